@@ -1,0 +1,1 @@
+"""The verbs: fit, wrap, explain and compare."""

@@ -1,0 +1,193 @@
+"""What a method is given to work with."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import attrs
+import numpy as np
+
+from explainer_core.data.grids import MAX_LEVELS, default_grid
+from explainer_core.data.rows import Rows
+from explainer_core.data.schema import Schema
+from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.models.model import Model
+from explainer_core.models.scoring import Scoring
+from explainer_core.plugin import OUT_OF_BAG, GridSpec
+from explainer_core.results.explanation import Result
+from explainer_core.words import counted
+
+if TYPE_CHECKING:
+    from explainer_core.analysis.study import Study
+
+T = TypeVar("T")
+DEFAULT_GRID = 25
+MAX_GRID = 10_000
+
+
+@attrs.define(eq=False, repr=False, slots=False)
+class Context:
+    """One request's view of a study: the model, its rows, randomness and other results."""
+
+    study: Study
+    seed: int
+    notes: list[str] = attrs.field(factory=list)
+    #: How many rows the result rests on, where that is not all of them.
+    rows_used: int | None = None
+
+    @property
+    def model(self) -> Model:
+        return self.study.model
+
+    @property
+    def schema(self) -> Schema:
+        return self.model.schema
+
+    @property
+    def rows(self) -> Rows:
+        """The rows to explain on. For a Dask table, a seeded pool drawn across its partitions."""
+        return self.study.rows
+
+    @property
+    def is_partitioned(self) -> bool:
+        return self.study.partitions is not None
+
+    @property
+    def out_of_bag(self) -> np.ndarray | None:
+        """The trees × rows mask, if the model has one and these are its own rows."""
+        return self.model.get(OUT_OF_BAG) if self.rows is self.model.rows else None
+
+    def require_out_of_bag(self) -> np.ndarray:
+        if self.rows is not self.model.rows:
+            raise NotApplicable("Only the model's own rows can be out of bag. Leave out data=.")
+        return self.model.require(OUT_OF_BAG)
+
+    def note(self, text: str) -> None:
+        """Tell the reader something about how the result was made."""
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def rng(self, *purpose: object) -> np.random.Generator:
+        """A generator that depends only on the request's seed and the purpose named."""
+        return np.random.default_rng([self.seed, zlib.crc32(repr(purpose).encode())])
+
+    def sample(self, count: int, max_rows: int | None) -> np.ndarray:
+        """The sorted positions of at most `max_rows` of `count` rows. A real sample is noted."""
+        if max_rows is None or count <= max_rows:
+            return np.arange(count)
+        self.note(f"Computed on a random sample of {max_rows:,} of the {count:,} rows.")
+        self.rows_used = max_rows
+        return np.sort(self.rng("rows").choice(count, max_rows, replace=False))
+
+    def sampled_rows(self, max_rows: int | None) -> Rows:
+        chosen = self.sample(len(self.rows), max_rows)
+        return self.rows if len(chosen) == len(self.rows) else self.rows.take(chosen)
+
+    def scoring(self, max_rows: int | None = None, out_of_bag: bool = True) -> Scoring:
+        """Rows with a known target: out-of-bag, else held out, else the rows given."""
+        scoring = self._all_scoring if out_of_bag else self._in_sample_or_held_out
+        self.rows_used = len(scoring.rows)
+        chosen = self.sample(len(scoring.rows), max_rows)
+        return scoring if len(chosen) == len(scoring.rows) else scoring.take(chosen)
+
+    @cached_property
+    def _all_scoring(self) -> Scoring:
+        if (mask := self.out_of_bag) is None:
+            return self._in_sample_or_held_out
+        return self._known(Scoring(self.rows, "out-of-bag", mask))
+
+    @cached_property
+    def _in_sample_or_held_out(self) -> Scoring:
+        if self.rows is not self.model.rows:
+            return self._known(Scoring(self.rows, self.study.source))
+        if self.model.holdout is not None:
+            return self._known(Scoring(self.model.holdout, "on held-out rows"))
+        self.note(
+            "Scored on the rows given. If the model was fitted on them, the figures flatter it."
+        )
+        return self._known(Scoring(self.rows, "on the rows given"))
+
+    def _known(self, scoring: Scoring) -> Scoring:
+        unusable = {f"with no {self.schema.target.name}": np.isnan(scoring.rows.target)}
+        if scoring.out_of_bag is not None:
+            unusable["that every tree saw"] = ~scoring.out_of_bag.any(axis=0)
+        for reason, mask in unusable.items():
+            if mask.any():
+                self.note(f"Left out {counted(int(mask.sum()), 'row')} {reason}.")
+        keep = ~np.any(list(unusable.values()), axis=0)
+        if not keep.any():
+            raise NotApplicable(f"No row can be scored {scoring.source}. Give other rows as data=.")
+        return scoring if keep.all() else scoring.take(np.flatnonzero(keep))
+
+    def grid(self, position: int, spec: GridSpec = DEFAULT_GRID) -> np.ndarray:
+        """A feature's encoded grid: the user's own values exactly, or a count of quantiles.
+
+        Models that are compared, and refits, share their default grids.
+        """
+        feature = self.schema.features[position]
+        if isinstance(spec, Mapping):
+            self.schema.select(spec or None)
+            if feature.name in spec:
+                if not 0 < len(spec[feature.name]) <= MAX_GRID:
+                    raise ExplainerError(f"Give {feature.name!r} 1 to {MAX_GRID:,} grid values.")
+                points = feature.encode(spec[feature.name])
+                if np.isnan(points).any() and not self.model.accepts_gaps:
+                    raise ExplainerError(
+                        f"The {self.model.label} model cannot predict a missing {feature.name!r}. "
+                        "Take the gap out of the grid."
+                    )
+                return np.array(points)
+            spec = DEFAULT_GRID
+        if not 2 <= spec <= MAX_GRID:
+            raise ExplainerError(f"grid must be from 2 to {MAX_GRID:,} points, not {spec:,}.")
+        column = self.rows.X[:, position]
+        if len(feature.levels) > MAX_LEVELS:
+            self.note(
+                f"{feature.name} has {len(feature.levels):,} levels; the commonest {MAX_LEVELS} "
+                "are evaluated. Name others in grid."
+            )
+        if feature.is_category:
+            return default_grid(feature, column, spec)
+        points = default_grid(feature, self.shared_column(position), spec)
+        points = points[~np.isnan(points)]
+        return np.append(points, np.nan) if np.isnan(column).any() else points
+
+    def shared_column(self, position: int) -> np.ndarray:
+        """The values from which a numeric feature's grid or groups are drawn."""
+        feature = self.schema.features[position]
+        for rows in self.study.grid_rows:
+            at = rows.schema.positions.get(feature.name)
+            if at is not None and not (feature.is_category or rows.schema.columns[at].is_category):
+                return rows.X[:, at]
+        return self.rows.X[:, position]
+
+    def each_partition(
+        self, function: Callable[[Any, Rows, int], T], shared: Any, rows: Rows
+    ) -> Iterator[T]:
+        """Yield `function(shared, part, number)` for each part of the data, to be added up.
+
+        In memory the one part is `rows`. A Dask table gives all its partitions instead.
+        """
+        if self.study.partitions is None:
+            yield function(shared, rows, 0)
+        else:
+            self.rows_used = self.study.partitions.n_rows
+            yield from self.study.partitions.each(function, shared)
+
+    def explain(self, method: str, **options: Any) -> Result:
+        """Another method's result on the same model and rows."""
+        return self.study.explain(method, {"seed": self.seed, **options})
+
+    def section(self, method: str) -> Result | None:
+        """Another method's result as the standard report has it, or None if it is not there."""
+        return self.study.section(method)
+
+    def can_run(self, method: str) -> bool:
+        return self.study.can_run(method)
+
+    def leading_features(self, count: int) -> list[str]:
+        """The names of the most important features, the first first."""
+        return self.study.ranked_features()[:count]

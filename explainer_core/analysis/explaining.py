@@ -1,0 +1,28 @@
+"""`ex.explain`: from a model to an explanation."""
+
+from typing import Any
+
+from explainer_core.analysis.study import Study
+from explainer_core.models.model import Model
+from explainer_core.parallel.runner import settings
+from explainer_core.plugin.registry import Registry, default_registry
+from explainer_core.results.explanation import Result
+
+
+def explain(
+    model: Model,
+    method: object,
+    *,
+    data: Any = None,
+    threads: int | None = None,
+    client: Any = None,
+    registry: Registry | None = None,
+    **options: Any,
+) -> Result:
+    """Run a method, given by name or as its typed options, on a model.
+
+    `data` explains other rows than the model's own. `seed` serves every method, and defaults to the
+    model's. Any other keyword is an option of the method.
+    """
+    with settings(threads=threads, client=client):
+        return Study.of(model, registry or default_registry(), data).explain(method, options)

@@ -1,0 +1,197 @@
+"""Runs methods on one model and one set of rows, and remembers the results."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+
+from explainer_core.analysis.context import Context
+from explainer_core.analysis.fitting import checked_seed
+from explainer_core.data.rows import Rows
+from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.models.model import Model
+from explainer_core.models.scoring import Source
+from explainer_core.parallel.runner import progress_of
+from explainer_core.plugin import Method
+from explainer_core.plugin.options import build_options, option_values
+from explainer_core.plugin.registry import Registry
+from explainer_core.plugin.specs import resolve
+from explainer_core.results.explanation import Findings, Result
+from explainer_core.words import counted, listing
+
+if TYPE_CHECKING:
+    from explainer_core.analysis.partitions import Partitions
+
+_LIBRARIES = ("explainer-core", "numpy", "pandas", "scikit-learn", "numba", "altair")
+
+
+@attrs.define(eq=False, repr=False)
+class Study:
+    model: Model
+    registry: Registry
+    rows: Rows = attrs.Factory(lambda self: self.model.rows, takes_self=True)
+    #: What may be claimed of `rows`, where they are not the model's own.
+    source: Source = "on the rows given"
+    notes: tuple[str, ...] = ()
+    partitions: Partitions | None = None
+    #: Rows that set the default grids in place of `rows`, the first with the feature deciding.
+    grid_rows: tuple[Rows, ...] = ()
+    #: The user's options for the sections of the standard report, by method.
+    overrides: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
+    _results: dict[str, Result] = attrs.field(factory=dict, init=False)
+
+    @classmethod
+    def of(cls, model: Model, registry: Registry, data: Any = None) -> Study:
+        """A study of the model's own rows, or of `data`."""
+        if not isinstance(model, Model):
+            raise ExplainerError(
+                f"Expected a model from ex.fit or ex.wrap, not {type(model).__name__}. "
+                "Pass a fitted estimator through ex.wrap(estimator, X, y) first."
+            )
+        if data is None:
+            return cls(model, registry)
+        if hasattr(data, "npartitions"):
+            from explainer_core.analysis.partitions import Partitions
+
+            parts = Partitions.of(model, data)
+            return cls(model, registry, parts.pool, notes=parts.notes, partitions=parts)
+        model = model.covering(data)
+        given = Rows.encode(model.schema, data)
+        rows = predictable(model, given)
+        if not len(rows):
+            raise ExplainerError("The data hold no row that the model can predict. Give others.")
+        return cls(model, registry, rows, notes=gap_notes(len(given) - len(rows)))
+
+    def explain(self, method: object, options: Mapping[str, Any]) -> Result:
+        spec = self.registry.method(method)
+        values = ({} if isinstance(method, str) else option_values(method)) | dict(options)
+        seed = checked_seed(values.pop("seed", None))
+        seed = self.model.provenance.get("seed", 0) if seed is None else seed
+        if "seed" in attrs.fields_dict(spec.options):
+            values["seed"] = seed
+        chosen = build_options(spec.options, values, spec.name)
+        self.check(spec)
+        key = repr((spec.name, chosen, seed))
+        if key not in self._results:
+            self._results[key] = self._run(spec, chosen, seed)
+        return self._results[key]
+
+    def check(self, spec: Method) -> None:
+        """Refuse a method that cannot run here, saying why and which backends would serve."""
+        if self.model.task not in spec.tasks:
+            raise NotApplicable(
+                f"{spec.name} serves {listing(spec.tasks)} tasks, and this {self.model.label} "
+                f"model is {self.model.task}. Choose another method."
+            )
+        for capability in spec.needs:
+            try:
+                self.model.require(capability)
+            except NotApplicable as refusal:
+                others = ", ".join(self.registry.providers(capability)) or "none installed"
+                raise NotApplicable(
+                    f"{spec.name}{str(refusal).removeprefix('This')} "
+                    f"Backends with {capability.name}: {others}."
+                ) from None
+
+    def can_run(self, method: str) -> bool:
+        try:
+            self.check(self.registry.method(method))
+        except ExplainerError:
+            return False
+        return True
+
+    def planned(self, method: str) -> dict[str, Any] | None:
+        """The options with which the standard report runs a method, or None if it does not."""
+        if not self.can_run(method):
+            return None
+        section = self.registry.method(method).section
+        plan: Mapping[str, Any] | None = None if section is None else {}
+        if section is not None and section.plan is not None:
+            plan = resolve(section.plan)(Context(self, self.model.provenance.get("seed", 0)))
+        if plan is None and method not in self.overrides:
+            return None
+        return {**(plan or {}), **self.overrides.get(method, {})}
+
+    def section(self, method: str) -> Result | None:
+        try:
+            options = self.planned(method)
+            return None if options is None else self.explain(method, options)
+        except NotApplicable:
+            return None
+
+    def ranked_features(self) -> list[str]:
+        """All features by the first ranking that the model can give, else in the table's order."""
+        rankers = [spec for spec in self.registry.methods.values() if spec.ranks_features]
+        for spec in sorted(rankers, key=lambda spec: spec.section.order if spec.section else 100):
+            if (result := self.section(spec.name)) is not None:
+                return list(dict.fromkeys([*result.table["feature"], *self.model.features]))
+        return list(self.model.features)
+
+    def _run(self, spec: Method, options: Any, seed: int) -> Result:
+        context = Context(self, seed, list(self.notes))
+        if self.partitions is not None and not spec.partitions:
+            context.note(
+                f"Computed on {len(self.rows):,} rows drawn at random across the partitions, "
+                f"of {self.partitions.n_rows:,}."
+            )
+        with progress_of(spec.title):
+            findings = resolve(spec.compute)(context, options)
+        if not isinstance(findings, Findings):
+            raise ExplainerError(f"The {spec.name} method must return Findings from its compute.")
+        return Result(
+            **{field.name: getattr(findings, field.name) for field in attrs.fields(Findings)},
+            title=spec.title,
+            reading=spec.reading,
+            notes=dict.fromkeys([*context.notes, *self.model.notes]),
+            provenance={
+                "method": spec.name,
+                "options": option_values(options),
+                "seed": seed,
+                "rows_used": context.rows_used or len(self.rows),
+                "models": [describe_model(self.model)],
+                "versions": versions(),
+            },
+            draw=spec.chart and (lambda result: resolve(spec.chart)(result)),
+            converters={name: resolve(function) for name, function in spec.converters.items()},
+        )
+
+
+def predictable(model: Model, rows: Rows) -> Rows:
+    """The rows without a gap that the model cannot take."""
+    needed = rows.X[:, len(model.features) :] if model.accepts_gaps else rows.X
+    gaps = np.isnan(needed).any(axis=1)
+    return rows.take(~gaps) if gaps.any() else rows
+
+
+def gap_notes(count: int) -> tuple[str, ...]:
+    text = f"Left out {counted(count, 'row')} of the data with a gap that the model cannot take."
+    return (text,) if count else ()
+
+
+def describe_model(model: Model) -> dict[str, Any]:
+    """How a model was made, in plain values."""
+    return {
+        "label": model.label,
+        "task": model.task,
+        "target": model.schema.target.name,
+        "n_rows": len(model.rows),
+        "n_features": len(model.features),
+        "notes": list(model.notes),
+        **model.provenance,
+    }
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {}
+    for name in _LIBRARIES:
+        try:
+            found[name] = version(name)
+        except PackageNotFoundError:
+            continue
+    return found

@@ -1,0 +1,88 @@
+"""Single charts, and how they join into one."""
+
+from typing import Any
+
+import altair as alt
+import attrs
+
+from explainer_core.errors import ExplainerError
+from explainer_core.results.explanation import Result
+
+Chart = Any
+NARROW, WIDE = 280, 520
+
+THEME: dict[str, Any] = {
+    "font": "Inter, 'Segoe UI', Helvetica, Arial, sans-serif",
+    "view": {"stroke": None},
+    "title": {
+        "fontSize": 13,
+        "fontWeight": 600,
+        "subtitleFontSize": 11,
+        "subtitleColor": "#6b7280",
+    },
+    "axis": {
+        "labelFontSize": 11,
+        "titleFontSize": 11,
+        "titleFontWeight": "normal",
+        "gridColor": "#8a8f98",
+        "gridOpacity": 0.18,
+        "domainColor": "#8a8f98",
+        "tickColor": "#8a8f98",
+        "labelLimit": 130,
+        "titleLimit": 300,
+    },
+    "axisQuantitative": {"tickCount": 5},
+    "legend": {"labelFontSize": 11, "titleFontSize": 11, "titleFontWeight": "normal"},
+}
+
+
+@attrs.frozen(eq=False)
+class Panel:
+    """One plain or layered chart with a set height. Whoever lays it out gives it its width."""
+
+    chart: Chart
+    #: What it shows, for a reader who cannot see it.
+    description: str
+    #: Whether it takes a whole line, rather than a place in a grid.
+    wide: bool = attrs.field(default=False, kw_only=True)
+    #: Whether it draws single rows of the user's data, which a public page leaves out.
+    row_level: bool = attrs.field(default=False, kw_only=True)
+
+
+def as_panels(drawn: Any, result: Result) -> list[Panel]:
+    """What a chart function returns, as panels. A bare chart of row-level tables is row-level."""
+    description = f"{result.title}. {result.summary()}"
+    return [
+        item
+        if isinstance(item, Panel)
+        else Panel(item, description, wide=True, row_level=bool(result.row_level))
+        for item in (drawn if isinstance(drawn, list | tuple) else [drawn])
+    ]
+
+
+def is_single_view(chart: Chart) -> bool:
+    """Whether the chart has one width to set. Facets and concatenations size themselves."""
+    return isinstance(chart, alt.Chart | alt.LayerChart)
+
+
+def arrange(panels: list[Panel], result: Result) -> Chart:
+    """The panels as one Altair chart, with no top-level config, so that it can be concatenated."""
+    if not panels:
+        raise ExplainerError(f"{result.title} has no chart. Use its table instead.")
+    wide = [_sized(panel) for panel in panels if panel.wide]
+    narrow = [_sized(panel) for panel in panels if not panel.wide]
+    if len(narrow) > 1:
+        narrow = [_apart(alt.concat(*narrow, columns=2 if wide else 3))]
+    charts = [*wide, *narrow]
+    return charts[0] if len(charts) == 1 else _apart(alt.vconcat(*charts))
+
+
+def _sized(panel: Panel) -> Chart:
+    chart = panel.chart.properties(description=panel.description)
+    if is_single_view(chart) and chart.width is alt.Undefined:
+        chart.width = WIDE if panel.wide else NARROW
+    return chart
+
+
+def _apart(chart: Chart) -> Chart:
+    return chart.resolve_scale(color="independent", shape="independent", size="independent")

@@ -1,0 +1,90 @@
+"""Colours, and the safe passage of users' text and numbers into a chart."""
+
+import re
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+#: Okabe and Ito's colours, which colour-blind readers can tell apart, on white and on dark.
+PALETTE = ("#1f7fc0", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6bb1", "#8a8f98")
+PRIMARY, ACCENT, MUTED = PALETTE[0], PALETTE[1], PALETTE[-1]
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+# Vega keeps text in plain objects, where these names are already taken.
+_RESERVED = re.compile(
+    r"constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable"
+    r"|__\w+__|then|if|.*\\"
+)
+_ZERO_WIDTH_SPACE = "\u200b"
+
+
+def clean(text: object) -> str:
+    """Text that can be a title or a value: control characters break charts and abort export."""
+    plain = _UNPRINTABLE.sub(" ", str(text))
+    return plain + _ZERO_WIDTH_SPACE if _RESERVED.fullmatch(plain) else plain
+
+
+def plot(table: pd.DataFrame | None = None, /, **fields: Any) -> alt.Chart:
+    """A chart of just these fields. With a table, text names one of its columns."""
+    columns = {
+        name: _plain(table[values] if table is not None and isinstance(values, str) else values)
+        for name, values in fields.items()
+    }
+    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    # Plain values skip Altair's row limit and its slow check of every cell.
+    return alt.Chart({"values": records})
+
+
+def heading(title: object, *remarks: str) -> alt.Title:
+    """A panel's title, with remarks under it in lines short enough for a phone."""
+    lines = [line for remark in remarks if remark for line in textwrap.wrap(clean(remark), 52)]
+    text = clean(title)
+    return alt.Title(text, subtitle=lines or alt.Undefined, anchor="start", frame="bounds")
+
+
+def colour_by(field: str, levels: Iterable[object], title: object = None) -> alt.Color:
+    """Colours for a field's levels in the order given, with the legend below."""
+    domain = list(dict.fromkeys(clean(level) for level in levels))
+    colours: Any = {"range": PALETTE} if len(domain) <= len(PALETTE) else {"scheme": "viridis"}
+    columns = max(1, min(4, 40 // (max(map(len, domain), default=0) + 3)))
+    return alt.Color(
+        f"{field}:N",
+        scale=alt.Scale(domain=domain, **colours),
+        legend=alt.Legend(title=title and clean(title), orient="bottom", columns=columns),
+    )
+
+
+def tooltips(*fields: str) -> list[alt.Tooltip]:
+    """Tooltips for shorthands such as "estimate:Q", titled by the fixed field names."""
+    return [
+        alt.Tooltip(field, format=",.4~r") if field.endswith(":Q") else alt.Tooltip(field)
+        for field in fields
+    ]
+
+
+def _plain(values: Any) -> list[Any]:
+    """JSON values: six digits of the spread, no NaN, dates in milliseconds and clean text."""
+    column = pd.Series(values)
+    if column.dtype.kind == "M":
+        column = (column - pd.Timestamp(0)) / pd.Timedelta(milliseconds=1)
+    if column.dtype.kind == "f":
+        numbers = column.to_numpy(float, na_value=np.nan)
+        finite = np.isfinite(numbers)
+        size, spread = (
+            abs(numbers[finite]).max(initial=0),
+            np.ptp(numbers[finite]) if finite.any() else 0,
+        )
+        digits = 6 + (int(np.log10(size / spread)) if size > spread > 0 else 0)
+        return [
+            float(f"{number:.{digits}g}") if is_finite else None
+            for number, is_finite in zip(numbers.tolist(), finite.tolist(), strict=True)
+        ]
+    if column.dtype.kind in "iub" and not column.hasnans:
+        return column.tolist()
+    codes, distinct = pd.factorize(column)
+    labels = [*map(clean, distinct), None]
+    return [labels[code] for code in codes]

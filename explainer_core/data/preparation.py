@@ -1,0 +1,219 @@
+"""Gives each column of a raw table its role, and says what is left out."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core.data.feature import Feature, label_of
+from explainer_core.data.frames import as_frame, find_column
+from explainer_core.data.rows import Rows, checked_weights
+from explainer_core.data.schema import Offset, Schema
+from explainer_core.errors import ExplainerError, unknown
+from explainer_core.plugin.specs import TASKS, Task
+from explainer_core.words import counted, listing
+
+MAX_CLASSES = 100
+#: With fewer rows than this, a text that differs in every row may just be a category.
+_FEWEST_ROWS_FOR_IDENTIFIER = 3
+
+
+@attrs.frozen(kw_only=True)
+class Roles:
+    """What the user, or a formula, says about the columns."""
+
+    target: str | None = None
+    #: None takes every column that has no other role.
+    features: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] = ()
+    #: Columns to treat as categories whatever they hold.
+    categories: tuple[str, ...] = ()
+    offsets: tuple[Offset, ...] = ()
+    weights: str | None = None
+    task: str | None = None
+    positive: Any = None
+
+
+def with_column(frame: pd.DataFrame, values: Any, role: str) -> tuple[pd.DataFrame, str | None]:
+    """The frame and the name of its column for a role, which is given by name or as values."""
+    if values is None:
+        return frame, None
+    if np.ndim(values) == 0:
+        return frame, find_column(frame, values, role)
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    if not isinstance(values, pd.Series | pd.Categorical):
+        values = np.asarray(values)
+        values = values[:, 0] if values.shape[1:] == (1,) else values
+    if values.shape != (len(frame),):
+        raise ExplainerError(
+            f"The {role} must be one value for each of the {len(frame):,} rows, "
+            f"but has the shape {values.shape}."
+        )
+    name = str(getattr(values, "name", None) or role)
+    column = pd.Series(values).set_axis(frame.index)
+    taken = {str(label): label for label in frame.columns}
+    if name in taken and frame[taken[name]].equals(column):
+        return frame, name
+    while name in taken:
+        name += "_"
+    return frame.assign(**{name: column}), name
+
+
+def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, list[str]]:
+    """The rows to fit on, and notes on the rows and columns that were left out."""
+    given = as_frame(data)
+    notes: list[str] = list(given.attrs.get("notes", ()))
+    if given.empty:
+        raise ExplainerError("The table is empty. It needs a header and at least two rows.")
+    if roles.target is None:
+        raise ExplainerError("No target is named. Give the column to explain as the target.")
+    source = given.set_axis([str(label) for label in given.columns], axis=1)
+    target = find_column(source, roles.target, "target")
+    names = _feature_names(source, roles, target)
+    offsets = [offset.column for offset in roles.offsets]
+
+    keep = np.ones(len(source), dtype=bool)
+    _leave_out(keep, source[target].isna(), f"with no {target}", notes)
+    if roles.weights:
+        weightless = checked_weights(source[roles.weights].where(keep, 1)) == 0
+        _leave_out(keep, weightless, "with a weight of zero", notes)
+    for name in offsets:
+        _leave_out(keep, source[name].isna(), f"with no {name}", notes)
+    _kept(source, keep, notes)
+    features = _informative(source.loc[keep, names], roles, accepts_gaps, notes)
+    if not accepts_gaps:
+        gaps = source[[feature.name for feature in features]].isna()
+        worst = gaps[keep].sum().sort_values(ascending=False, kind="stable")
+        if worst.any():
+            where = listing(f"{name} ({count:,})" for name, count in worst[worst > 0].items())
+            _leave_out(keep, gaps.any(axis=1), f"with a gap in {where}", notes)
+            complete = _kept(source, keep, notes)[gaps.columns]
+            features = _informative(complete, roles, accepts_gaps, notes)
+
+    frame = _kept(source, keep, notes)
+    carried = dict.fromkeys(name for name in offsets if name not in [f.name for f in features])
+    target_feature, task = describe_target(frame[target], roles.task, roles.positive)
+    schema = Schema(
+        features=tuple(features),
+        carried=tuple(_offset_column(frame[name]) for name in carried),
+        target=target_feature,
+        task=task,
+        offsets=roles.offsets,
+        weights=roles.weights,
+    )
+    rows = Rows.encode(schema, frame)
+    return attrs.evolve(rows, source=source, positions=np.flatnonzero(keep)), notes
+
+
+def describe_target(values: pd.Series, task: str | None, positive: Any) -> tuple[Feature, Task]:
+    """The target and its task. Unless told, text or two distinct values mean classes."""
+    if task not in (None, "classification", *TASKS):
+        raise unknown("task", task, [*TASKS, "classification"])
+    name, target, distinct = str(values.name), Feature.of(values), values.nunique()
+    if distinct < 2:
+        raise ExplainerError(
+            f"The target {name!r} has only one class or value, so there is nothing to explain. "
+            "Choose another column, or add rows where it differs."
+        )
+    if task == "regression" or (task is None and not target.is_category and distinct > 2):
+        if pd.api.types.infer_dtype(values, skipna=True) == "boolean":
+            target = Feature(name, "integer")
+        if target.is_category or target.kind == "date":
+            raise ExplainerError(
+                f"Regression needs a numeric target, and {name!r} holds "
+                f"{'categories' if target.is_category else 'dates'}. Convert it to numbers."
+            )
+        if positive is not None:
+            raise ExplainerError(f"positive applies to two classes, and {name!r} is a number.")
+        return target, "regression"
+
+    if distinct > MAX_CLASSES:
+        raise ExplainerError(
+            f"The target {name!r} has {distinct:,} classes, and the limit is {MAX_CLASSES}. If it "
+            "is a number, convert it to one; otherwise merge its rare classes."
+        )
+    if distinct > 2 and (task == "binary" or positive is not None):
+        raise ExplainerError(
+            f"A binary task needs two classes, and {name!r} has {distinct}. Recode it to two."
+        )
+    target = Feature.of(values, as_category=True)
+    if distinct > 2:
+        return target, "multiclass"
+    # Sorted even for a pandas category, so that the dtype cannot change which class is positive.
+    levels = list(Feature.of(pd.Series(target.levels), as_category=True).levels)
+    if positive is not None:
+        if label_of(positive) not in target.labels:
+            raise unknown("positive class", positive, target.labels)
+        levels.sort(key=lambda level: label_of(level) == label_of(positive))
+    return attrs.evolve(target, levels=tuple(levels)), "binary"
+
+
+def _feature_names(source: pd.DataFrame, roles: Roles, target: str) -> list[str]:
+    excluded = {find_column(source, name, "excluded") for name in roles.exclude}
+    if roles.features is None:
+        taken = {target, roles.weights, *(offset.column for offset in roles.offsets), *excluded}
+        return [name for name in source.columns if name not in taken]
+    names = dict.fromkeys(find_column(source, name, "feature") for name in roles.features)
+    if target in names:
+        raise ExplainerError(f"The target {target!r} cannot be a feature too. Leave it out.")
+    return [name for name in names if name not in excluded]
+
+
+def _leave_out(keep: np.ndarray, unwanted: Any, reason: str, notes: list[str]) -> None:
+    unwanted = np.asarray(unwanted) & keep
+    if unwanted.any():
+        notes.append(f"Left out {counted(int(unwanted.sum()), 'row')} {reason}.")
+        keep &= ~unwanted
+
+
+def _kept(source: pd.DataFrame, keep: np.ndarray, notes: list[str]) -> pd.DataFrame:
+    if keep.sum() < 2:
+        raise ExplainerError(
+            " ".join(["Fewer than two rows are left to fit on.", *notes])
+            + " Add rows, or exclude the columns with most gaps."
+        )
+    return source if keep.all() else source[keep]
+
+
+def _informative(
+    frame: pd.DataFrame, roles: Roles, accepts_gaps: bool, notes: list[str]
+) -> list[Feature]:
+    features, reasons = [], {"empty": [], "constant": [], "identifier": []}  # type: ignore[var-annotated]
+    for name, values in frame.items():
+        feature = Feature.of(values, as_category=name in roles.categories)
+        filled = values.count()
+        if feature.is_category:
+            varies = len(feature.levels) > 1
+        else:
+            varies = filled > 0 and values.dropna().min() != values.dropna().max()
+        if filled == 0:
+            reasons["empty"].append(name)
+        # One value and some gaps still tell two kinds of row apart.
+        elif not varies and (filled == len(values) or not accepts_gaps):
+            reasons["constant"].append(name)
+        elif roles.features is None and len(feature.levels) == filled >= max(
+            _FEWEST_ROWS_FOR_IDENTIFIER, len(values) / 2
+        ):
+            reasons["identifier"].append(name)
+        else:
+            features.append(feature)
+    notes.extend(
+        f"Left out the {reason} column{'s' * (len(names) > 1)} {listing(names, 20)}."
+        for reason, names in reasons.items()
+        if names
+    )
+    if not features:
+        raise ExplainerError(
+            " ".join(["No feature is left to explain the target with.", *notes])
+            + " Add a column that varies."
+        )
+    return features
+
+
+def _offset_column(values: pd.Series) -> Feature:
+    feature = Feature.of(values)
+    if feature.kind not in ("number", "integer"):
+        raise ExplainerError(f"The offset or exposure {feature.name!r} must hold numbers.")
+    return feature

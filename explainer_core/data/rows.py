@@ -1,0 +1,90 @@
+"""Encoded rows: what backends fit and methods work on."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core.data.schema import Schema
+from explainer_core.errors import ExplainerError, NotApplicable
+
+
+@attrs.frozen(eq=False, repr=False)
+class Rows:
+    """Rows in a schema's layout. The arrays are shared, so copy one before changing it."""
+
+    schema: Schema
+    #: Rows × columns, float64 in C order.
+    X: np.ndarray
+    #: The target: a number or a class's position, as float64. None if these rows have none.
+    y: np.ndarray | None
+    weights: np.ndarray | None
+    #: The table as it was given, with text labels, and where each of these rows stands in it.
+    source: pd.DataFrame
+    positions: np.ndarray
+
+    @classmethod
+    def encode(cls, schema: Schema, data: Any) -> "Rows":
+        """All the rows of a table, with its target and weights if it has those columns."""
+        frame = schema.frame_of(data)
+        target = frame.get(schema.target.name)
+        weights = frame.get(schema.weights) if schema.weights else None
+        return cls(
+            schema,
+            schema.encode(frame),
+            None if target is None else np.array(schema.target.encode(target)),
+            None if weights is None else checked_weights(weights),
+            frame,
+            np.arange(len(frame)),
+        )
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def __repr__(self) -> str:
+        return f"Rows({len(self):,} × {len(self.schema.features)})"
+
+    @property
+    def target(self) -> np.ndarray:
+        """`y`, for work that cannot do without it."""
+        if self.y is None:
+            raise NotApplicable(
+                f"This needs the true values, and the rows have no {self.schema.target.name!r} "
+                "column. Add it to the data, or give y to ex.wrap."
+            )
+        return self.y
+
+    @property
+    def case_weights(self) -> np.ndarray:
+        """The weights, or ones."""
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
+    def offset(self) -> np.ndarray:
+        return self.schema.offset(self.X)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """These rows as the user gave them."""
+        return self.source.iloc[self.positions]
+
+    def take(self, which: np.ndarray | slice) -> "Rows":
+        """The rows picked by positions, a mask or a slice."""
+        return attrs.evolve(
+            self,
+            X=self.X[which],
+            y=None if self.y is None else self.y[which],
+            weights=None if self.weights is None else self.weights[which],
+            positions=self.positions[which],
+        )
+
+
+def checked_weights(values: pd.Series) -> np.ndarray:
+    weights = np.array(pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan))
+    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+        raise ExplainerError(
+            f"Weights must be numbers of at least zero, but row {bad.argmax() + 1} holds "
+            f"{values.iloc[bad.argmax()]}. Correct it or leave the row out."
+        )
+    return weights

@@ -1,0 +1,1 @@
+"""The Model protocol, and the numerics that work on any model."""

@@ -1,0 +1,181 @@
+"""Predictions with features overwritten: the one engine behind every dependence method.
+
+Trees and additive models take short cuts. Any other model predicts stacked copies of the rows.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from explainer_core.models.links import IDENTITY
+from explainer_core.models.model import Model
+from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_core.plugin import ADDITIVE, TREES, Scale
+from explainer_core.trees import sweeping
+
+#: How many values a stack of perturbed rows may hold: 32 MB.
+CELLS_PER_BATCH = 4_000_000
+
+
+@attrs.frozen(eq=False)
+class Sweep:
+    """Features that are overwritten together, and the points × features that they are set to."""
+
+    features: tuple[int, ...]
+    points: np.ndarray
+
+    @classmethod
+    def along(cls, feature: int, points: np.ndarray) -> "Sweep":
+        return cls((feature,), points[:, None])
+
+    def applied(self, X: np.ndarray) -> np.ndarray:
+        """Every row at every point, row by row, as one matrix."""
+        stack = np.repeat(X, len(self.points), axis=0)
+        stack[:, list(self.features)] = np.tile(self.points, (len(X), 1))
+        return stack
+
+
+def mean_predictions(
+    model: Model,
+    X: np.ndarray,
+    sweeps: Sequence[Sweep],
+    scale: Scale = "response",
+    out_of_bag: np.ndarray | None = None,
+) -> list[np.ndarray]:
+    """For each sweep, points × outputs: the mean over the rows of the prediction at each point.
+
+    With a trees × rows mask, each row is predicted by its out-of-bag trees, and a row that has
+    none is passed over.
+    """
+    if out_of_bag is not None and not (seen := out_of_bag.any(axis=0)).all():
+        X, out_of_bag = X[seen], out_of_bag[:, seen]
+    is_linear = scale == "link" or model.link == IDENTITY
+    totals = [np.zeros((len(sweep.points), model.schema.n_outputs)) for sweep in sweeps]
+    if is_linear and (trees := _trees(model, sweeps)) is not None:
+        offset = model.schema.offset(X).sum()
+        for plan, places in _passes(trees, X, sweeps):
+            summed = sweeping.summed(trees, X, plan, out_of_bag) + offset
+            for curve, (number, points) in zip(summed, places, strict=True):
+                totals[number][points] = curve[: points.stop - points.start]
+    elif is_linear and all(is_additive(model, sweep) for sweep in sweeps):
+        # The rest of the model only shifts an additive feature's curve.
+        parts = [additive_parts(X, sweep, _link_of(model)) for sweep in sweeps]
+        totals = [of_rows.sum(axis=0) + len(X) * of_points for of_rows, of_points in parts]
+    else:
+        for number, _, points, values in _blocks(model, X, sweeps, scale, out_of_bag, True):
+            totals[number][points] += values
+    return [total / len(X) for total in totals]
+
+
+def row_predictions(
+    model: Model,
+    X: np.ndarray,
+    sweeps: Sequence[Sweep],
+    scale: Scale = "response",
+    out_of_bag: np.ndarray | None = None,
+) -> list[np.ndarray]:
+    """For each sweep, rows × points × outputs: every row's own curve."""
+    curves = [np.empty((len(X), len(sweep.points), model.schema.n_outputs)) for sweep in sweeps]
+    for number, rows, points, values in _blocks(model, X, sweeps, scale, out_of_bag, False):
+        curves[number][rows, points] = values
+    return curves
+
+
+def additive_parts(
+    X: np.ndarray, sweep: Sweep, function: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Split a function that is additive in the swept features into a row part and a point part."""
+    at_first = Sweep(sweep.features, sweep.points[:1])
+    at_points = function(sweep.applied(X[:1]))
+    return function(at_first.applied(X)), at_points - at_points[0]
+
+
+def is_additive(model: Model, sweep: Sweep) -> bool:
+    return set(sweep.features) <= (model.get(ADDITIVE) or frozenset())
+
+
+def _link_of(model: Model) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda X: model.evaluate(X, "link")
+
+
+def _trees(model: Model, sweeps: Sequence[Sweep]) -> Any:
+    """The model's trees, unless a swept feature also feeds an offset, which they know nothing of."""
+    in_offsets = {model.schema.positions[offset.column] for offset in model.schema.offsets}
+    return None if any(in_offsets & set(s.features) for s in sweeps) else model.get(TREES)
+
+
+def _passes(
+    trees: Any, X: np.ndarray, sweeps: Sequence[Sweep]
+) -> Iterator[tuple[sweeping.Pass, list[tuple[int, slice]]]]:
+    """Pack pieces of sweeps that share no feature into as few walks as they fit."""
+    packed: list[tuple[set[int], list[tuple[int, slice]]]] = []
+    for number, sweep in enumerate(sweeps):
+        for points in chunks(len(sweep.points), sweeping.POINTS_PER_PASS):
+            free = next((p for p in packed if p[0].isdisjoint(sweep.features)), None)
+            if free is None:
+                packed.append(free := (set(), []))
+            free[0].update(sweep.features)
+            free[1].append((number, points))
+    for _, places in packed:
+        groups = [(sweeps[number].features, sweeps[number].points[at]) for number, at in places]
+        yield sweeping.Pass.of(trees, X[0], groups), places
+
+
+def _blocks(
+    model: Model,
+    X: np.ndarray,
+    sweeps: Sequence[Sweep],
+    scale: Scale,
+    out_of_bag: np.ndarray | None,
+    add_up: bool,
+) -> Iterator[tuple[int, slice, slice, np.ndarray]]:
+    """Pieces of (sweep, rows, points, predictions), with the rows added up if asked."""
+    if (trees := _trees(model, sweeps)) is not None:
+        for plan, places in _passes(trees, X, sweeps):
+            cells = len(places) * len(plan.points) * model.schema.n_outputs
+            blocks = chunks(len(X), min(sweeping.rows_per_task(trees), CELLS_PER_BATCH // cells))
+            shared = (model, trees, X, plan, scale, out_of_bag, add_up)
+            outcomes = run_tasks(_walked, shared, blocks, "Sweeping trees")
+            for rows, values in zip(blocks, outcomes, strict=True):
+                for group, (number, at) in enumerate(places):
+                    yield number, rows, at, values[..., group, : at.stop - at.start, :]
+        return
+    cells = X.shape[1] + model.schema.n_outputs
+    tasks = [
+        (number, rows, at)
+        for number, sweep in enumerate(sweeps)
+        for at in chunks(len(sweep.points), 1024)
+        for rows in chunks(len(X), min(CELLS_PER_BATCH // cells, 100_000) // (at.stop - at.start))
+    ]
+    outcomes = run_tasks(_stacked, (model, X, sweeps, scale, add_up), tasks, "Predicting")
+    for task, values in zip(tasks, outcomes, strict=True):
+        yield *task, values
+
+
+def _walked(shared: Any, rows: slice) -> np.ndarray:
+    model, trees, X, plan, scale, out_of_bag, add_up = shared
+    values = sweeping.by_row(
+        trees, X[rows], plan, None if out_of_bag is None else out_of_bag[:, rows]
+    )
+    values += model.schema.offset(X[rows])[:, None, None, None]
+    values = values if scale == "link" else model.link.inverse(values)
+    return values.sum(axis=0) if add_up else values
+
+
+def _stacked(shared: Any, task: tuple[int, slice, slice]) -> np.ndarray:
+    (model, X, sweeps, scale, add_up), (number, rows, at) = shared, task
+    sweep, block = Sweep(sweeps[number].features, sweeps[number].points[at]), X[rows]
+    if is_additive(model, sweep):
+        of_rows, of_points = additive_parts(block, sweep, _link_of(model))
+        values = of_rows[:, None] + of_points
+        values = values if scale == "link" else model.link.inverse(values)
+        return values.sum(axis=0) if add_up else values
+    # Rows that differ only in the swept features share one curve.
+    blanked = Sweep(sweep.features, sweep.points[:1]).applied(block)
+    keys = blanked.view(np.dtype((np.void, blanked.strides[0]))).ravel()
+    _, first, which, counts = np.unique(keys, True, True, True)
+    values = model.evaluate(sweep.applied(block[first]), scale)
+    values = values.reshape(len(first), len(sweep.points), -1)
+    return np.einsum("r,rpk->pk", counts, values) if add_up else values[which]

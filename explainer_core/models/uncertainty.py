@@ -1,0 +1,100 @@
+"""Bands for any mean of predictions, or ratio of two, from a model's own uncertainty."""
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import special
+
+from explainer_core.models.links import IDENTITY, LOG
+from explainer_core.models.model import Model
+from explainer_core.models.sweeps import CELLS_PER_BATCH, Sweep, additive_parts, is_additive
+from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_core.plugin import UNCERTAINTY, Scale
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Uncertainty:
+    """For a model whose link-scale prediction is a design matrix times its coefficients."""
+
+    #: From an encoded matrix to the design, rows × coefficients.
+    design: Callable[[np.ndarray], np.ndarray]
+    covariance: np.ndarray
+    #: What a band is, with the level left to be put in front: "confidence band (delta method)".
+    wording: str
+    #: Posterior draws × coefficients, for an identity link. Bands then come from their quantiles.
+    draws: np.ndarray | None = None
+
+    def describe(self, level: float) -> str:
+        return f"{100 * level:g}% {self.wording}"
+
+    def se(self, gradient: np.ndarray) -> np.ndarray:
+        """The delta-method standard error of each quantity with a row in `gradient`."""
+        return np.sqrt(np.maximum(((gradient @ self.covariance) * gradient).sum(axis=1), 0))
+
+
+def mean_gradient(model: Model, X: np.ndarray, sweep: Sweep, scale: Scale) -> np.ndarray:
+    """Points × coefficients: how the mean prediction at each point moves with the coefficients."""
+    size = len(model.require(UNCERTAINTY).covariance)
+    stacked = size + len(sweep.points) if is_additive(model, sweep) else size * len(sweep.points)
+    blocks = chunks(len(X), CELLS_PER_BATCH // stacked)
+    return np.sum(list(run_tasks(_summed_gradient, (model, X, sweep, scale), blocks)), 0) / len(X)
+
+
+def mean_band(
+    model: Model, estimate: np.ndarray, gradient: np.ndarray, scale: Scale, level: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Limits for mean predictions. They are set on the link scale, so a chance stays in 0 to 1."""
+    uncertainty = model.require(UNCERTAINTY)
+    if uncertainty.draws is not None:
+        moves = gradient @ (uncertainty.draws - uncertainty.draws.mean(axis=0)).T
+        return _quantiles(estimate[:, None] + moves, level)
+    link = IDENTITY if scale == "link" else model.link
+    # The reciprocal has a pole that limits could cross, and the log keeps a mean positive too.
+    link = LOG if link.name == "inverse" else link
+    tiny = np.finfo(float).eps
+    centre = link.apply(np.clip(estimate, tiny, 1 - tiny) if link.name == "logit" else estimate)
+    half = special.ndtri((1 + level) / 2) * uncertainty.se(gradient) / link.slope(centre)
+    with np.errstate(over="ignore"):
+        return link.inverse(centre - half), link.inverse(centre + half)
+
+
+def ratio_band(
+    model: Model,
+    means: np.ndarray,
+    gradient: np.ndarray,
+    base: float,
+    base_gradient: np.ndarray,
+    level: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Limits for `means / base`, set on the log scale. A mean at or below zero gets NaN."""
+    uncertainty = model.require(UNCERTAINTY)
+    if uncertainty.draws is not None:
+        moves = (uncertainty.draws - uncertainty.draws.mean(axis=0)).T
+        ratios = (means[:, None] + gradient @ moves) / (base + base_gradient @ moves)
+        return _quantiles(ratios, level)
+    means = np.where(means > 0, means, np.nan)
+    se = uncertainty.se(gradient / means[:, None] - base_gradient / base)
+    with np.errstate(over="ignore"):
+        factor = np.exp(special.ndtri((1 + level) / 2) * se)
+    return means / base / factor, means / base * factor
+
+
+def _quantiles(draws: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]:
+    lower, upper = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
+    return lower, upper
+
+
+def _summed_gradient(shared: Any, rows: slice) -> np.ndarray:
+    model, X, sweep, scale = shared
+    design, block = model.require(UNCERTAINTY).design, X[rows]
+    slope = np.ones_like if scale == "link" else model.link.slope
+    if is_additive(model, sweep):
+        eta_rows, eta_points = additive_parts(block, sweep, lambda X: model.evaluate(X, "link"))
+        of_rows, of_points = additive_parts(block, sweep, design)
+        slopes = slope(eta_rows + eta_points.T)
+        return slopes.T @ of_rows + slopes.sum(axis=0)[:, None] * of_points
+    stack = sweep.applied(block)
+    each = design(stack) * slope(model.evaluate(stack, "link"))
+    return each.reshape(len(block), len(sweep.points), -1).sum(axis=0)

@@ -1,0 +1,1 @@
+"""Compiled kernels and the task runner that spreads them over threads or a cluster."""

@@ -1,0 +1,28 @@
+"""The decorator for numba kernels."""
+
+import zlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+
+# numba drops a cached kernel only when its own file changes. Kernels also inline the split rule,
+# so their cache is named after that file's contents too.
+_SHARED_RULE = zlib.crc32((Path(__file__).parents[1] / "trees" / "routing.py").read_bytes())
+
+
+def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
+    """Compile a serial kernel that releases the GIL, cached on disk where that is possible.
+
+    Parallelism comes from the task runner: numba's own does not survive a fork or two threads.
+    """
+    if function is None:
+        return lambda function: kernel(function, **flags)
+    plain_name = function.__qualname__
+    function.__qualname__ = f"{plain_name}_{_SHARED_RULE:x}"
+    compile_with = {"nogil": True, "error_model": "numpy", **flags}
+    try:
+        return numba.njit(cache=True, **compile_with)(function)
+    except RuntimeError:  # No folder can hold the cache.
+        return numba.njit(**compile_with)(function)

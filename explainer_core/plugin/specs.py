@@ -1,0 +1,127 @@
+"""The declarations of backends, wrappers and methods."""
+
+from collections.abc import Callable, Mapping
+from importlib.util import find_spec
+from pkgutil import resolve_name
+from typing import Any, Literal, get_args
+
+import attrs
+
+from explainer_core.plugin.capabilities import Capability
+from explainer_core.plugin.options import NoOptions
+
+Task = Literal["regression", "binary", "multiclass"]
+TASKS: tuple[Task, ...] = get_args(Task)
+
+Chapter = Literal["performance", "importance", "effects", "interactions", "model", "data", "more"]
+CHAPTERS: tuple[Chapter, ...] = get_args(Chapter)
+
+#: A function, or its address as "package.module:name", which puts off the import until it runs.
+Deferred = Callable[..., Any] | str
+
+
+def resolve(function: Deferred) -> Callable[..., Any]:
+    return resolve_name(function) if isinstance(function, str) else function
+
+
+def _options_class(_spec: object, _field: object, options: type) -> None:
+    if not attrs.has(options):
+        raise TypeError(f"options must be an attrs class, not {options!r}")
+
+
+@attrs.frozen(kw_only=True)
+class Backend:
+    """A kind of model that `ex.fit` fits by name."""
+
+    name: str
+    summary: str
+    #: `fit(rows, options, seed)` returns a `FittedModel`.
+    fit: Deferred
+    options: type = attrs.field(default=NoOptions, validator=_options_class)
+    tasks: tuple[Task, ...] = TASKS
+    provides: tuple[Capability[Any], ...] = ()
+    #: Without this, rows with a gap are left out before `fit` sees them, and counted.
+    accepts_gaps: bool = False
+    accepts_weights: bool = False
+    accepts_offsets: bool = False
+    #: `roles(options, roles, frame)` returns the `Roles` as options such as a formula amend them.
+    roles: Deferred | None = None
+    #: The modules that it needs beyond the core's, each with the extra that installs it.
+    extras: Mapping[str, str] = attrs.field(factory=dict, eq=False)
+    #: Whether it is fitted when the user names no backend.
+    default: bool = False
+
+    def missing_extras(self) -> list[str]:
+        return [extra for module, extra in self.extras.items() if find_spec(module) is None]
+
+
+@attrs.frozen(kw_only=True)
+class Wrapper:
+    """A kind of fitted object that `ex.wrap` takes."""
+
+    name: str
+    summary: str
+    #: `accepts(estimator)` says whether the object is of this kind.
+    accepts: Deferred
+    #: `wrap(estimator, rows, registry)` returns a `FittedModel`.
+    wrap: Deferred
+    #: Of the wrappers that accept an object, the one with the highest priority takes it.
+    priority: int = 0
+    provides: tuple[Capability[Any], ...] = ()
+
+
+@attrs.frozen(kw_only=True)
+class Section:
+    """A method's place in the standard report."""
+
+    chapter: Chapter = attrs.field(default="more", validator=attrs.validators.in_(CHAPTERS))
+    order: int = 50
+    #: `plan(context)` returns the options to run with, or None to stay out of this report.
+    plan: Deferred | None = None
+    #: Whether its first sentence joins the findings that open the report.
+    headline: bool = False
+    #: Whether a report on several models overlays them here. Otherwise each has its own.
+    compared: bool = False
+
+
+@attrs.frozen(kw_only=True)
+class Method:
+    """An explanation that `ex.explain` runs by name."""
+
+    name: str
+    summary: str
+    #: `compute(context, options)` returns `Findings`.
+    compute: Deferred
+    #: `chart(result)` returns an Altair chart or a list of `Panel`s. None shows the table.
+    chart: Deferred | None = None
+    options: type = attrs.field(default=NoOptions, validator=_options_class)
+    title: str = attrs.Factory(lambda self: self.name.replace("_", " ").capitalize(), True)
+    #: One or two sentences on how to read the chart.
+    reading: str = ""
+    needs: tuple[Capability[Any], ...] = ()
+    tasks: tuple[Task, ...] = TASKS
+    section: Section | None = None
+    #: The table columns that say what a row is about. Refits are matched up on those present.
+    keys: tuple[str, ...] = (
+        "row",
+        "metric",
+        "n_trees",
+        "term",
+        "terms",
+        "feature",
+        "value",
+        "level",
+        "feature_2",
+        "value_2",
+        "level_2",
+        "group",
+        "class",
+    )
+    #: Whether its chart overlays a table with a `model` column. Otherwise models sit side by side.
+    overlays: bool = False
+    #: Whether its table ranks the features, so that other methods can take the leading ones.
+    ranks_features: bool = False
+    #: Whether it covers every partition of a Dask table, through `context.each_partition`.
+    partitions: bool = False
+    #: Functions of the result by name: {"shap": f} makes `result.to_shap()` return `f(result)`.
+    converters: Mapping[str, Deferred] = attrs.field(factory=dict, eq=False)

@@ -1,0 +1,1 @@
+"""The Explanation protocol, and how explanations are stored."""

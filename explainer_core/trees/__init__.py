@@ -1,0 +1,1 @@
+"""One flat form for every tree ensemble, and its traversal."""

@@ -1,0 +1,303 @@
+"""Predictions of trees with some features overwritten, for up to 63 points in one walk.
+
+Each swept split holds a bit mask of the points that it sends left. A mask, unlike a range, serves
+categories, gaps, dummies and several features at once alike.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from explainer_core.parallel.jit import kernel
+from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_core.trees.ensemble import TreeEnsemble, mask_of
+from explainer_core.trees.routing import child, goes_left
+
+#: One bit of the 64 stays free, to mark where the last run of points ends.
+POINTS_PER_PASS = 63
+_BITSET_ROWS = 8192
+_WALKED_ROWS = 8192
+_ROW_TREES_PER_TASK = 200_000
+
+
+@attrs.frozen(eq=False)
+class Pass:
+    """Groups of features, each overwritten on its own by its own points."""
+
+    #: The group of each feature, or -1. The last entry stands for leaves.
+    group: np.ndarray
+    #: The points as tree inputs. A group reads its own columns of its first `sizes[g]` rows.
+    points: np.ndarray
+    sizes: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        trees: TreeEnsemble,
+        row: np.ndarray,
+        groups: Sequence[tuple[Sequence[int], np.ndarray]],
+    ) -> "Pass":
+        """`row` is any valid row: it fills the columns that no group overwrites."""
+        sizes = np.array([len(points) for _, points in groups], dtype=np.int64)
+        matrix = np.tile(row, (sizes.max(), 1))
+        group = np.full(len(row) + 1, -1, dtype=np.int64)
+        for number, (features, points) in enumerate(groups):
+            matrix[: len(points), list(features)] = points
+            group[list(features)] = number
+        return cls(group, trees.inputs(matrix), sizes)
+
+
+def summed(
+    trees: TreeEnsemble, X: np.ndarray, plan: Pass, out_of_bag: np.ndarray | None
+) -> np.ndarray:
+    """Groups × points × outputs: the link-scale prediction, summed over the rows."""
+    n_rows = min(len(X), _BITSET_ROWS)
+    # Bitsets pay for every node and word; walking pays for the nodes near each row's path.
+    depth = trees.depth[trees.nodes["column"] < 0].mean()
+    by_bits = out_of_bag is None and len(trees.nodes) / len(trees) < 30 * depth**2
+    per_task = max(1, _ROW_TREES_PER_TASK * (8 if by_bits else 1) // max(n_rows, 4096))
+    tiles = [
+        (rows, some_trees)
+        for rows in chunks(len(X), _BITSET_ROWS if by_bits else _WALKED_ROWS)
+        for some_trees in chunks(len(trees), per_task)
+    ]
+    shared = (trees, X, plan, out_of_bag, _row_weights(trees, len(X), out_of_bag))
+    steps = sum(run_tasks(_count_tile if by_bits else _walk_tile, shared, tiles, "Sweeping trees"))
+    return _from_steps(steps)[0] + trees.base * len(X)
+
+
+def by_row(
+    trees: TreeEnsemble, X: np.ndarray, plan: Pass, out_of_bag: np.ndarray | None
+) -> np.ndarray:
+    """Rows × groups × points × outputs on the link scale, for as few rows as one task holds."""
+    shared = (trees, X, plan, out_of_bag, _row_weights(trees, len(X), out_of_bag))
+    tile = (slice(0, len(X)), slice(0, len(trees)))
+    return _from_steps(_walk_tile(shared, tile, apart=True)) + trees.base
+
+
+def rows_per_task(trees: TreeEnsemble) -> int:
+    return max(64, _ROW_TREES_PER_TASK // len(trees))
+
+
+def _row_weights(trees: TreeEnsemble, count: int, out_of_bag: np.ndarray | None) -> np.ndarray:
+    return np.full(count, trees.weight) if out_of_bag is None else 1 / out_of_bag.sum(axis=0)
+
+
+def _from_steps(steps: Any) -> np.ndarray:
+    """Kernels record where a curve steps. The last group holds the level that all start from."""
+    return np.cumsum(steps[:, :-1, :-1], axis=2) + steps[:, -1:, :1]
+
+
+def _start(trees: TreeEnsemble, plan: Pass, some_trees: slice, slots: int) -> tuple[Any, ...]:
+    roots = trees.roots[some_trees.start : some_trees.stop + 1]
+    sent_left = _point_masks(trees.nodes, trees.levels, roots, plan.group, plan.points, plan.sizes)
+    steps = np.zeros((slots, len(plan.sizes) + 1, len(plan.points) + 1, len(trees.base)))
+    every_point = (np.int64(1) << plan.sizes) - 1
+    tree_arrays = (trees.nodes, trees.levels, roots, trees.value, trees.outputs[some_trees])
+    return *tree_arrays, plan.group, sent_left, every_point, steps
+
+
+def _walk_tile(shared: Any, tile: tuple[slice, slice], apart: bool = False) -> np.ndarray:
+    (trees, X, plan, out_of_bag, weights), (rows, some_trees) = shared, tile
+    Z = trees.inputs(X[rows])
+    mask = mask_of(None if out_of_bag is None else out_of_bag[some_trees], rows)
+    arguments = _start(trees, plan, some_trees, len(Z) if apart else 1)
+    _walk(*arguments, Z, mask, weights[rows])
+    return arguments[-1]
+
+
+def _count_tile(shared: Any, tile: tuple[slice, slice]) -> np.ndarray:
+    (trees, X, plan, _, _), (rows, some_trees) = shared, tile
+    Z = trees.inputs(X[rows])
+    by_column = np.zeros((Z.shape[1], -(-len(Z) // 64) * 64))
+    by_column[:, : len(Z)] = Z.T
+    arguments = _start(trees, plan, some_trees, 1)
+    _count(*arguments, by_column, len(Z), trees.depth)
+    return arguments[-1] * trees.weight
+
+
+@intrinsic
+def _popcount(_typing: Any, word: Any) -> Any:
+    return types.int64(word), lambda _c, builder, _s, arguments: builder.ctpop(arguments[0])
+
+
+@kernel(forceinline=True, _nrt=False)
+def _add_step(steps: np.ndarray, slot: int, g: int, points: int, output: int, size: float) -> None:
+    """Add `size` at the points in a mask: up where a run of them starts, down where it ends."""
+    edges = points ^ (points << 1)
+    while edges:
+        lowest = edges & -edges
+        steps[slot, g, _popcount(lowest - 1), output] += size
+        size = -size
+        edges ^= lowest
+
+
+@kernel
+def _point_masks(
+    nodes: np.ndarray,
+    levels: np.ndarray,
+    roots: np.ndarray,
+    group: np.ndarray,
+    points: np.ndarray,
+    sizes: np.ndarray,
+) -> np.ndarray:
+    sent_left = np.empty(roots[-1] - roots[0], np.int64)
+    for at in range(roots[0], roots[-1]):
+        node, bits = nodes[at], 0
+        if group[node.feature] >= 0:
+            for point in range(sizes[group[node.feature]]):
+                bits |= np.int64(goes_left(node, levels, points[point, node.column])) << point
+        sent_left[at - roots[0]] = bits
+    return sent_left
+
+
+@kernel
+def _walk(
+    nodes: np.ndarray,
+    levels: np.ndarray,
+    roots: np.ndarray,
+    value: np.ndarray,
+    outputs: np.ndarray,
+    group: np.ndarray,
+    sent_left: np.ndarray,
+    every_point: np.ndarray,
+    steps: np.ndarray,
+    Z: np.ndarray,
+    mask: np.ndarray,
+    weights: np.ndarray,
+) -> None:
+    """Walk each row down once, then follow only the points that leave its path."""
+    n_groups, first = len(every_point), roots[0]
+    staying = np.empty(n_groups + 1, np.int64)
+    # Each entry holds points that no other of its group does, which bounds the stack.
+    stack = np.empty((n_groups * POINTS_PER_PASS + 2, 3), np.int64)
+    for tree in range(len(outputs)):
+        for row in range(len(Z)):
+            if len(mask) and not mask[tree, row]:
+                continue
+            slot = row if len(steps) > 1 else 0
+            for g in range(n_groups):
+                staying[g] = every_point[g]
+            staying[n_groups] = 0
+            own, top = roots[tree], 0
+            while nodes[own].column >= 0:
+                node = nodes[own]
+                left = goes_left(node, levels, Z[row, node.column])
+                g = group[node.feature]
+                leaving = staying[g] & (sent_left[own - first] ^ -np.int64(left))
+                staying[g] ^= leaving
+                stack[top, 0], stack[top, 1], stack[top, 2] = child(node, not left), g, leaving
+                top += leaving != 0
+                own = child(node, left)
+            for c in range(value.shape[1]):
+                steps[slot, n_groups, 0, outputs[tree] + c] += weights[row] * value[own, c]
+            while top:
+                top -= 1
+                at, g, points = stack[top, 0], stack[top, 1], stack[top, 2]
+                while nodes[at].column >= 0:
+                    node = nodes[at]
+                    follows = -np.int64(goes_left(node, levels, Z[row, node.column]))
+                    swept = -np.int64(group[node.feature] == g)
+                    to_left = points & ((sent_left[at - first] & swept) | (follows & ~swept))
+                    to_right = points ^ to_left
+                    stack[top, 0], stack[top, 1], stack[top, 2] = node.right, g, to_right
+                    top += (to_left != 0) & (to_right != 0)
+                    at = child(node, to_left != 0)
+                    points = to_left | (to_right & -np.int64(to_left == 0))
+                for c in range(value.shape[1]):
+                    change = weights[row] * (value[at, c] - value[own, c])
+                    _add_step(steps, slot, g, points, outputs[tree] + c, change)
+
+
+@kernel(forceinline=True, _nrt=False)
+def _rows_left(node: Any, levels: np.ndarray, by_column: np.ndarray, bits: np.ndarray) -> None:
+    column, threshold, missing_left = np.uint64(node.column), node.threshold, node.missing_left
+    for word in range(len(bits)):
+        packed, start = 0, np.uint64(64 * word)
+        if node.levels_at >= 0 or missing_left:
+            for bit in range(64):
+                x = by_column[column, start + np.uint64(bit)]
+                left = goes_left(node, levels, x) if node.levels_at >= 0 else not x > threshold
+                packed |= np.int64(left) << bit
+        else:
+            for bit in range(64):
+                packed |= np.int64(by_column[column, start + np.uint64(bit)] <= threshold) << bit
+        bits[word] = packed
+
+
+@kernel
+def _count(
+    nodes: np.ndarray,
+    levels: np.ndarray,
+    roots: np.ndarray,
+    value: np.ndarray,
+    outputs: np.ndarray,
+    group: np.ndarray,
+    sent_left: np.ndarray,
+    every_point: np.ndarray,
+    steps: np.ndarray,
+    by_column: np.ndarray,
+    n_rows: int,
+    depth: np.ndarray,
+) -> None:
+    """Carry bitsets of rows down the tree, so that a leaf needs only their counts.
+
+    Set 0 holds the rows that meet every condition so far. Each group on the path has a set of the
+    rows that meet all but its own.
+    """
+    n_groups, n_words, first = len(every_point), by_column.shape[1] // 64, roots[0]
+    height = 0
+    for at in range(first, roots[-1]):
+        height = max(height, depth[at])
+    width = min(height, n_groups) + 1
+    sets = np.empty((height + 1, width, n_words), np.int64)
+    set_group = np.empty(width, np.int64)
+    set_points = np.empty((height + 1, width), np.int64)
+    n_sets = np.empty(height + 1, np.int64)
+    parent = np.empty(height + 1, np.int64)
+    split = np.empty((height + 1, n_words), np.int64)
+    for word in range(n_words):
+        sets[0, 0, word] = -1 if n_rows >= 64 * (word + 1) else (1 << (n_rows - 64 * word)) - 1
+    n_sets[0], set_group[0] = 1, -2
+    for tree in range(len(outputs)):
+        for at in range(roots[tree], roots[tree + 1]):
+            level = depth[at]
+            if level:
+                above = parent[level - 1]
+                g, count = group[nodes[above].feature], n_sets[level - 1]
+                flip = -np.int64(nodes[above].right == at)
+                points, is_new = sent_left[above - first] ^ flip, g >= 0
+                for s in range(count):
+                    exempt = -np.int64(set_group[s] == g)
+                    is_new &= exempt == 0
+                    set_points[level, s] = set_points[level - 1, s] & (points | ~exempt)
+                    before, after, rule = sets[level - 1, s], sets[level, s], split[level - 1]
+                    for word in range(n_words):
+                        after[word] = before[word] & ((rule[word] ^ flip) | exempt)
+                if is_new:
+                    set_group[count], set_points[level, count] = g, every_point[g] & points
+                    for word in range(n_words):
+                        sets[level, count, word] = sets[level - 1, 0, word]
+                n_sets[level] = count + is_new
+            if nodes[at].column >= 0:
+                parent[level] = at
+                _rows_left(nodes[at], levels, by_column, split[level])
+                continue
+            here = 0
+            for s in range(n_sets[level]):
+                size, members = 0, sets[level, s]
+                for word in range(n_words):
+                    size += _popcount(members[word])
+                for c in range(value.shape[1]):
+                    output = outputs[tree] + c
+                    if s == 0:
+                        here = size
+                        steps[0, n_groups, 0, output] += size * value[at, c]
+                    else:
+                        g = set_group[s]
+                        steps[0, g, 0, output] -= here * value[at, c]
+                        _add_step(steps, 0, g, set_points[level, s], output, size * value[at, c])

@@ -1,0 +1,51 @@
+"""Random forests, grown by scikit-learn."""
+
+from typing import Literal
+
+import attrs
+
+from explainer_core.plugin import OUT_OF_BAG, REFIT, TREES, Backend, hookimpl, option
+
+
+@attrs.frozen(kw_only=True)
+class Forest:
+    n_trees: int | None = option(
+        None,
+        "Trees to grow. By default 500, and fewer above 10,000 rows.",
+        at_least=1,
+        at_most=100_000,
+    )
+    max_features: int | float | Literal["sqrt", "log2"] | None = option(
+        None,
+        "Features tried at each split: a count, or a share. By default a third for regression and "
+        "the square root for classes.",
+        above=0,
+    )
+    min_samples_split: int | None = option(
+        None,
+        "Fewest distinct rows in a node that may split. By default 6 for regression, 2 for classes.",
+        at_least=2,
+    )
+    min_samples_leaf: int | None = option(
+        None, "Fewest distinct rows in a leaf. By default 1, and 5 above 10,000 rows.", at_least=1
+    )
+    max_depth: int | None = option(None, "Greatest depth of a tree.", at_least=1)
+    max_samples: int | None = option(
+        50_000, "Most rows drawn for one tree. None draws as many as the table has.", at_least=2
+    )
+
+
+@hookimpl
+def explainer_backends() -> list[Backend]:
+    return [
+        Backend(
+            name="forest",
+            summary="Random forest with out-of-bag rows, for any task.",
+            options=Forest,
+            fit="explainer_backends.forest.fit:fit",
+            provides=(TREES, OUT_OF_BAG, REFIT),
+            accepts_gaps=True,
+            accepts_weights=True,
+            default=True,
+        )
+    ]

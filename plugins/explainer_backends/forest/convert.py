@@ -1,0 +1,26 @@
+"""From scikit-learn's forests to flat trees and out-of-bag rows."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from explainer_core.trees.ensemble import Inputs, TreeEnsemble
+from explainer_core.trees.sklearn_trees import sklearn_tree
+
+
+def flat_forest(
+    estimators: Sequence[Any], outputs: np.ndarray, source: np.ndarray, transform: Inputs | None
+) -> TreeEnsemble:
+    """`outputs` turns a leaf's values, one for each of the estimator's classes, into ours."""
+    trees = [sklearn_tree(tree.tree_, tree.tree_.value[:, 0] @ outputs) for tree in estimators]
+    return TreeEnsemble.build(
+        trees, source=source, averaged=True, float32=True, transform=transform
+    )
+
+
+def out_of_bag_mask(forest: Any, n_rows: int) -> np.ndarray:
+    mask = np.ones((len(forest.estimators_), n_rows), dtype=bool)
+    for tree, drawn in enumerate(forest.estimators_samples_):
+        mask[tree, drawn] = False
+    return mask

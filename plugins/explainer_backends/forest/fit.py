@@ -1,0 +1,97 @@
+"""Grows a forest in batches of trees, which the task runner spreads out."""
+
+import math
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from explainer_backends.forest import Forest
+from explainer_backends.forest.convert import flat_forest, out_of_bag_mask
+from explainer_backends.forest.inputs import Inputs
+from explainer_core.data.conditioning import conditioning
+from explainer_core.data.rows import Rows
+from explainer_core.errors import ExplainerError
+from explainer_core.models.model import FittedModel
+from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_core.plugin import OUT_OF_BAG, TREES
+
+_LARGE = 10_000
+_ROW_TREES_PER_TASK = 40_000
+
+
+def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
+    schema, inputs = rows.schema, Inputs.of(rows)
+    is_regression = schema.task == "regression"
+    drawn = min(len(rows), options.max_samples or len(rows))
+    chosen = {
+        "n_trees": options.n_trees or int(np.clip(500 * _LARGE // len(rows), 100, 500)),
+        "max_features": _features_per_split(options, len(schema.features), is_regression),
+        "min_samples_split": options.min_samples_split or (6 if is_regression else 2),
+        "min_samples_leaf": options.min_samples_leaf or (5 if len(rows) > _LARGE else 1),
+    }
+    template = (RandomForestRegressor if is_regression else RandomForestClassifier)(
+        # Scaled up to the dummies, so that a number's chance of being tried stays the same.
+        max_features=round(chosen["max_features"] * len(inputs.source) / len(schema.features)),
+        min_samples_split=chosen["min_samples_split"],
+        min_samples_leaf=chosen["min_samples_leaf"],
+        max_depth=options.max_depth,
+        max_samples=drawn if drawn < len(rows) else None,
+    )
+    shift, scale = conditioning(rows.target) if is_regression else (0, 1)
+    y = (rows.target - shift) / scale if is_regression else rows.target.astype(np.intp)
+    batches = chunks(chosen["n_trees"], _ROW_TREES_PER_TASK // drawn)
+    shared = (template, inputs(rows.X), y, rows.weights, seed)
+    grown = list(run_tasks(_grow, shared, batches, "Growing trees"))
+
+    forest = grown[0].set_params(n_estimators=chosen["n_trees"], random_state=seed)
+    forest.estimators_ = [tree for batch in grown for tree in batch.estimators_]
+    if is_regression:
+        outputs = np.ones((1, 1))
+        if (shift, scale) != (0, 1):
+            for tree in forest.estimators_:
+                tree.tree_.value[:] = tree.tree_.value * scale + shift
+    else:
+        outputs = np.eye(len(schema.classes))[forest.classes_, -schema.n_outputs :]
+
+    def own_predictions(X: np.ndarray) -> np.ndarray:
+        Z = inputs(X)
+        return forest.predict(Z) if is_regression else forest.predict_proba(Z) @ outputs
+
+    trees = flat_forest(forest.estimators_, outputs, inputs.source, inputs)
+    trees = trees.checked(rows.X[:: max(1, len(rows) // 200)], own_predictions)
+    notes = [f"Each tree was grown on {drawn:,} rows drawn from the {len(rows):,}."]
+    return FittedModel(
+        rows=rows,
+        predictor=trees.predict,
+        estimator=forest,
+        capabilities={TREES: trees, OUT_OF_BAG: out_of_bag_mask(forest, len(rows))},
+        notes=notes if drawn < len(rows) else [],
+        provenance={"options": chosen},
+    )
+
+
+def _features_per_split(options: Forest, count: int, is_regression: bool) -> int:
+    wanted = options.max_features
+    if wanted is None:
+        return math.ceil(count / 3 if is_regression else math.sqrt(count))
+    if isinstance(wanted, str):
+        return max(1, int(math.sqrt(count) if wanted == "sqrt" else math.log2(count)))
+    if isinstance(wanted, float) and wanted <= 1:
+        return max(1, int(wanted * count))
+    if wanted > count or wanted != int(wanted):
+        raise ExplainerError(
+            f"max_features is {wanted}, but there are {count} features. Give a whole number up to "
+            "that, or a share up to 1.0."
+        )
+    return int(wanted)
+
+
+def _grow(shared: Any, trees: slice) -> Any:
+    template, Z, y, weights, seed = shared
+    # Skipping the earlier trees' seeds makes the batches add up to scikit-learn's own forest.
+    state = np.random.RandomState(seed)
+    state.randint(np.iinfo(np.int32).max, size=trees.start)
+    batch = clone(template).set_params(n_estimators=trees.stop - trees.start, random_state=state)
+    return batch.fit(Z, y, sample_weight=weights)

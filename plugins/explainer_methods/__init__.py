@@ -1,0 +1,1 @@
+"""The built-in explanation methods, one plugin a folder."""

@@ -1,0 +1,55 @@
+"""Partial dependence: the mean prediction with a feature overwritten."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from explainer_core.plugin import GridSpec, Method, Names, Scale, Section, hookimpl, option
+
+if TYPE_CHECKING:
+    from explainer_core import Context
+
+
+@attrs.frozen(kw_only=True)
+class PartialDependence:
+    features: Names | None = option(None, "The features to vary. By default all.")
+    grid: GridSpec = option(25, "How many quantiles to evaluate, or the values by feature.")
+    scale: Scale = option("response", "The scale of the predictions.")
+    ice: int | bool = option(
+        False,
+        "Add single rows' curves as the table `ice`: true for 50 rows, or a count.",
+        at_least=0,
+    )
+    centered: bool = option(False, "Start every curve from zero at its first point.")
+    typical: bool = option(
+        False, "Hold the other features at their medians and modes, in place of averaging."
+    )
+    surface: bool = option(False, "Vary the two `features` together.")
+    out_of_bag: bool = option(False, "Predict each row only with the trees that did not see it.")
+    level: float = option(0.95, "The level of the band, if the model gives one.", above=0, below=1)
+    max_rows: int | None = option(None, "Average over a sample of this many rows.", at_least=1)
+
+
+def plan(context: Context) -> dict[str, Any]:
+    return {"features": context.leading_features(6), "max_rows": 10_000}
+
+
+@hookimpl
+def explainer_methods() -> list[Method]:
+    return [
+        Method(
+            name="partial_dependence",
+            summary="The mean prediction as one feature, or two, is set to each value in turn.",
+            reading="Each curve is the average prediction if every row had that value and kept its "
+            "others. Ticks and percentages show where the data lie; trust a curve less where "
+            "they are sparse.",
+            options=PartialDependence,
+            compute="explainer_methods.partial_dependence.compute:compute",
+            chart="explainer_methods.partial_dependence.chart:chart",
+            section=Section(chapter="effects", order=10, plan=plan, headline=True, compared=True),
+            overlays=True,
+            partitions=True,
+        )
+    ]

@@ -1,0 +1,126 @@
+"""From a model to its partial dependence curves or surface."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainer_core import Context, ExplainerError, Findings, Rows
+from explainer_core.data.grids import positions, typical_row
+from explainer_core.models.curves import band_details, curve_means, curve_table
+from explainer_core.models.model import prediction_name
+from explainer_core.models.sweeps import Sweep, mean_predictions, row_predictions
+from explainer_methods.partial_dependence import PartialDependence
+from explainer_methods.partial_dependence.sentences import describe_curves, describe_surface
+
+ICE_ROWS = 50
+
+
+def compute(context: Context, options: PartialDependence) -> Findings:
+    model, schema = context.model, context.schema
+    wanted = options.features
+    if wanted is None and isinstance(options.grid, Mapping):
+        wanted = list(options.grid)
+    grids = {feature: context.grid(feature, options.grid) for feature in schema.select(wanted)}
+    if options.surface and (len(grids) != 2 or options.ice or options.centered):
+        raise ExplainerError("A surface needs exactly two features, and neither ice nor centered.")
+    if options.typical and options.out_of_bag:
+        raise ExplainerError(
+            "A typical row is not out of any bag. Set only one of the two options."
+        )
+
+    chosen = np.arange(len(context.rows))
+    if not (options.typical or context.is_partitioned):
+        chosen = context.sample(len(chosen), options.max_rows)
+    mask = None
+    if options.out_of_bag:
+        mask = context.require_out_of_bag()
+        chosen = chosen[mask.any(axis=0)[chosen]]
+        mask, context.rows_used = mask[:, chosen], len(chosen)
+        context.note(f"Each of {len(chosen):,} rows is predicted by the trees that did not see it.")
+    rows = context.rows if len(chosen) == len(context.rows) else context.rows.take(chosen)
+
+    shared = (model, grids, options, mask)
+    if options.typical:
+        context.note("The other features are held at their medians and commonest levels.")
+        means = _means(shared, typical_row(rows)[None])
+    else:
+        parts = list(context.each_partition(_totals, shared, rows))
+        means = sum(totals for totals, _ in parts) / sum(count for _, count in parts)
+
+    axis = prediction_name(model, options.scale)
+    details = {"axis": axis, "scale": options.scale}
+    if options.surface:
+        table = schema.by_class(_surface_positions(context, grids), estimate=means)
+        return Findings(table, describe_surface(table, axis), details=details)
+
+    if options.centered:
+        details["axis"] = f"change in {axis}"
+    table = curve_table(model, grids, means, options.scale, options.level)
+    if options.typical:
+        table = table.drop(columns="share")
+    sentences = describe_curves(table, axis)
+    if options.centered:
+        # The band is for the curve's height, not for its change from the first point.
+        table = _centred(table.drop(columns=["lower", "upper"], errors="ignore"))
+    else:
+        details |= band_details(model, options.level)
+    tables = {"ice": _ice(context, rows, grids, options, mask)} if options.ice else {}
+    return Findings(table, sentences, tables=tables, details=details, row_level=tuple(tables))
+
+
+def _pair(grids: Mapping[int, np.ndarray]) -> Sweep:
+    mesh = np.meshgrid(*grids.values(), indexing="ij")
+    return Sweep(tuple(grids), np.column_stack([axis.ravel() for axis in mesh]))
+
+
+def _means(shared: Any, X: np.ndarray) -> np.ndarray:
+    model, grids, options, mask = shared
+    if options.surface:
+        return mean_predictions(model, X, [_pair(grids)], options.scale, mask)[0]
+    return curve_means(model, X, grids, options.scale, mask)
+
+
+def _totals(shared: Any, rows: Rows, _number: int) -> tuple[np.ndarray, int]:
+    return _means(shared, rows.X) * len(rows), len(rows)
+
+
+def _surface_positions(context: Context, grids: Mapping[int, np.ndarray]) -> pd.DataFrame:
+    sides = zip(grids, _pair(grids).points.T, ("", "_2"), strict=True)
+    features = context.schema.features
+    return pd.concat([positions(features[at], points, end) for at, points, end in sides], axis=1)
+
+
+def _centred(table: pd.DataFrame) -> pd.DataFrame:
+    curve = [column for column in ("feature", "row", "class") if column in table]
+    start = table.groupby(curve, sort=False)["estimate"].transform("first")
+    return table.assign(estimate=table["estimate"] - start)
+
+
+def _ice(
+    context: Context,
+    rows: Rows,
+    grids: Mapping[int, np.ndarray],
+    options: PartialDependence,
+    mask: np.ndarray | None,
+) -> pd.DataFrame:
+    count = min(len(rows), ICE_ROWS if options.ice is True else options.ice)
+    chosen = np.sort(context.rng("ice").choice(len(rows), count, replace=False))
+    if count < len(rows):
+        context.note(f"Single curves are given for {count:,} rows drawn at random.")
+    sweeps = [Sweep.along(feature, points) for feature, points in grids.items()]
+    curves = row_predictions(
+        context.model,
+        rows.X[chosen],
+        sweeps,
+        options.scale,
+        None if mask is None else mask[:, chosen],
+    )
+    parts = []
+    for (feature, points), values in zip(grids.items(), curves, strict=True):
+        part = positions(context.schema.features[feature], np.tile(points, count))
+        part.insert(0, "row", np.repeat(rows.positions[chosen], len(points)))
+        parts.append(context.schema.by_class(part, estimate=values))
+    table = pd.concat(parts, ignore_index=True)
+    return _centred(table) if options.centered else table
