@@ -1,0 +1,42 @@
+"""Asks the model for its coefficients, and says which are clear of zero."""
+
+import attrs
+import pandas as pd
+
+from explainer_core import Context, Findings
+from explainer_core.linear import INTERCEPT
+from explainer_core.models.model import prediction_name
+from explainer_core.plugin import COEFFICIENTS
+from explainer_core.words import counted, listing, number
+from explainer_methods.coefficients import Coefficients
+
+
+def compute(context: Context, options: Coefficients) -> Findings:
+    model = context.model
+    found = model.require(COEFFICIENTS)(options.level)
+    context.rows_used = len(model.rows)
+    if context.rows is not model.rows:
+        context.note("Coefficients belong to the fit, so the rows given as data play no part.")
+    outcome = prediction_name(model, "link")
+    defaults = {"axis": f"change in {outcome}", "interval": f"{100 * options.level:g}% interval"}
+    return attrs.evolve(
+        found,
+        sentences=(_describe(found.table, outcome, options.level), *found.sentences),
+        details={**defaults, **found.details},
+        printed=found.printed or ("table",),
+    )
+
+
+def _describe(table: pd.DataFrame, outcome: str, level: float) -> str:
+    slopes = table[table["term"] != INTERCEPT]
+    if slopes.empty:
+        return f"The model of {outcome} has no coefficient besides its intercept."
+    clear = slopes[(slopes["lower"] > 0) | (slopes["upper"] < 0)]
+    among = f"Of {counted(len(slopes), 'coefficient')} for {outcome}"
+    interval = f"a {100 * level:g}% interval that excludes zero"
+    if clear.empty:
+        return f"{among}, none has {interval}."
+    clear = clear.iloc[(-(clear["estimate"] / clear["se"]).abs()).argsort(kind="stable")]
+    named = [f"{row.term} ({number(row.estimate)})" for row in clear.itertuples()]
+    verb = "has" if len(clear) == 1 else "have"
+    return f"{among}, {len(clear):,} {verb} {interval}: {listing(named, 4)}."
