@@ -4,7 +4,8 @@ from typing import Literal
 
 import attrs
 
-from explainer_core.plugin import OUT_OF_BAG, REFIT, TREES, Backend, hookimpl, option
+from explainer_core.plugin import OUT_OF_BAG, REFIT, TREES, Backend, Wrapper, hookimpl, option
+from explainer_core.plugin.kinds import instance_of
 
 
 @attrs.frozen(kw_only=True)
@@ -47,5 +48,23 @@ def explainer_backends() -> list[Backend]:
             accepts_gaps=True,
             accepts_weights=True,
             default=True,
+        )
+    ]
+
+
+@hookimpl
+def explainer_wrappers() -> list[Wrapper]:
+    kinds = [
+        f"sklearn.{family}{role}"
+        for family in ("ensemble:RandomForest", "ensemble:ExtraTrees", "tree:DecisionTree")
+        for role in ("Regressor", "Classifier")
+    ]
+    return [
+        Wrapper(
+            name="forest",
+            summary="scikit-learn's random forests, extra trees and single trees.",
+            accepts=instance_of(*kinds),
+            wrap="explainer_backends.forest.wrap:wrap",
+            provides=(TREES, OUT_OF_BAG, REFIT),
         )
     ]

@@ -1,0 +1,100 @@
+"""Gives each column its role for a model that the user has already fitted."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core.data.feature import Feature, label_of
+from explainer_core.data.preparation import Roles, describe_target
+from explainer_core.data.schema import Schema
+from explainer_core.errors import ExplainerError
+from explainer_core.plugin import Task
+from explainer_core.words import counted, listing
+
+
+def without_roles(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+    """The columns that are neither the target, the weights nor an offset."""
+    taken = {roles.target, roles.weights, *(offset.column for offset in roles.offsets)}
+    return frame.loc[:, [str(label) not in taken for label in frame.columns]]
+
+
+def fitted_features(
+    frame: pd.DataFrame, roles: Roles, names: Sequence[str] | None, count: int | None
+) -> tuple[list[Feature], list[str]]:
+    """The estimator's columns in its order, and a note on any others."""
+    labels = {str(label): label for label in frame.columns}
+    free = [str(label) for label in without_roles(frame, roles).columns]
+    if names is None:
+        if count not in (None, len(free)):
+            raise ExplainerError(
+                f"The estimator was fitted on {counted(count or 0, 'column')} with no names, and X "
+                f"has {len(free):,}. Give those columns alone, in the same order."
+            )
+        names = free
+    # A pipeline may have been shown the target, only to drop it.
+    names = [name for name in names if name != roles.target]
+    if absent := [repr(name) for name in names if name not in labels]:
+        raise ExplainerError(
+            f"X lacks the column{'s' * (len(absent) > 1)} {listing(absent)}, which the estimator "
+            "was fitted on. Add what is missing under the same name."
+        )
+    if not names:
+        raise ExplainerError("X has no column besides the target. Give the estimator's inputs.")
+    taken = set(names)
+    extra = [name for name in free if name not in taken]
+    notes = [f"Left out {listing(extra, 20)}, which the estimator was not fitted on."]
+    return [Feature.of(frame[labels[name]]) for name in names], notes if extra else []
+
+
+def fitted_target(
+    y: pd.Series, classes: Sequence[Any] | None, is_regressor: bool, roles: Roles
+) -> tuple[Feature, Task]:
+    """The target and the task, which the estimator settles where it can. `y` may be empty."""
+    if classes is None and not is_regressor and (len(y) or roles.task not in (None, "regression")):
+        return describe_target(
+            y if len(y) else pd.Series([0, 1], name=y.name), roles.task, roles.positive
+        )
+    if roles.task is not None and (roles.task == "regression") != (classes is None):
+        raise ExplainerError(
+            f"task is {roles.task!r}, but the estimator is a "
+            f"{'regressor' if classes is None else 'classifier'}. Leave task out, or wrap a "
+            "function that gives the predictions that you mean."
+        )
+    if classes is None:
+        numbers = y if y.nunique() > 1 else pd.Series([0.5, 1.5], name=y.name)
+        return describe_target(numbers, "regression", roles.positive)
+
+    seen = Feature.of(y, as_category=True)
+    known = {label_of(level) for level in classes}
+    if known.issuperset(seen.labels):
+        # The estimator may know classes that these rows lack.
+        fits = isinstance(y.dtype, pd.CategoricalDtype) and len(seen.levels) == len(known)
+        y = y if fits else pd.Series(list(classes), name=y.name)
+    elif len(seen.levels) != len(classes) or list(classes) != list(range(len(classes))):
+        raise ExplainerError(
+            f"The estimator's classes are {listing(classes, 10)}, but y holds "
+            f"{listing(seen.labels, 10)}. Give y as it was given to fit."
+        )
+    return describe_target(y, roles.task or "classification", roles.positive)
+
+
+def adopted_schema(
+    frame: pd.DataFrame, roles: Roles, features: list[Feature], target: Feature, task: Task
+) -> Schema:
+    names = {feature.name for feature in features}
+    labels = {str(label): label for label in frame.columns}
+    carried = dict.fromkeys(o.column for o in roles.offsets if o.column not in names)
+    return Schema(
+        features=tuple(features),
+        carried=tuple(
+            attrs.evolve(Feature(name, "number"), column=labels[name], dtype=np.dtype(float))
+            for name in carried
+        ),
+        target=target,
+        task=task,
+        offsets=roles.offsets,
+        weights=roles.weights,
+    )

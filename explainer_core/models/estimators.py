@@ -1,0 +1,282 @@
+"""What wrappers share: from a library's fitted object to a model."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core.data.feature import label_of
+from explainer_core.data.rows import Rows
+from explainer_core.data.schema import Schema
+from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.models.feeding import Feed, form_of
+from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
+from explainer_core.models.model import FittedModel, Lazy
+from explainer_core.models.probing import trial_rows
+from explainer_core.plugin import TREES, Capability, Wrapper
+from explainer_core.plugin.registry import Registry
+from explainer_core.plugin.specs import resolve
+from explainer_core.trees.ensemble import TreeEnsemble
+
+#: The score of a class that an estimator never saw. Its chance comes out as exactly zero.
+_NEVER = -1_000.0
+
+
+@attrs.frozen(kw_only=True)
+class Signature:
+    """What an estimator takes and gives, as far as it can tell."""
+
+    #: The columns that it takes, in its order. None takes those given.
+    columns: Sequence[str] | None = None
+    n_columns: int | None = None
+    #: A classifier's classes, in the order of its predictions.
+    classes: Sequence[Any] | None = None
+    is_regressor: bool = False
+    #: Whether it may be tried on gaps that the data lack, to learn if it takes them.
+    try_gaps: bool = True
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Native:
+    """An estimator on its own terms, which is how a pipeline uses its last step."""
+
+    #: From the input that the library takes to rows × our outputs, on the link scale.
+    score: Callable[[Any], np.ndarray]
+    link: Link = IDENTITY
+    #: Makes an unfitted copy with scikit-learn's `fit`, where there can be one.
+    template: Callable[[], Any] | None = None
+
+
+NATIVE: Capability[Native] = Capability("an estimator from a library")
+#: From an encoded matrix to the input that the library takes.
+FEED: Capability[Callable[[np.ndarray], Any]] = Capability("a way to feed its estimator")
+
+
+def wrapper_for(estimator: Any, registry: Registry) -> Wrapper:
+    if isinstance(estimator, type):
+        raise ExplainerError(
+            f"{estimator.__name__} is a class. Make an estimator from it, fit that and wrap it."
+        )
+    for spec in sorted(registry.wrappers.values(), key=lambda spec: -spec.priority):
+        if resolve(spec.accepts)(estimator):
+            return spec
+    raise ExplainerError(
+        f"ex.wrap cannot take a {type(estimator).__name__}. Give a fitted estimator, or a function "
+        "from rows to predictions."
+    )
+
+
+def sklearn_signature(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
+    """The signature that scikit-learn's conventions give. Other objects tell nothing."""
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return Signature()
+    from sklearn.base import is_regressor
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    name = type(estimator).__name__
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        raise not_fitted(estimator) from None
+    names, classes = (getattr(estimator, key, None) for key in ("feature_names_in_", "classes_"))
+    if classes is not None and np.ndim(classes[0]) > 0:
+        raise several_targets(name)
+    return Signature(
+        columns=None if names is None else list(names),
+        n_columns=getattr(estimator, "n_features_in_", None),
+        classes=None if classes is None else np.asarray(classes).tolist(),
+        is_regressor=is_regressor(estimator),
+    )
+
+
+def not_fitted(estimator: Any) -> ExplainerError:
+    return ExplainerError(f"This {type(estimator).__name__} is not fitted. Fit it, then wrap it.")
+
+
+def several_targets(name: str) -> ExplainerError:
+    return ExplainerError(
+        f"This {name} predicts several targets at once, and a model explains one. Wrap a function "
+        "that returns one of them, such as lambda X: estimator.predict(X)[:, 0]."
+    )
+
+
+def class_codes(schema: Schema, classes: Sequence[Any]) -> np.ndarray:
+    """Our code for each of an estimator's classes.
+
+    Libraries that only know the classes as 0, 1, ... are read as numbering them in sorted order.
+    """
+    codes = {label: code for code, label in enumerate(schema.classes)}
+    if all(label_of(level) in codes for level in classes):
+        return np.array([codes[label_of(level)] for level in classes])
+    ordered = sorted(schema.target.levels)
+    return np.array([codes[label_of(ordered[int(number)])] for number in classes])
+
+
+@attrs.frozen(eq=False)
+class Outputs:
+    """The linear map from an estimator's predictions to ours: its class order, or its sign."""
+
+    matrix: np.ndarray
+    shift: np.ndarray
+
+    @classmethod
+    def of(cls, schema: Schema, classes: Sequence[Any] | None, link: Link) -> "Outputs":
+        """On the identity link it takes a chance a class, and on the logit the second's log-odds."""
+        if classes is None or schema.task == "regression":
+            return cls(np.ones((1, 1)), np.zeros(1))
+        matrix = np.eye(len(schema.classes))[class_codes(schema, classes)]
+        if link == LOGIT and schema.task == "binary":
+            return cls(matrix[1:, 1:] - matrix[1:, :1], np.zeros(1))
+        if link == IDENTITY:
+            return cls(matrix[:, -schema.n_outputs :], np.zeros(schema.n_outputs))
+        if schema.task == "binary":
+            return cls(matrix[:, 1:] - matrix[:, :1], np.zeros(1))
+        return cls(matrix[1:] if link == LOGIT else matrix, _NEVER * ~matrix.any(axis=0))
+
+    def __call__(self, values: Any) -> np.ndarray:
+        values = np.asarray(values, dtype=float)
+        values = values.reshape(len(values), -1)
+        if values.shape[1] != len(self.matrix):
+            raise several_targets("estimator")
+        return values @ self.matrix + self.shift
+
+    def of_trees(self, trees: TreeEnsemble) -> TreeEnsemble:
+        """Boosted trees, each of which adds to one of the estimator's outputs, as ours."""
+        if trees.value.shape[1] > 1:
+            return attrs.evolve(
+                trees, value=trees.value @ self.matrix, base=self(trees.base[None])[0]
+            )
+        target = abs(self.matrix).argmax(axis=1)
+        sign = self.matrix.sum(axis=1)[trees.outputs].repeat(np.diff(trees.roots))
+        return attrs.evolve(
+            trees,
+            value=trees.value * sign[:, None],
+            outputs=target[trees.outputs].astype(np.int64),
+            base=self(trees.base[None])[0],
+        )
+
+
+def task_link(schema: Schema, link: Link) -> Link:
+    """Log-odds and class scores as the task has them, whichever of the two the library gives."""
+    if link in (LOGIT, SOFTMAX) and schema.task != "regression":
+        return LOGIT if schema.task == "binary" else SOFTMAX
+    return link
+
+
+def sklearn_feed(estimator: Any, rows: Rows) -> Feed:
+    """A frame for an estimator that knows column names, and an array for one that does not."""
+    form = form_of(rows.source)
+    if hasattr(estimator, "feature_names_in_"):
+        return Feed.of(rows, "polars" if form == "polars" else "pandas")
+    has_names = all(isinstance(feature.column, str) for feature in rows.schema.features)
+    nameless = has_names and hasattr(estimator, "n_features_in_")
+    return Feed.of(rows, "array" if nameless else form)
+
+
+def sklearn_template(estimator: Any) -> Callable[[], Any] | None:
+    from sklearn.base import clone
+
+    if not hasattr(estimator, "get_params"):
+        return None
+    # A frozen part would come through a refit unchanged, with all that it has learnt.
+    parts = [estimator, *estimator.get_params().values()]
+    frozen = any(type(part).__name__ == "FrozenEstimator" for part in parts)
+    return None if frozen else partial(clone, estimator)
+
+
+@attrs.frozen(eq=False)
+class _Predictor:
+    name: str
+    feed: Callable[[np.ndarray], Any]
+    score: Callable[[Any], np.ndarray]
+    schema: Schema
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        return self.without_offset(X) + self.schema.offset(X)[:, None]
+
+    def without_offset(self, X: np.ndarray) -> np.ndarray:
+        values = predicted_by(self.name, lambda: self.score(self.feed(X)))
+        if len(values) != len(X):
+            raise ExplainerError(
+                f"The {self.name} gave {len(values):,} predictions for {len(X):,} rows. It must "
+                "give one for each row, in order."
+            )
+        if not np.isfinite(values).all():
+            raise ExplainerError(
+                f"The {self.name} gave a missing or infinite prediction. It must give a number for "
+                "every row, including rows that mix values from different rows."
+            )
+        return values
+
+
+def predicted_by(name: str, predict: Callable[[], Any]) -> Any:
+    """What the user's own code returns, with any failure of it as our error."""
+    try:
+        return predict()
+    except ExplainerError:
+        raise
+    except Exception as error:
+        reason = str(error).strip().split("\n")[0][:300]
+        raise ExplainerError(
+            f"The {name} could not predict these rows ({type(error).__name__}: {reason}). Give it "
+            "the columns, dtypes and levels that it was fitted on."
+        ) from error
+
+
+def wrapped(
+    estimator: Any,
+    rows: Rows,
+    native: Native,
+    feed: Callable[[np.ndarray], Any],
+    *,
+    trees: Callable[[], TreeEnsemble] | None = None,
+    capabilities: Mapping[Capability[Any], Any] | None = None,
+    notes: Sequence[str] = (),
+) -> FittedModel:
+    """A model that predicts through the library. `trees` is run, and checked, when first needed."""
+    schema, link = rows.schema, task_link(rows.schema, native.link)
+    name = "function" if callable(estimator) else type(estimator).__name__
+    if schema.offsets:
+        _check_offsets(schema, link, name)
+    predictor = _Predictor(name, feed, native.score, schema)
+    held = {NATIVE: native, FEED: feed, **(capabilities or {})}
+    if trees is not None:
+        held[TREES] = Lazy(partial(_checked_trees, trees, rows, predictor))
+    return FittedModel(
+        rows=rows,
+        predictor=predictor,
+        link=link,
+        capabilities=held,
+        estimator=estimator,
+        notes=notes,
+    )
+
+
+def _check_offsets(schema: Schema, link: Link, name: str) -> None:
+    has_exposure = any(offset.log for offset in schema.offsets)
+    if has_exposure and link not in (LOG, LOGIT):
+        raise ExplainerError(
+            f"An exposure needs a log link, which this {name} lacks. Wrap a function that "
+            "multiplies the prediction by the exposure column instead."
+        )
+    if schema.task != "regression" and link != LOGIT:
+        raise ExplainerError(
+            f"With classes, an offset is added to log-odds, which this {name} does not give. "
+            "Leave the offset out."
+        )
+
+
+def _checked_trees(
+    convert: Callable[[], TreeEnsemble], rows: Rows, predictor: _Predictor
+) -> TreeEnsemble:
+    try:
+        return convert().checked(trial_rows(rows), predictor.without_offset)
+    except ExplainerError as error:
+        raise NotApplicable(str(error)) from None
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        # Libraries change their private layouts, and the model still has its own predict.
+        raise NotApplicable(f"Its trees are stored in a form unknown here ({error!r}).") from None

@@ -1,0 +1,89 @@
+"""Any scikit-learn estimator, on the scale on which it really adds things up."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainer_core.data.rows import Rows
+from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.models.estimators import (
+    Native,
+    Outputs,
+    predicted_by,
+    sklearn_feed,
+    sklearn_template,
+    wrapped,
+)
+from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
+from explainer_core.models.model import FittedModel, Lazy
+from explainer_core.models.probing import agree, complete_rows, trial_rows
+from explainer_core.plugin import ADDITIVE
+from explainer_core.plugin.registry import Registry
+
+NO_CHANCES = (
+    "This classifier gives classes and no chances. Each row counts as 0 or 1, so an average is "
+    "the share of rows put in the class, and measures that need chances understate the model."
+)
+
+
+def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
+    feed = sklearn_feed(estimator, rows)
+    native = native_of(estimator, rows, feed(complete_rows(rows)))
+    capabilities = {}
+    if hasattr(estimator, "coef_"):
+        capabilities[ADDITIVE] = Lazy(partial(_additive, estimator, rows, feed, native))
+    votes = hasattr(estimator, "classes_") and not hasattr(estimator, "predict_proba")
+    notes = [NO_CHANCES] if votes else []
+    return wrapped(estimator, rows, native, feed, capabilities=capabilities, notes=notes)
+
+
+def native_of(estimator: Any, rows: Rows, trial: Any) -> Native:
+    link, own = predicted_by(type(estimator).__name__, lambda: _own_scale(estimator, trial))
+    outputs = Outputs.of(rows.schema, getattr(estimator, "classes_", None), link)
+    return Native(
+        score=lambda data: outputs(own(data)), link=link, template=sklearn_template(estimator)
+    )
+
+
+def _own_scale(estimator: Any, trial: Any) -> tuple[Link, Any]:
+    """The link that the estimator's predictions bear out, and the function that gives that scale."""
+    if not hasattr(estimator, "classes_"):
+        # Generalised linear models and histogram boosting keep their link with their loss.
+        loss = getattr(estimator, "_base_loss", None) or getattr(estimator, "_loss", None)
+        if type(getattr(loss, "link", None)).__name__ == "LogLink":
+            return LOG, lambda data: np.log(estimator.predict(data))
+        return IDENTITY, estimator.predict
+    if not hasattr(estimator, "predict_proba"):
+        classes = pd.Index(estimator.classes_)
+        votes = np.eye(len(classes))
+        return IDENTITY, lambda data: votes[classes.get_indexer(np.ravel(estimator.predict(data)))]
+    if hasattr(estimator, "decision_function"):
+        chances, scores = estimator.predict_proba(trial), estimator.decision_function(trial)
+        link = LOGIT if scores.ndim == 1 else SOFTMAX
+        chances = chances[:, -1] if link == LOGIT else chances
+        # The exponential loss scores half the log-odds.
+        factor = 2 if getattr(estimator, "loss", None) == "exponential" else 1
+        # Chances of exactly 0 and 1 would agree with any large score.
+        if agree(link.inverse(factor * scores), chances) and np.any(chances * (1 - chances) > 0):
+            return link, lambda data: factor * estimator.decision_function(data)
+    return IDENTITY, estimator.predict_proba
+
+
+def _additive(estimator: Any, rows: Rows, feed: Any, native: Native) -> frozenset[int]:
+    """All the features, if swapping some between two rows leaves their total score unchanged."""
+    X = trial_rows(rows, 200)
+    X = X[~np.isnan(X).any(axis=1)]
+    other = X[::-1]
+    swapped = np.random.default_rng(0).random(X.shape) < 0.5
+    try:
+        scores = [
+            predicted_by("estimator", partial(native.score, feed(part)))
+            for part in (X, other, np.where(swapped, X, other), np.where(swapped, other, X))
+        ]
+    except ExplainerError as error:
+        raise NotApplicable(str(error)) from None
+    if not len(X) or not agree(scores[0] + scores[1], scores[2] + scores[3]):
+        raise NotApplicable("Its predictions are not a sum of one part for each feature.")
+    return frozenset(range(len(rows.schema.features)))
