@@ -2,6 +2,7 @@ from .analysis.comparison import compare as compare
 from .analysis.context import Context as Context
 from .analysis.explaining import explain as explain
 from .analysis.fitting import fit as fit
+from .analysis.leaderboard import leaderboard as leaderboard
 from .analysis.wrapping import wrap as wrap
 from .data.rows import Rows as Rows
 from .errors import ExplainerError as ExplainerError
@@ -10,6 +11,7 @@ from .files.reading import read_table as read_table
 from .models.model import FittedModel as FittedModel
 from .models.model import Model as Model
 from .pages.runtime import runtime_html as runtime_html
+from .pages.runtime import save_runtime as save_runtime
 from .parallel.runner import settings as settings
 from .plugin import Backend as Backend
 from .plugin import Capability as Capability
@@ -21,7 +23,7 @@ from .plugin import option as option
 from .plugin.registry import Registry as Registry
 from .plugin.registry import register as register
 from .reports.document import Report as Report
-from .reports.loading import load as load
+from .reports.saving import load as load
 from .reports.standard import report as report
 from .results.explanation import Explanation as Explanation
 from .results.explanation import Findings as Findings

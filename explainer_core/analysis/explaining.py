@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from explainer_core.analysis.resampling import explain_with_intervals
 from explainer_core.analysis.study import Study
 from explainer_core.models.model import Model
 from explainer_core.parallel.runner import settings
@@ -14,6 +15,7 @@ def explain(
     method: object,
     *,
     data: Any = None,
+    refits: int = 0,
     threads: int | None = None,
     client: Any = None,
     registry: Registry | None = None,
@@ -21,8 +23,10 @@ def explain(
 ) -> Result:
     """Run a method, given by name or as its typed options, on a model.
 
-    `data` explains other rows than the model's own. `seed` serves every method, and defaults to the
-    model's. Any other keyword is an option of the method.
+    `data` explains other rows than the model's own. `refits` adds sampling intervals from that
+    many refits. `seed` serves every method, and defaults to the model's.
+    Any other keyword is an option of the method.
     """
     with settings(threads=threads, client=client):
-        return Study.of(model, registry or default_registry(), data).explain(method, options)
+        study = Study.of(model, registry or default_registry(), data)
+        return explain_with_intervals(study, method, options, refits)

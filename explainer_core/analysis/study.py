@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -22,6 +24,7 @@ from explainer_core.plugin.options import build_options, option_values
 from explainer_core.plugin.registry import Registry
 from explainer_core.plugin.specs import resolve
 from explainer_core.results.explanation import Findings, Result
+from explainer_core.results.storage import plain
 from explainer_core.words import counted, listing
 
 if TYPE_CHECKING:
@@ -43,6 +46,8 @@ class Study:
     grid_rows: tuple[Rows, ...] = ()
     #: The user's options for the sections of the standard report, by method.
     overrides: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
+    #: The order of the features, where several models have agreed on one.
+    ranking: list[str] | None = None
     _results: dict[str, Result] = attrs.field(factory=dict, init=False)
 
     @classmethod
@@ -76,6 +81,9 @@ class Study:
             values["seed"] = seed
         chosen = build_options(spec.options, values, spec.name)
         self.check(spec)
+        # A table has no faithful text, so a request that holds one is never taken for another.
+        if any(hasattr(value, "shape") for value in values.values()):
+            return self._run(spec, chosen, seed)
         key = repr((spec.name, chosen, seed))
         if key not in self._results:
             self._results[key] = self._run(spec, chosen, seed)
@@ -126,10 +134,14 @@ class Study:
 
     def ranked_features(self) -> list[str]:
         """All features by the first ranking that the model can give, else in the table's order."""
+        if self.ranking is not None:
+            return self.ranking
         rankers = [spec for spec in self.registry.methods.values() if spec.ranks_features]
         for spec in sorted(rankers, key=lambda spec: spec.section.order if spec.section else 100):
-            if (result := self.section(spec.name)) is not None:
-                return list(dict.fromkeys([*result.table["feature"], *self.model.features]))
+            # A ranking that fails says why in its own section, and must not take the others along.
+            with suppress(Exception):
+                if (result := self.section(spec.name)) is not None:
+                    return list(dict.fromkeys([*result.table["feature"], *self.model.features]))
         return list(self.model.features)
 
     def _run(self, spec: Method, options: Any, seed: int) -> Result:
@@ -144,20 +156,21 @@ class Study:
         if not isinstance(findings, Findings):
             raise ExplainerError(f"The {spec.name} method must return Findings from its compute.")
         return Result(
-            **{field.name: getattr(findings, field.name) for field in attrs.fields(Findings)},
+            **attrs.asdict(findings, recurse=False) | {"details": plain(findings.details)},
             title=spec.title,
             reading=spec.reading,
             notes=dict.fromkeys([*context.notes, *self.model.notes]),
             provenance={
                 "method": spec.name,
-                "options": option_values(options),
+                "options": plain(option_values(options)),
                 "seed": seed,
                 "rows_used": context.rows_used or len(self.rows),
                 "models": [describe_model(self.model)],
                 "versions": versions(),
             },
-            draw=spec.chart and (lambda result: resolve(spec.chart)(result)),
-            converters={name: resolve(function) for name, function in spec.converters.items()},
+            draw=spec.chart or (),
+            converters=spec.converters,
+            inputs=input_files(self.model.rows, self.rows),
         )
 
 
@@ -173,6 +186,11 @@ def gap_notes(count: int) -> tuple[str, ...]:
     return (text,) if count else ()
 
 
+def input_files(*rows: Rows) -> tuple[Path, ...]:
+    """The files that `ex.read_table` read these rows from."""
+    return tuple(Path(path) for part in rows if (path := part.source.attrs.get("path")))
+
+
 def describe_model(model: Model) -> dict[str, Any]:
     """How a model was made, in plain values."""
     return {
@@ -182,7 +200,8 @@ def describe_model(model: Model) -> dict[str, Any]:
         "n_rows": len(model.rows),
         "n_features": len(model.features),
         "notes": list(model.notes),
-        **model.provenance,
+        "data": next((path.name for path in input_files(model.rows)), None),
+        **plain(model.provenance),
     }
 
 

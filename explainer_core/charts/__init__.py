@@ -9,12 +9,12 @@ from explainer_core.charts.style import (
     MUTED,
     PALETTE,
     PRIMARY,
-    clean,
     colour_by,
     heading,
     plot,
     tooltips,
 )
+from explainer_core.charts.text import clean
 
 __all__ = [
     "ACCENT",

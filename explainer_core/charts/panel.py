@@ -5,35 +5,12 @@ from typing import Any
 import altair as alt
 import attrs
 
+from explainer_core.charts.text import clean
 from explainer_core.errors import ExplainerError
 from explainer_core.results.explanation import Result
 
 Chart = Any
 NARROW, WIDE = 280, 520
-
-THEME: dict[str, Any] = {
-    "font": "Inter, 'Segoe UI', Helvetica, Arial, sans-serif",
-    "view": {"stroke": None},
-    "title": {
-        "fontSize": 13,
-        "fontWeight": 600,
-        "subtitleFontSize": 11,
-        "subtitleColor": "#6b7280",
-    },
-    "axis": {
-        "labelFontSize": 11,
-        "titleFontSize": 11,
-        "titleFontWeight": "normal",
-        "gridColor": "#8a8f98",
-        "gridOpacity": 0.18,
-        "domainColor": "#8a8f98",
-        "tickColor": "#8a8f98",
-        "labelLimit": 130,
-        "titleLimit": 300,
-    },
-    "axisQuantitative": {"tickCount": 5},
-    "legend": {"labelFontSize": 11, "titleFontSize": 11, "titleFontWeight": "normal"},
-}
 
 
 @attrs.frozen(eq=False)
@@ -69,6 +46,8 @@ def arrange(panels: list[Panel], result: Result) -> Chart:
     """The panels as one Altair chart, with no top-level config, so that it can be concatenated."""
     if not panels:
         raise ExplainerError(f"{result.title} has no chart. Use its table instead.")
+    if len(panels) == 1:
+        return _sized(panels[0])
     wide = [_sized(panel) for panel in panels if panel.wide]
     narrow = [_sized(panel) for panel in panels if not panel.wide]
     if len(narrow) > 1:
@@ -78,7 +57,8 @@ def arrange(panels: list[Panel], result: Result) -> Chart:
 
 
 def _sized(panel: Panel) -> Chart:
-    chart = panel.chart.properties(description=panel.description)
+    chart = panel.chart.copy(deep=False)
+    chart.description = clean(panel.description)
     if is_single_view(chart) and chart.width is alt.Undefined:
         chart.width = WIDE if panel.wide else NARROW
     return chart

@@ -1,6 +1,5 @@
 """Colours, and the safe passage of users' text and numbers into a chart."""
 
-import re
 import textwrap
 from collections.abc import Iterable
 from typing import Any
@@ -9,23 +8,11 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from explainer_core.charts.text import clean
+
 #: Okabe and Ito's colours, which colour-blind readers can tell apart, on white and on dark.
 PALETTE = ("#1f7fc0", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6bb1", "#8a8f98")
 PRIMARY, ACCENT, MUTED = PALETTE[0], PALETTE[1], PALETTE[-1]
-
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
-# Vega keeps text in plain objects, where these names are already taken.
-_RESERVED = re.compile(
-    r"constructor|to(Locale)?String|valueOf|hasOwnProperty|isPrototypeOf|propertyIsEnumerable"
-    r"|__\w+__|then|if|.*\\"
-)
-_ZERO_WIDTH_SPACE = "\u200b"
-
-
-def clean(text: object) -> str:
-    """Text that can be a title or a value: control characters break charts and abort export."""
-    plain = _UNPRINTABLE.sub(" ", str(text))
-    return plain + _ZERO_WIDTH_SPACE if _RESERVED.fullmatch(plain) else plain
 
 
 def plot(table: pd.DataFrame | None = None, /, **fields: Any) -> alt.Chart:

@@ -1,9 +1,10 @@
 """The one task runner: the same tasks go to threads or to a Dask cluster."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -21,8 +22,10 @@ Outcome = TypeVar("Outcome")
 class Settings:
     threads: int | None = None
     client: Any = None
-    #: A `rich.progress.Progress` that shows the running jobs.
+    #: The `ProgressBars` that show the running jobs.
     progress: Any = None
+    #: In a worker thread, set once the job that it serves has been given up.
+    abandoned: threading.Event | None = None
 
 
 _settings: ContextVar[Settings] = ContextVar("settings", default=Settings())  # noqa: B039
@@ -43,7 +46,9 @@ def settings(
         from explainer_core.parallel.progress import ProgressBars
 
         bars = ProgressBars()
-    token = _settings.set(Settings(threads or outer.threads, client or outer.client, bars))
+    token = _settings.set(
+        Settings(threads or outer.threads, client or outer.client, bars, outer.abandoned)
+    )
     try:
         yield
     finally:
@@ -108,13 +113,17 @@ def run_tasks(
         outcomes = (function(shared, item) for item in items)
     with progress_of(label, len(items)) as advance:
         for outcome in outcomes:
+            if (abandoned := _settings.get().abandoned) and abandoned.is_set():
+                raise CancelledError
             advance()
             yield outcome
 
 
-def run_alone(function: Callable[..., Outcome], *arguments: Any) -> Outcome:
+def run_alone(
+    function: Callable[..., Outcome], *arguments: Any, abandoned: threading.Event | None = None
+) -> Outcome:
     """Run one task on a worker, which must not fan out again."""
-    token = _settings.set(Settings(threads=1))
+    token = _settings.set(Settings(threads=1, abandoned=abandoned))
     try:
         return function(*arguments)
     finally:
@@ -141,9 +150,13 @@ def _on_threads(
 ) -> Iterator[Outcome]:
     # A pool for each call: a lasting one would be dead in a forked child.
     pool = ThreadPoolExecutor(threads, thread_name_prefix="explainer")
+    abandoned = threading.Event()
+
+    def submit(item: Item) -> Future[Outcome]:
+        return pool.submit(run_alone, function, shared, item, abandoned=abandoned)
+
     try:
-        yield from in_order(
-            lambda item: pool.submit(run_alone, function, shared, item), items, 3 * threads
-        )
+        yield from in_order(submit, items, 3 * threads)
     finally:
+        abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)

@@ -161,7 +161,9 @@ def _conform(value: Any, annotation: Any, numbers_as_text: bool = True) -> Any:
             return int(value)
     elif annotation is str and is_number and numbers_as_text:
         return str(value)
-    elif (origin is None and annotation is not float and isinstance(value, annotation)) or (origin not in (None, Mapping, Sequence) and isinstance(value, origin)):
+    elif (origin is None and annotation is not float and isinstance(value, annotation)) or (
+        origin not in (None, Mapping, Sequence) and isinstance(value, origin)
+    ):
         return value
     raise TypeError
 

@@ -65,6 +65,9 @@ class Wrapper:
     accepts: Deferred
     #: `wrap(estimator, rows, registry)` returns a `FittedModel`.
     wrap: Deferred
+    #: `describe(estimator, frame, registry)` returns its `Signature`: the columns that it takes and
+    #: what it predicts. By default that is read from scikit-learn's attributes.
+    describe: Deferred = "explainer_core.models.estimators:sklearn_signature"
     #: Of the wrappers that accept an object, the one with the highest priority takes it.
     priority: int = 0
     provides: tuple[Capability[Any], ...] = ()
@@ -78,8 +81,8 @@ class Section:
     order: int = 50
     #: `plan(context)` returns the options to run with, or None to stay out of this report.
     plan: Deferred | None = None
-    #: Whether its first sentence joins the findings that open the report.
-    headline: bool = False
+    #: How many of its sentences join the findings that open the report. True is one.
+    headline: int = 0
     #: Whether a report on several models overlays them here. Otherwise each has its own.
     compared: bool = False
 
@@ -121,6 +124,8 @@ class Method:
     overlays: bool = False
     #: Whether its table ranks the features, so that other methods can take the leading ones.
     ranks_features: bool = False
+    #: Whether it gives a table of metric and estimate, which the leaderboard takes on each fold.
+    scores: bool = False
     #: Whether it covers every partition of a Dask table, through `context.each_partition`.
     partitions: bool = False
     #: Functions of the result by name: {"shap": f} makes `result.to_shap()` return `f(result)`.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
@@ -10,7 +10,11 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import attrs
 import pandas as pd
 
+from explainer_core.plugin.specs import Deferred, resolve
+
 if TYPE_CHECKING:
+    from markupsafe import Markup
+
     from explainer_core.charts import Chart, Panel
 
 
@@ -52,6 +56,16 @@ class Findings:
     printed: tuple[str, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
 
 
+@attrs.frozen
+class Drawing:
+    """A panel as plain values: what pages embed and files store."""
+
+    spec: dict[str, Any]
+    description: str
+    wide: bool
+    row_level: bool
+
+
 @attrs.frozen(eq=False, repr=False, kw_only=True)
 class Result(Findings):
     """The stock explanation: a method's findings, with how they were made and how to draw them."""
@@ -60,17 +74,62 @@ class Result(Findings):
     reading: str = ""
     notes: tuple[str, ...] = attrs.field(default=(), converter=tuple)
     provenance: Mapping[str, Any] = attrs.field(factory=dict)
-    draw: Callable[[Result], Any] | None = None
-    converters: Mapping[str, Callable[[Result], Any]] = attrs.field(factory=dict)
+    #: The method's chart function, or the finished drawings of a result that has none at hand.
+    draw: Deferred | tuple[Drawing, ...] = ()
+    converters: Mapping[str, Deferred] = attrs.field(factory=dict)
+    #: The files that its data came from, which `save` never overwrites. They are not stored.
+    inputs: tuple[Path, ...] = ()
+
+    @property
+    def all_tables(self) -> dict[str, pd.DataFrame]:
+        return {"table": self.table, **self.tables}
 
     def summary(self) -> str:
         return " ".join(self.sentences)
 
     def panels(self) -> list[Panel]:
         """The single charts that make up `chart()`. Pages lay these out to fit their width."""
-        from explainer_core.charts import as_panels
+        from explainer_core.charts import Panel, as_panels, specs
 
-        return [] if self.draw is None else as_panels(self.draw(self), self)
+        if not isinstance(self.draw, tuple):
+            return as_panels(resolve(self.draw)(self), self)
+        return [
+            Panel(specs.chart_of(d.spec), d.description, wide=d.wide, row_level=d.row_level)
+            for d in self.draw
+        ]
+
+    def drawings(self) -> list[Drawing]:
+        from explainer_core.charts.specs import spec_of
+
+        if isinstance(self.draw, tuple):
+            return list(self.draw)
+        return [
+            Drawing(spec_of(p.chart), p.description, p.wide, p.row_level) for p in self.panels()
+        ]
+
+    def drawn(self) -> Result:
+        """This result with its charts made once and for all."""
+        return attrs.evolve(self, draw=tuple(self.drawings()))
+
+    def public(self) -> Result:
+        """This result without the charts and tables that hold single rows of the data."""
+        drawings = self.drawings()
+        kept = tuple(drawing for drawing in drawings if not drawing.row_level)
+        if len(kept) == len(drawings) and not self.row_level:
+            return attrs.evolve(self, draw=kept)
+        only_rows = "table" in self.row_level and not kept
+        return attrs.evolve(
+            self,
+            table=self.table.iloc[:0, :0] if "table" in self.row_level else self.table,
+            tables={name: t for name, t in self.tables.items() if name not in self.row_level},
+            sentences=() if only_rows else self.sentences,
+            reading="" if only_rows else self.reading,
+            details={} if only_rows else self.details,
+            printed=[name for name in self.printed if name not in self.row_level],
+            row_level=(),
+            draw=kept,
+            notes=(*self.notes, "What shows single rows of the data is left out."),
+        )
 
     def chart(self) -> Chart:
         """A plain Altair chart."""
@@ -78,9 +137,56 @@ class Result(Findings):
 
         return arrange(self.panels(), self)
 
+    def to_spec(self) -> dict[str, Any]:
+        """The chart as a Vega-Lite spec."""
+        import altair as alt
+
+        from explainer_core.charts.specs import spec_of, themed
+
+        return {"$schema": alt.SCHEMA_URL, **themed(spec_of(self.chart()))}
+
+    def to_svg(self) -> str:
+        from explainer_core.charts.specs import to_svg
+
+        return to_svg(self.to_spec())
+
+    def to_png(self) -> bytes:
+        from explainer_core.charts.specs import to_png
+
+        return to_png(self.to_spec())
+
+    def to_html(
+        self,
+        *,
+        runtime: str | None = "inline",
+        nonce: str | None = None,
+        text: bool = True,
+        public: bool = False,
+    ) -> Markup:
+        """A fragment for any web page, safe to drop into a Jinja template.
+
+        `runtime` and `nonce` are as for `ex.runtime_html`. `text=False` gives the charts alone,
+        and `public=True` leaves out whatever shows single rows.
+        """
+        from explainer_core.pages.views import fragment
+
+        return fragment(self.public() if public else self, runtime, nonce, text)
+
+    def save(self, path: str | Path, *, public: bool = False) -> Path:
+        """Write a .json, .html, .svg, .png or .csv file."""
+        from explainer_core.reports.saving import save_result
+
+        return save_result(self.public() if public else self, path)
+
+    def __html__(self) -> Markup:
+        return self.to_html()
+
+    def _repr_html_(self) -> str:
+        return str(self.to_html())
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("to_") and name[3:] in self.converters:
-            return partial(self.converters[name[3:]], self)
+            return partial(resolve(self.converters[name[3:]]), self)
         raise AttributeError(f"A result has no attribute {name!r}")
 
     def __repr__(self) -> str:

@@ -48,7 +48,7 @@ def explainer_methods() -> list[Method]:
             options=PartialDependence,
             compute="explainer_methods.partial_dependence.compute:compute",
             chart="explainer_methods.partial_dependence.chart:chart",
-            section=Section(chapter="effects", order=10, plan=plan, headline=True, compared=True),
+            section=Section(chapter="effects", order=10, plan=plan, headline=3, compared=True),
             overlays=True,
             partitions=True,
         )

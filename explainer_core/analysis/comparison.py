@@ -1,0 +1,191 @@
+"""`ex.compare`: one method across several models, on one grid and one scale."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import attrs
+import pandas as pd
+
+from explainer_core.analysis.agreement import agreement
+from explainer_core.analysis.resampling import explain_with_intervals
+from explainer_core.analysis.study import Study
+from explainer_core.errors import ExplainerError, NotApplicable, unknown
+from explainer_core.models.model import FittedModel, Model
+from explainer_core.parallel.runner import settings
+from explainer_core.plugin.options import option_values
+from explainer_core.plugin.registry import Registry, default_registry
+from explainer_core.results.explanation import Result
+from explainer_core.words import listing
+
+Models = Sequence[Model] | Mapping[str, Model]
+
+
+def compare(
+    models: Models,
+    method: object,
+    *,
+    data: Any = None,
+    refits: int = 0,
+    threads: int | None = None,
+    client: Any = None,
+    registry: Registry | None = None,
+    **options: Any,
+) -> Result:
+    """As `ex.explain`, for a list of models or a mapping by label. Tables gain a `model` column."""
+    with settings(threads=threads, client=client):
+        studies = side_by_side(models, registry or default_registry(), data)
+        return compare_studies(studies, method, options, refits)
+
+
+def side_by_side(models: Models, registry: Registry, data: Any = None) -> list[Study]:
+    """A study of each model, with distinct labels and shared grids."""
+    if not isinstance(models, Sequence | Mapping) or not models:
+        raise ExplainerError("Give a list of one or more models from ex.fit or ex.wrap.")
+    listed = list(models.values() if isinstance(models, Mapping) else models)
+    studies = [Study.of(model, registry, data) for model in listed]
+    labels = list(map(str, models)) if isinstance(models, Mapping) else [m.label for m in listed]
+    seen: Counter[str] = Counter()
+    for study, label in zip(studies, labels, strict=True):
+        seen[label] += 1
+        while (unique := f"{label} {seen[label]}") in labels and seen[label] > 1:
+            seen[label] += 1
+        label = unique if seen[label] > 1 else label
+        if label != study.model.label and isinstance(study.model, FittedModel):
+            study.model = attrs.evolve(study.model, label=label)
+        if len(studies) > 1:
+            study.grid_rows = tuple(sorted((s.rows for s in studies), key=len, reverse=True))
+        first, model = studies[0].model, study.model
+        if (model.task, model.schema.classes) != (first.task, first.schema.classes):
+            raise ExplainerError(
+                f"{_predicts(first)}, but {_predicts(model)}. Models that are compared need the "
+                "same task and classes, and the same positive class."
+            )
+    return studies
+
+
+def consensus(rankings: Sequence[Sequence[str]]) -> list[str]:
+    """Names by their mean place. One that a ranking lacks comes last in it."""
+    places = pd.DataFrame([{name: at for at, name in enumerate(names)} for names in rankings])
+    return list(places.fillna(places.shape[1]).mean().sort_values(kind="stable").index)
+
+
+def compare_studies(
+    studies: list[Study],
+    method: object,
+    options: Mapping[str, Any],
+    refits: int = 0,
+    skip_refusals: bool = False,
+) -> Result:
+    spec = studies[0].registry.method(method)
+    options = ({} if isinstance(method, str) else option_values(method)) | dict(options)
+    notes = []
+    links = {study.model.link.name for study in studies}
+    if "scale" in attrs.fields_dict(spec.options) and len(links) > 1:
+        if options.setdefault("scale", "response") != "response":
+            raise ExplainerError(
+                f"These models have different links ({listing(sorted(links))}), so their link "
+                'scales cannot be overlaid. Use scale="response".'
+            )
+        notes.append("The models have different links, so all are on the response scale.")
+    parts = {}
+    for study in studies:
+        label = study.model.label
+        try:
+            own = _for_model(options, study, studies)
+            parts[label] = explain_with_intervals(study, spec.name, own, refits)
+        except NotApplicable as refusal:
+            if not skip_refusals:
+                raise
+            notes.append(f"{label} is left out. {refusal}")
+    if not parts:
+        raise NotApplicable(" ".join(notes))
+
+    first = next(iter(parts.values()))
+    axes = {part.details.get("axis") for part in parts.values()}
+    tables = _stacked({label: part.all_tables for label, part in parts.items()})
+    overlaid = spec.overlays and len(axes) == 1
+    sentences = [f"{label}: {part.sentences[0]}" for label, part in parts.items() if part.sentences]
+    intervals = {label: [part.details.get("interval")] for label, part in parts.items()}
+    return attrs.evolve(
+        first,
+        table=tables["table"],
+        tables={name: table for name, table in tables.items() if name != "table"},
+        sentences=[*(agreement(tables["table"], spec) if overlaid else []), *sentences],
+        details={**first.details, "interval": "; ".join(_attributed(intervals))},
+        row_level=dict.fromkeys(name for part in parts.values() for name in part.row_level),
+        notes=[*notes, *_attributed({label: part.notes for label, part in parts.items()})],
+        provenance={
+            **first.provenance,
+            "models": [part.provenance["models"][0] for part in parts.values()],
+            "rows_used": {label: part.provenance["rows_used"] for label, part in parts.items()},
+        },
+        draw=first.draw if overlaid else partial(_one_after_another, parts),
+        converters={},
+        inputs=tuple(path for part in parts.values() for path in part.inputs),
+    )
+
+
+def _predicts(model: Model) -> str:
+    classes = f" with classes {listing(model.schema.classes)}" if model.schema.classes else ""
+    return f"{model.label} is a {model.task} model{classes}"
+
+
+def _for_model(options: Mapping[str, Any], study: Study, studies: list[Study]) -> dict[str, Any]:
+    """The options, less any feature that only other models have."""
+    own, known = dict(options), study.model.features
+    in_any = dict.fromkeys(name for other in studies for name in other.model.features)
+    for key in ("features", "grid"):
+        named = [own[key]] if isinstance(own.get(key), str) else own.get(key)
+        if not isinstance(named, Sequence | Mapping) or not named:
+            continue
+        if strangers := [name for name in named if str(name) not in in_any]:
+            raise unknown("feature", strangers[0], in_any)
+        kept = [name for name in named if str(name) in known]
+        if not kept and key == "features":
+            raise NotApplicable(f"The {study.model.label} model does not use {listing(named)}.")
+        own[key] = {name: named[name] for name in kept} if isinstance(named, Mapping) else kept
+    return own
+
+
+def _stacked(by_model: Mapping[str, Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+    stacked = {}
+    for name in dict.fromkeys(name for tables in by_model.values() for name in tables):
+        # A method may have a `model` column of its own, as one that ranks submodels does.
+        parts = {
+            label: tables[name].rename(columns={"model": "submodel"})
+            for label, tables in by_model.items()
+            if name in tables
+        }
+        stacked[name] = pd.concat(parts, names=["model"]).reset_index(0).reset_index(drop=True)
+    return stacked
+
+
+def _attributed(texts: Mapping[str, Sequence[Any]]) -> list[str]:
+    """Each text once, led by the models that it concerns unless that is all of them."""
+    lines = []
+    for text in dict.fromkeys(text for own in texts.values() for text in own if text):
+        labels = [label for label, own in texts.items() if text in own]
+        lines.append(text if len(labels) == len(texts) else f"{listing(labels)}: {text}")
+    return lines
+
+
+def _one_after_another(parts: Mapping[str, Result], _result: Result) -> list[Any]:
+    import altair as alt
+
+    from explainer_core.charts import clean, heading
+
+    panels = []
+    for label, part in parts.items():
+        for panel in part.panels():
+            chart, title = panel.chart.copy(deep=False), panel.chart.title
+            if isinstance(title, alt.Title):
+                chart.title = title.copy()
+                chart.title["text"] = clean(f"{label}: {title['text']}")
+            else:
+                chart.title = heading(label if title is alt.Undefined else f"{label}: {title}")
+            panels.append(
+                attrs.evolve(panel, chart=chart, description=f"{label}: {panel.description}")
+            )
+    return panels

@@ -1,0 +1,177 @@
+"""`ex.leaderboard`: models cross-validated on the same folds and rows."""
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainer_core.analysis.comparison import Models, side_by_side
+from explainer_core.analysis.fitting import checked_seed
+from explainer_core.analysis.study import Study, describe_model, input_files, versions
+from explainer_core.data import splits
+from explainer_core.data.rows import Rows
+from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.parallel.runner import run_tasks, settings
+from explainer_core.plugin import REFIT
+from explainer_core.plugin.registry import Registry, default_registry
+from explainer_core.results.explanation import Result
+from explainer_core.words import listing, number
+
+_MAX_ROWS = 20_000
+_READING = (
+    "Every model was refitted and scored on the same folds. Whiskers are one standard error across "
+    "the folds; they share training rows, so this understates the uncertainty somewhat."
+)
+
+
+def leaderboard(
+    models: Models,
+    *,
+    folds: int = 5,
+    max_rows: int | None = _MAX_ROWS,
+    seed: int | None = None,
+    threads: int | None = None,
+    client: Any = None,
+    registry: Registry | None = None,
+) -> Result:
+    """Refit each model on the same folds of the rows that all of them use, and score it."""
+    with settings(threads=threads, client=client):
+        studies = side_by_side(models, registry or default_registry())
+        return leaderboard_of(studies, folds, max_rows, checked_seed(seed))
+
+
+def leaderboard_of(
+    studies: list[Study], folds: int = 5, max_rows: int | None = _MAX_ROWS, seed: int | None = None
+) -> Result:
+    registry = studies[0].registry
+    scorer = next((method.name for method in registry.methods.values() if method.scores), None)
+    models = [study.model for study in studies if study.model.get(REFIT) is not None]
+    if scorer is None or not models:
+        raise NotApplicable(
+            "A leaderboard needs a scoring method, and models that can be refitted."
+        )
+    notes = [
+        f"{study.model.label} cannot be refitted, so it is not cross-validated."
+        for study in studies
+        if study.model not in models
+    ]
+    seed = models[0].provenance.get("seed", 0) if seed is None else seed
+    rng = np.random.default_rng(seed)
+    rows = _common_rows([model.rows for model in models], max_rows, rng, notes)
+    if not isinstance(folds, int) or not 2 <= folds <= len(rows[0]):
+        raise ExplainerError(f"folds must be from 2 to the {len(rows[0]):,} rows, not {folds!r}.")
+    fold_of = splits.folds(rows[0], folds, rng)
+    tasks = [(at, fold) for at in range(len(models)) for fold in range(folds)]
+    refits = [model.require(REFIT) for model in models]
+    shared = (refits, rows, fold_of, registry, scorer)
+    scores, failed, details = [], {}, {}
+    for (at, fold), outcome in zip(
+        tasks, run_tasks(_score_fold, shared, tasks, "Cross-validating"), strict=True
+    ):
+        if isinstance(outcome, str):
+            failed[models[at].label] = outcome
+        else:
+            details = outcome[1]
+            scores.append(outcome[0].assign(model=models[at].label, fold=fold))
+    notes += [f"{label} is left out, as a fold failed. {why}" for label, why in failed.items()]
+    if len(failed) == len(models):
+        raise ExplainerError(" ".join(notes))
+    by_fold = pd.concat(scores, ignore_index=True)[["model", "fold", "metric", "estimate"]]
+    by_fold = by_fold[~by_fold["model"].isin(failed)].reset_index(drop=True)
+
+    grouped = by_fold.groupby(["model", "metric"], sort=False)["estimate"]
+    table = grouped.agg(estimate="mean", se="sem").reset_index()
+    table = table.assign(lower=table.estimate - table.se, upper=table.estimate + table.se)
+    metric = details.get("leading_metric", table["metric"].iloc[0])
+    wide = table.pivot(index="model", columns="metric", values="estimate")
+    wide = wide[list(table["metric"].unique())].rename_axis(columns=None)
+    wide = wide.sort_values(metric, ascending=not details.get("higher_is_better"), kind="stable")
+    table = table.set_index("model").loc[wide.index].reset_index()
+    return Result(
+        table,
+        _sentences(by_fold[by_fold["metric"] == metric], list(wide.index), metric, len(rows[0])),
+        tables={"scores": wide.reset_index(), "folds": by_fold},
+        details={"leading_metric": metric, "higher_is_better": details.get("higher_is_better")},
+        printed=["scores"],
+        title="Leaderboard",
+        reading=_READING,
+        notes=notes,
+        provenance={
+            "method": "leaderboard",
+            "options": {"folds": folds, "max_rows": max_rows},
+            "seed": seed,
+            "rows_used": len(rows[0]),
+            "models": [describe_model(model) for model in models],
+            "versions": versions(),
+        },
+        draw=_chart,
+        inputs=input_files(*rows),
+    )
+
+
+def _common_rows(
+    each: list[Rows], max_rows: int | None, rng: np.random.Generator, notes: list[str]
+) -> list[Rows]:
+    """The same rows in each model's own encoding, matched by place in the table or by label."""
+    names = [rows.positions for rows in each]
+    same_table = all(rows.source.index.equals(each[0].source.index) for rows in each)
+    if not same_table and all(rows.source.index.is_unique for rows in each):
+        labels = each[0].source.index
+        names = [labels.get_indexer(rows.source.index[rows.positions]) for rows in each]
+    common = reduce(np.intersect1d, names)
+    common = common[common >= 0]
+    if len(common) < max(map(len, each)):
+        notes.append(
+            f"All are fitted and scored on the {len(common):,} rows that every model uses."
+        )
+    if max_rows is not None and len(common) > max_rows:
+        notes.append(f"Cross-validated on a random {max_rows:,} of the {len(common):,} rows.")
+        common = np.sort(rng.choice(common, max_rows, replace=False))
+    matched = [
+        rows.take(np.intersect1d(own, common, return_indices=True)[1])
+        for rows, own in zip(each, names, strict=True)
+    ]
+    if not len(common) or not all(np.array_equal(r.target, matched[0].target) for r in matched):
+        raise NotApplicable(
+            "The models' rows or targets do not match, so they cannot share folds. Fit them all "
+            "on one table, or on parts of it that keep its index."
+        )
+    return matched
+
+
+def _score_fold(shared: Any, task: tuple[int, int]) -> tuple[pd.DataFrame, dict[str, Any]] | str:
+    (refits, rows, fold_of, registry, scorer), (at, fold) = shared, task
+    try:
+        model = refits[at](rows[at].take(fold_of != fold))
+        study = Study(model, registry, rows[at].take(fold_of == fold), "on held-out rows")
+        result = study.explain(scorer, {})
+    except ExplainerError as error:
+        return str(error)
+    return result.table[["metric", "estimate"]], dict(result.details)
+
+
+def _sentences(scores: pd.DataFrame, order: list[str], metric: str, n_rows: int) -> list[str]:
+    folds = scores.pivot(index="fold", columns="model", values="estimate")
+    best, *others = order
+    sentences = [
+        f"{best} predicts best in {len(folds)}-fold cross-validation on {n_rows:,} rows, with "
+        f"{metric.replace('_', ' ')} {number(folds[best].mean())}."
+    ]
+    gaps = folds[others].sub(folds[best], axis=0)
+    if close := [label for label in others if abs(gaps[label].mean()) <= 2 * gaps[label].sem()]:
+        sentences.append(f"Its lead over {listing(close)} is within the noise between folds.")
+    elif others:
+        sentences.append(f"Next comes {others[0]}, with {number(folds[others[0]].mean())}.")
+    return sentences
+
+
+def _chart(result: Result) -> list[Any]:
+    from explainer_core.charts import Panel, ranking
+
+    metric = result.details["leading_metric"]
+    table = result.table[result.table["metric"] == metric].rename(columns={"model": "label"})
+    better = "higher" if result.details["higher_is_better"] else "lower"
+    axis = f"{metric.replace('_', ' ')} ({better} is better)"
+    chart = ranking(table, name="label", title="Cross-validated", axis=axis, bars=False, zero=False)
+    return [Panel(chart, result.summary(), wide=True)]

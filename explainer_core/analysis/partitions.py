@@ -1,0 +1,69 @@
+"""A Dask DataFrame as parts that methods add up, with one seeded pool drawn across them."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core.analysis.study import gap_notes, predictable
+from explainer_core.data.rows import Rows
+from explainer_core.errors import ExplainerError
+from explainer_core.models.model import Model
+from explainer_core.parallel.runner import run_tasks
+
+POOL_ROWS = 50_000
+
+
+@attrs.frozen(eq=False)
+class Partitions:
+    model: Model
+    #: Dask's delayed partitions, without the empty ones.
+    parts: list[Any]
+    n_rows: int
+    #: Rows drawn evenly from the whole table. Grids and permuted values come from here, since a
+    #: partition of sorted data shows only a slice of a feature.
+    pool: Rows
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, model: Model, table: Any) -> "Partitions":
+        schema = model.schema
+        wanted = {*schema.positions, schema.target.name, schema.weights}
+        parts = table[[name for name in table.columns if str(name) in wanted]].to_delayed()
+        sizes = np.array(list(_over(_count, model, None, parts, range(len(parts)))))
+        n_rows, n_given = map(int, sizes.sum(axis=0))
+        if not n_rows:
+            raise ExplainerError("The data hold no row that the model can predict. Give others.")
+        parts = [part for part, (size, _) in zip(parts, sizes, strict=True) if size]
+        starts = np.cumsum([0, *sizes[sizes[:, 0] > 0, 0]])
+        rng = np.random.default_rng(model.provenance.get("seed", 0))
+        drawn = np.sort(rng.choice(n_rows, min(n_rows, POOL_ROWS), replace=False))
+        pieces = np.split(drawn, np.searchsorted(drawn, starts[1:-1]))
+        picks = [piece - start for piece, start in zip(pieces, starts, strict=False)]
+        pool = Rows.encode(schema, pd.concat(_over(_pick, model, None, parts, picks)))
+        return cls(model, parts, n_rows, pool, gap_notes(n_given - n_rows))
+
+    def each(self, function: Callable[[Any, Rows, int], Any], shared: Any) -> Iterator[Any]:
+        return _over(function, self.model, shared, self.parts, range(len(self.parts)))
+
+
+def _over(function: Any, model: Model, shared: Any, parts: list[Any], extras: Any) -> Iterator[Any]:
+    tasks = list(zip(parts, extras, strict=True))
+    return run_tasks(_on_part, (function, model, shared), tasks, "Reading partitions")
+
+
+def _on_part(shared: Any, task: tuple[Any, Any]) -> Any:
+    (function, model, own), (part, extra) = shared, task
+    # On a cluster Dask has already put the partition itself here.
+    frame = part if isinstance(part, pd.DataFrame) else part.compute()
+    return function(own, predictable(model, Rows.encode(model.schema, frame)), extra)
+
+
+def _count(_shared: None, rows: Rows, _number: int) -> tuple[int, int]:
+    return len(rows), len(rows.source)
+
+
+def _pick(_shared: None, rows: Rows, chosen: np.ndarray) -> pd.DataFrame:
+    return rows.take(chosen).frame

@@ -1,0 +1,133 @@
+"""Altair charts as self-contained Vega-Lite specs that hold only what they draw."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from explainer_core.charts.text import printable
+
+Spec = dict[str, Any]
+
+_GREY = "#8a8f98"
+_THEME: Spec = {
+    "font": "Inter, 'Segoe UI', Helvetica, Arial, sans-serif",
+    "view": {"stroke": None},
+    "title": {"fontSize": 13, "fontWeight": 600, "subtitleFontSize": 11},
+    "axis": {
+        "labelFontSize": 11,
+        "titleFontSize": 11,
+        "titleFontWeight": "normal",
+        "gridColor": _GREY,
+        "gridOpacity": 0.18,
+        "domainColor": _GREY,
+        "tickColor": _GREY,
+        "labelLimit": 140,
+        "titleLimit": 300,
+    },
+    "axisQuantitative": {"tickCount": 5},
+    "legend": {"labelFontSize": 11, "titleFontSize": 11, "titleFontWeight": "normal"},
+}
+# On a page, text takes the colour of the text around it, which makes dark mode work.
+_INK = "currentColor"
+_PAGE: Spec = {
+    "background": "transparent",
+    "title": {"color": _INK, "subtitleColor": _INK},
+    "text": {"color": _INK},
+    **{guide: {"labelColor": _INK, "titleColor": _INK} for guide in ("axis", "legend", "header")},
+    # The panel as a whole has a description; one for each mark would only slow the page.
+    "aria": False,
+}
+
+
+def spec_of(chart: Any) -> Spec:
+    """The chart's spec with its data inline, less the columns that it never mentions."""
+    import altair as alt
+
+    try:
+        spec = chart.to_dict(validate=False)
+    except alt.MaxRowsError:
+        with alt.data_transformers.enable("default", max_rows=None):
+            spec = chart.to_dict(validate=False)
+    spec.pop("$schema", None)
+    datasets = spec.pop("datasets", {})
+    # Altair's default theme adds only sizes, and a config would stop the chart being concatenated.
+    if set(spec.get("config", {}).get("view", {})) <= {"continuousWidth", "continuousHeight"}:
+        spec.get("config", {}).pop("view", None)
+        if not spec.get("config"):
+            spec.pop("config", None)
+    return _with_data(spec, datasets, set(_mentions(spec)))
+
+
+def chart_of(spec: Spec) -> Any:
+    import altair as alt
+
+    return alt.Chart.from_dict(spec)
+
+
+def themed(spec: Spec) -> Spec:
+    return {**spec, "config": _merged(_THEME, spec.get("config", {}))}
+
+
+def on_page(spec: Spec) -> Spec:
+    return themed({**spec, "config": _merged(_PAGE, spec.get("config", {}))})
+
+
+def to_svg(spec: Spec) -> str:
+    import vl_convert
+
+    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+
+
+def to_png(spec: Spec) -> bytes:
+    import vl_convert
+
+    return vl_convert.vegalite_to_png(spec, scale=2, allowed_base_urls=[])
+
+
+def _merged(base: Spec, over: Spec) -> Spec:
+    both = {key for key in base.keys() & over.keys() if isinstance(over[key], dict)}
+    return {**base, **over, **{key: {**base[key], **over[key]} for key in sorted(both)}}
+
+
+def _mentions(node: Any) -> Iterator[str]:
+    """Every text in a spec that may name a column. "*" stands for all of them."""
+    if isinstance(node, dict):
+        if node.get("content") == "data" or ("lookup" in node and "fields" not in node["from"]):
+            yield "*"
+        for name, item in node.items():
+            if isinstance(item, dict) or name not in ("values", "title", "text", "type", "mark"):
+                yield from _mentions(item)
+    elif isinstance(node, list):
+        for item in node:
+            yield from _mentions(item)
+    elif isinstance(node, str):
+        yield from (node, node.replace("\\", ""), re.split(r"[.\[]", node)[0])
+        for dotted, _, quoted in re.findall(r"""datum(?:\.([\w$]+)|\[\s*(['"])(.*?)\2)""", node):
+            yield dotted or quoted
+        if re.search(r"""datum(?!\.|\[\s*['"])""", node):
+            yield "*"
+
+
+def _with_data(node: Any, datasets: Spec, used: set[str], is_data: bool = False) -> Any:
+    if isinstance(node, dict):
+        if is_data and isinstance(rows := datasets.get(node.get("name"), node.get("values")), list):
+            rest = {key: item for key, item in node.items() if key != "name"}
+            kept = [
+                {key: cell for key, cell in row.items() if key in used or "*" in used}
+                if isinstance(row, dict) and "geometry" not in row
+                else row
+                for row in rows
+            ]
+            return {**rest, "values": _with_data(kept, {}, used)}
+        if is_data and node.get("name") in datasets:
+            node = {**node, "values": datasets[node["name"]]}
+        return {
+            printable(key): _with_data(item, datasets, used, key == "data")
+            for key, item in node.items()
+        }
+    if isinstance(node, list | tuple):
+        return [_with_data(item, datasets, used) for item in node]
+    if isinstance(node, float):
+        return node if math.isfinite(node) else None
+    return printable(node) if isinstance(node, str) else node

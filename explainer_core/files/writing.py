@@ -1,0 +1,64 @@
+"""Writes files whole or not at all, and tables that no spreadsheet will run."""
+
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from explainer_core.errors import ExplainerError
+from explainer_core.words import listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# A signed number is harmless, and a level such as -1 should stay as it is.
+_FORMULA = re.compile(r"[\t\r]|\s*(?![+-]\d+(\.\d+)?\Z)[=+\-@＝＋－＠]")
+
+
+def output_path(path: str | Path, endings: Iterable[str], inputs: Iterable[Path] = ()) -> Path:
+    """The path, if a file of this kind may be written there."""
+    target, endings = Path(path).expanduser(), list(endings)
+    if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
+        raise ExplainerError(f"{path} is an input, and is never overwritten. Choose another name.")
+    if target.is_dir():
+        raise ExplainerError(f"{path} is a folder. Give the name of a file.")
+    if target.suffix.lower() not in endings:
+        raise ExplainerError(f"Cannot write {path}: end it in {listing(endings, last='or')}.")
+    if not target.parent.is_dir():
+        raise ExplainerError(f"Cannot write {path}: create the folder {target.parent} first.")
+    return target
+
+
+def write_atomically(path: Path, content: str | bytes) -> Path:
+    """Write beside the file and then rename, so that an interruption leaves what was there."""
+    target = path.resolve()
+    draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+        if target.exists():
+            shutil.copymode(target, draft)
+        os.replace(draft, target)
+    except OSError as error:
+        raise ExplainerError(
+            f"Cannot write {path}: {error.strerror or error}. Choose another place."
+        ) from error
+    finally:
+        draft.unlink(missing_ok=True)
+    return path
+
+
+def as_csv(table: "pd.DataFrame") -> str:
+    """CSV in which text that a spreadsheet would take for a formula starts with an apostrophe."""
+    safe = table.copy()
+    for at, dtype in enumerate(table.dtypes):
+        if dtype.kind not in "biufmM":
+            safe.isetitem(at, table.iloc[:, at].astype(object).map(_inert, na_action="ignore"))
+    # With this line end, a carriage return inside a cell is quoted as well.
+    return safe.to_csv(index=False, header=[_inert(str(n)) for n in table], lineterminator="\r\n")
+
+
+def _inert(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell

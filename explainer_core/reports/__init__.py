@@ -1,0 +1,1 @@
+"""Reports: composed by hand, assembled from the methods' sections, or declared in TOML."""

@@ -1,0 +1,76 @@
+"""The things that a report is a list of, beside results."""
+
+from typing import Any
+
+import attrs
+import pandas as pd
+
+from explainer_core.errors import ExplainerError
+from explainer_core.results.explanation import Drawing, Explanation, Result
+
+
+@attrs.frozen
+class Heading:
+    text: str
+    level: int = 2
+
+
+@attrs.frozen
+class Text:
+    markdown: str
+
+
+@attrs.frozen
+class Failure:
+    title: str
+    reason: str
+
+
+Block = Heading | Text | Failure | Result
+
+
+def as_result(item: Any, title: str | None, description: str | None, row_level: bool) -> Result:
+    """Any explanation, table or Altair chart as a result with its charts drawn."""
+    if isinstance(item, Result):
+        return attrs.evolve(item.drawn(), title=title or item.title)
+    marked = ("table",) if row_level else ()
+    if isinstance(item, Explanation):
+        title = title or getattr(item, "title", type(item).__name__)
+        return Result(
+            item.table,
+            item.summary(),
+            tables=item.tables,
+            title=title,
+            notes=item.notes,
+            provenance=item.provenance,
+            row_level=(*marked, *item.tables) if row_level else (),
+            draw=(_drawing(item.chart(), description or item.summary(), row_level),),
+        )
+    if isinstance(item, pd.DataFrame | pd.Series):
+        table = pd.DataFrame(item)
+        labelled = table.index.dtype.kind not in "iu" or table.index.name is not None
+        table = table.reset_index(drop=not labelled, allow_duplicates=True)
+        return Result(table, description or (), title=title or "", row_level=marked)
+    if type(item).__module__.partition(".")[0] == "altair" or hasattr(item, "mark_point"):
+        drawing = _drawing(item, description or title, row_level)
+        return Result(pd.DataFrame(), title=title or "", draw=(drawing,))
+    raise ExplainerError(
+        f"A report takes explanations, pandas tables and Altair charts, not {type(item).__name__}. "
+        "Add Markdown with .text()."
+    )
+
+
+def _drawing(chart: Any, description: str | None, row_level: bool) -> Drawing:
+    from explainer_core.charts.specs import spec_of
+
+    try:
+        spec = spec_of(chart)
+    except (ValueError, TypeError) as error:
+        raise ExplainerError(f"Altair cannot write this chart: {error}") from error
+    fields = [
+        str(channel["field"])
+        for channel in spec.get("encoding", {}).values()
+        if isinstance(channel, dict) and "field" in channel
+    ]
+    fallback = f"A chart of {' against '.join(fields[::-1])}." if fields else "A chart."
+    return Drawing(spec, description or spec.get("description") or fallback, True, row_level)

@@ -1,0 +1,99 @@
+"""A report: a title and a list of blocks, composed by chaining."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import attrs
+from markupsafe import Markup
+
+from explainer_core.errors import ExplainerError
+from explainer_core.reports.blocks import Block, Failure, Heading, Text, as_result
+from explainer_core.results.explanation import Result
+
+
+@attrs.define(eq=False, repr=False)
+class Report:
+    title: str = "Report"
+    subtitle: str = ""
+    #: Plain sentences that open the report.
+    findings: list[str] = attrs.field(factory=list, kw_only=True)
+    blocks: list[Block] = attrs.field(factory=list, kw_only=True)
+
+    def heading(self, text: str, level: int = 2) -> Self:
+        """Start a chapter, or with `level=3` a part of one."""
+        if level not in (2, 3):
+            raise ExplainerError(f"A heading's level is 2 or 3, not {level!r}.")
+        self.blocks.append(Heading(str(text), level))
+        return self
+
+    def text(self, markdown: str) -> Self:
+        """Add Markdown. HTML inside it is shown as text."""
+        self.blocks.append(Text(str(markdown)))
+        return self
+
+    def add(
+        self,
+        *items: Any,
+        title: str | None = None,
+        description: str | None = None,
+        row_level: bool = True,
+    ) -> Self:
+        """Add explanations, pandas tables, Altair charts, Markdown or whole reports.
+
+        A table or chart of your own is taken to show single rows, so a public page leaves it out,
+        unless `row_level=False` says that it is an aggregate.
+        """
+        for item in items:
+            if isinstance(item, Report):
+                self.findings.extend(item.findings)
+                self.blocks.extend(item.blocks)
+            elif isinstance(item, str):
+                self.text(item)
+            else:
+                self.blocks.append(as_result(item, title, description, row_level))
+        return self
+
+    @property
+    def results(self) -> list[Result]:
+        return [block for block in self.blocks if isinstance(block, Result)]
+
+    @property
+    def failures(self) -> list[Failure]:
+        """The sections that could not be made, each with its reason."""
+        return [block for block in self.blocks if isinstance(block, Failure)]
+
+    @property
+    def inputs(self) -> Iterable[Path]:
+        return {path for result in self.results for path in result.inputs}
+
+    def public(self) -> "Report":
+        """This report without the charts and tables that hold single rows of the data."""
+        blocks = [block.public() if isinstance(block, Result) else block for block in self.blocks]
+        return attrs.evolve(self, findings=list(self.findings), blocks=blocks)
+
+    def to_html(
+        self,
+        *,
+        runtime: str | None = "inline",
+        nonce: str | None = None,
+        public: bool = False,
+        row_tables: bool = False,
+    ) -> Markup:
+        """The whole page. `row_tables=True` offers row-level tables as CSV too."""
+        from explainer_core.reports.page import report_page
+
+        return report_page(self.public() if public else self, runtime, nonce, row_tables)
+
+    def save(self, path: str | Path, *, public: bool = False, **page_options: Any) -> Path:
+        """Write an .html page, with the options of `to_html`, or a .json file for `ex.load`."""
+        from explainer_core.reports.saving import save_report
+
+        return save_report(self.public() if public else self, path, page_options)
+
+    def _repr_html_(self) -> str:
+        frame = Markup('<iframe title="{}" srcdoc="{}" width="100%" height="800"></iframe>')
+        return str(frame.format(self.title, str(self.to_html())))
+
+    def __repr__(self) -> str:
+        return f"<Report {self.title!r}: {len(self.results)} results, {len(self.failures)} failed>"

@@ -1,0 +1,103 @@
+"""A report as one HTML page, ending with how it was made."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import attrs
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from explainer_core.pages.runtime import runtime_html
+from explainer_core.pages.views import downloads, render, slug, view_of
+from explainer_core.reports.blocks import Failure, Heading, Text
+from explainer_core.reports.document import Report
+from explainer_core.words import counted, listing
+
+
+def report_page(report: Report, runtime: str | None, nonce: str | None, row_tables: bool) -> Markup:
+    models = _models(report)
+    # What concerns a whole model is said once, not under each of its results.
+    model_notes = {
+        prefix + note for m in models for note in m["notes"] for prefix in ("", f"{m['label']}: ")
+    }
+    items = list(_items(report, model_notes, row_tables))
+    anchors = Counter(["how-it-was-made"])
+    for item in items:
+        if item.get("heading"):
+            anchors[name := slug(item["heading"])] += 1
+            item["anchor"] = name if anchors[name] == 1 else f"{name}--{anchors[name]}"
+    has_charts = any(result.drawings() for result in report.results)
+    return render(
+        "report.html",
+        title=report.title,
+        subtitle=report.subtitle,
+        findings=report.findings,
+        items=items,
+        made=list(_how_it_was_made(report, models)),
+        nonce=nonce,
+        runtime=runtime_html(runtime if has_charts else None, nonce),
+    )
+
+
+def _items(report: Report, model_notes: set[str], row_tables: bool) -> Iterator[dict[str, Any]]:
+    markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    level = 2
+    for block in report.blocks:
+        if isinstance(block, Heading):
+            level = 3
+            yield {"heading": block.text, "level": block.level}
+        elif isinstance(block, Text):
+            yield {"prose": Markup(markdown.render(block.markdown))}
+        elif isinstance(block, Failure):
+            yield {"heading": block.title, "level": level, "failure": block.reason}
+        else:
+            view = view_of(block, model_notes)
+            view = attrs.evolve(view, downloads=downloads(block, row_tables))
+            yield {"heading": block.title, "level": level, "view": view}
+
+
+def _models(report: Report) -> list[Mapping[str, Any]]:
+    models: list[Mapping[str, Any]] = []
+    for result in report.results:
+        models.extend(m for m in result.provenance.get("models", ()) if m not in models)
+    return models
+
+
+def _how_it_was_made(
+    report: Report, models: list[Mapping[str, Any]]
+) -> Iterator[tuple[str, list[str]]]:
+    for model in models:
+        source = f" from {model['data']}" if model.get("data") else ""
+        data = (
+            f"{model['task'].capitalize()} model of {model['target']}, on "
+            f"{counted(model['n_rows'], 'row')} and {counted(model['n_features'], 'feature')}{source}."
+        )
+        settings = {name: model[name] for name in ("backend", "seed") if name in model}
+        options = _settings(settings | model.get("options", {}))
+        yield f"Model: {model['label']}", [data, options, *model["notes"]]
+    methods, versions = [], {}
+    for made in (result.provenance for result in report.results):
+        versions |= made.get("versions", {})
+        if "method" in made:
+            labels = listing(model["label"] for model in made.get("models", ()))
+            settings = {name: made[name] for name in ("seed", "rows_used") if name in made}
+            methods.append(
+                f"{made['method']} on {labels}: {_settings(made.get('options', {}) | settings)}"
+            )
+    if methods:
+        yield "Methods", methods
+    if not versions:
+        from explainer_core.analysis.study import versions as installed
+
+        versions = installed()
+    yield "Versions", [", ".join(f"{name} {number}" for name, number in versions.items())]
+
+
+def _settings(values: Mapping[str, Any]) -> str:
+    def shown(value: Any) -> str:
+        if isinstance(value, Mapping):
+            return "{" + _settings(value) + "}"
+        return f"[{listing(map(shown, value), 12)}]" if isinstance(value, list) else str(value)
+
+    return ", ".join(f"{k} = {shown(v)}" for k, v in values.items() if v is not None)

@@ -1,0 +1,128 @@
+"""Results as plain JSON values, and back with every value, dtype and level order intact."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core.results.explanation import Drawing, Result
+
+
+def plain(value: Any) -> Any:
+    """A description in JSON's own types. A table is only named, as it may hold private rows."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return f"a table of shape {value.shape}"
+    if isinstance(value, Mapping):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range | np.ndarray | pd.Index):
+        return [plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def result_to_json(result: Result) -> dict[str, Any]:
+    return {
+        "title": result.title,
+        "sentences": list(result.sentences),
+        "reading": result.reading,
+        "notes": list(result.notes),
+        "details": plain(result.details),
+        "provenance": plain(result.provenance),
+        "row_level": list(result.row_level),
+        "printed": list(result.printed),
+        "tables": {name: _table_to_json(table) for name, table in result.all_tables.items()},
+        "drawings": [attrs.asdict(drawing, recurse=False) for drawing in result.drawings()],
+    }
+
+
+def result_from_json(stored: Mapping[str, Any]) -> Result:
+    tables = {name: _table_from_json(table) for name, table in stored["tables"].items()}
+    texts = ("title", "reading", "notes", "details", "provenance", "row_level", "printed")
+    return Result(
+        tables.pop("table"),
+        stored["sentences"],
+        tables=tables,
+        draw=tuple(Drawing(**drawing) for drawing in stored["drawings"]),
+        **{name: stored[name] for name in texts},
+    )
+
+
+def _table_to_json(table: pd.DataFrame) -> dict[str, Any]:
+    stored: dict[str, Any] = {
+        "n_rows": len(table),
+        "columns": [
+            {"name": _cell_to_json(name), **_column_to_json(column)}
+            for name, column in table.items()
+        ],
+    }
+    if not table.index.equals(pd.RangeIndex(len(table))) or table.index.name is not None:
+        stored["index"] = [
+            {"name": plain(name), **_column_to_json(table.index.get_level_values(at).to_series())}
+            for at, name in enumerate(table.index.names)
+        ]
+    return stored
+
+
+def _table_from_json(stored: Mapping[str, Any]) -> pd.DataFrame:
+    columns = dict(enumerate(map(_column_from_json, stored["columns"])))
+    table = pd.DataFrame(columns, index=pd.RangeIndex(stored["n_rows"]))
+    table.columns = pd.Index([_cell_from_json(column["name"]) for column in stored["columns"]])
+    if "index" in stored:
+        levels = [_column_from_json(level).rename(level["name"]) for level in stored["index"]]
+        table = table.set_index(levels)
+    return table
+
+
+def _column_to_json(column: pd.Series) -> dict[str, Any]:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return {
+            "dtype": "category",
+            "levels": _column_to_json(column.cat.categories.to_series()),
+            "ordered": bool(column.cat.ordered),
+            "values": column.cat.codes.tolist(),
+        }
+    return {"dtype": str(column.dtype), "values": [_cell_to_json(cell) for cell in column.tolist()]}
+
+
+def _column_from_json(stored: Mapping[str, Any]) -> pd.Series:
+    if stored["dtype"] == "category":
+        levels = pd.Index(_column_from_json(stored["levels"]))
+        return pd.Series(pd.Categorical.from_codes(stored["values"], levels, stored["ordered"]))
+    return pd.Series([_cell_from_json(cell) for cell in stored["values"]], dtype=stored["dtype"])
+
+
+def _cell_to_json(cell: Any) -> Any:
+    """What JSON has no word for becomes an object with one key, which names its kind."""
+    cell = cell.item() if isinstance(cell, np.generic) else cell
+    if cell is None or cell is pd.NA or cell is pd.NaT:
+        return None
+    if isinstance(cell, float) and not math.isfinite(cell):
+        return {"float": str(cell)}
+    if isinstance(cell, pd.Timestamp | pd.Timedelta):
+        return {type(cell).__name__.lower(): cell.isoformat()}
+    if isinstance(cell, pd.Interval):
+        return {"interval": [_cell_to_json(cell.left), _cell_to_json(cell.right), cell.closed]}
+    if isinstance(cell, tuple | list):
+        return {"tuple" if isinstance(cell, tuple) else "list": [_cell_to_json(c) for c in cell]}
+    return cell if isinstance(cell, str | int | float) else str(cell)
+
+
+def _cell_from_json(cell: Any) -> Any:
+    if not isinstance(cell, dict):
+        return cell
+    ((kind, value),) = cell.items()
+    readers: dict[str, Any] = {
+        "float": float,
+        "timestamp": pd.Timestamp,
+        "timedelta": pd.Timedelta,
+        "interval": lambda parts: pd.Interval(*map(_cell_from_json, parts)),
+        "tuple": lambda items: tuple(map(_cell_from_json, items)),
+        "list": lambda items: list(map(_cell_from_json, items)),
+    }
+    return readers[kind](value)
