@@ -27,5 +27,6 @@ def explainer_methods() -> list[Method]:
             ),
             overlays=True,
             partitions=True,
+            scores=True,
         )
     ]
