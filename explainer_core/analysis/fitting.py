@@ -1,6 +1,6 @@
 """`ex.fit`: from a raw table to a model."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -16,10 +16,28 @@ from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.model import FittedModel
 from explainer_core.parallel.runner import progress_of, settings
 from explainer_core.plugin import REFIT, Backend
-from explainer_core.plugin.options import build_options, option_values
+from explainer_core.plugin.fit_settings import checked_options
+from explainer_core.plugin.options import option_values
 from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.plugin.specs import resolve
 from explainer_core.words import listing
+
+
+@attrs.frozen(eq=False)
+class PlannedFit:
+    """A fit whose options and columns have been checked, and which has not yet cost any time."""
+
+    backend: Backend
+    options: Any
+    rows: Rows
+    notes: list[str]
+    seed: int
+    label: str
+
+    def run(self) -> FittedModel:
+        with progress_of(f"Fitting {self.label}"):
+            model = _fit_rows(self.backend, self.options, self.seed, self.label, self.rows)
+        return attrs.evolve(model, notes=(*self.notes, *model.notes))
 
 
 def fit(
@@ -27,15 +45,6 @@ def fit(
     data: Any,
     target: Any = None,
     *,
-    features: Iterable[Any] | None = None,
-    exclude: Iterable[Any] = (),
-    weights: Any = None,
-    offset: Any = None,
-    exposure: Any = None,
-    task: str | None = None,
-    positive: Any = None,
-    seed: int | None = 0,
-    label: str | None = None,
     threads: int | None = None,
     client: Any = None,
     registry: Registry | None = None,
@@ -43,34 +52,40 @@ def fit(
 ) -> FittedModel:
     """Fit a backend, given by name or as its typed options, to a table.
 
-    `target`, `weights`, `offset` and `exposure` each name a column or give one value a row. Any
-    other keyword is an option of the backend.
+    Every backend takes `features`, `exclude`, `weights`, `offset`, `exposure`, `task`, `positive`,
+    `seed` and `label`; any other keyword is an option of its own. `target`, `weights`, `offset`
+    and `exposure` each name a column or give one value a row.
     """
-    registry = registry or default_registry()
-    spec = registry.backend(backend)
-    typed = {} if isinstance(backend, str) else option_values(backend)
-    chosen = build_options(spec.options, typed | options, spec.name)
-    seed = checked_seed(seed) or 0
+    planned = plan_fit(registry or default_registry(), backend, data, {"target": target, **options})
+    with settings(threads=threads, client=client):
+        return planned.run()
 
-    frame, target = with_column(as_frame(data), target, "target")
-    frame, weights = with_column(frame, weights, "weights")
-    frame, offsets = with_offsets(frame, offset, exposure)
+
+def plan_fit(
+    registry: Registry, backend: object, data: Any, options: Mapping[str, Any]
+) -> PlannedFit:
+    spec, frame = registry.backend(backend), as_frame(data)
+    values = ({} if isinstance(backend, str) else option_values(backend)) | dict(options)
+    if frame.empty:
+        raise ExplainerError("The table is empty. It needs a header and at least two rows.")
+    for role in ("target", "weights", "offset", "exposure"):
+        frame, values[role] = with_column(frame, values.get(role), role)
+    common, chosen = checked_options(spec, values)
+    frame, offsets = with_offsets(frame, common.offset, common.exposure)
     roles = Roles(
-        target=target,
-        features=None if features is None else _names(features),
-        exclude=_names(exclude),
+        target=common.target,
+        features=None if common.features is None else tuple(common.features),
+        exclude=tuple(common.exclude),
         offsets=offsets,
-        weights=weights,
-        task=task,
-        positive=positive,
+        weights=common.weights,
+        task=common.task,
+        positive=common.positive,
     )
     if spec.roles is not None:
         roles = resolve(spec.roles)(chosen, roles, frame)
     rows, notes = prepare(frame, roles, spec.accepts_gaps)
     _check_served(spec, rows, registry)
-    with settings(threads=threads, client=client), progress_of(f"Fitting {spec.name}"):
-        model = _fit_rows(spec, chosen, seed, label or spec.name, rows)
-    return attrs.evolve(model, notes=(*notes, *model.notes))
+    return PlannedFit(spec, chosen, rows, notes, common.seed or 0, common.label or spec.name)
 
 
 def with_offsets(
@@ -86,11 +101,6 @@ def checked_seed(seed: Any) -> int | None:
     if seed is not None and not (isinstance(seed, int | np.integer) and 0 <= seed < 2**32):
         raise ExplainerError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
     return None if seed is None else int(seed)
-
-
-def _names(names: Any) -> tuple[str, ...]:
-    many = isinstance(names, Iterable) and not isinstance(names, str)
-    return tuple(str(name) for name in (names if many else [names]))
 
 
 def _check_served(spec: Backend, rows: Rows, registry: Registry) -> None:

@@ -24,14 +24,18 @@ _LEFT_OUT = 1 / 3
 _FEWEST, _MOST = 5, 10_000
 
 
+def check_refits(refits: object) -> None:
+    if not isinstance(refits, int) or not (refits == 0 or _FEWEST <= refits <= _MOST):
+        raise ExplainerError(f"refits must be from {_FEWEST} to {_MOST:,}, not {refits!r}.")
+
+
 def explain_with_intervals(
     study: Study, method: object, options: Mapping[str, Any], refits: int
 ) -> Result:
     """The method's result, with `lower` and `upper` from this many refits if there are any."""
+    check_refits(refits)
     if refits == 0:
         return study.explain(method, options)
-    if not isinstance(refits, int) or not _FEWEST <= refits <= _MOST:
-        raise ExplainerError(f"refits must be from {_FEWEST} to {_MOST:,}, not {refits!r}.")
     if study.partitions is not None:
         raise NotApplicable("Refits cannot be explained on a Dask table. Give rows in memory.")
     try:

@@ -20,12 +20,12 @@ from explainer_core.models.model import Model
 from explainer_core.models.scoring import Source
 from explainer_core.parallel.runner import progress_of
 from explainer_core.plugin import Method
-from explainer_core.plugin.options import build_options, option_values
+from explainer_core.plugin.options import option_values
 from explainer_core.plugin.registry import Registry
 from explainer_core.plugin.specs import resolve
 from explainer_core.results.explanation import Findings, Result
 from explainer_core.results.storage import plain
-from explainer_core.words import counted, listing
+from explainer_core.words import counted
 
 if TYPE_CHECKING:
     from explainer_core.analysis.partitions import Partitions
@@ -75,11 +75,9 @@ class Study:
     def explain(self, method: object, options: Mapping[str, Any]) -> Result:
         spec = self.registry.method(method)
         values = ({} if isinstance(method, str) else option_values(method)) | dict(options)
-        seed = checked_seed(values.pop("seed", None))
+        seed = checked_seed(values.get("seed"))
         seed = self.model.provenance.get("seed", 0) if seed is None else seed
-        if "seed" in attrs.fields_dict(spec.options):
-            values["seed"] = seed
-        chosen = build_options(spec.options, values, spec.name)
+        chosen = spec.checked_options({**values, "seed": seed})
         self.check(spec)
         # A table has no faithful text, so a request that holds one is never taken for another.
         if any(hasattr(value, "shape") for value in values.values()):
@@ -91,11 +89,7 @@ class Study:
 
     def check(self, spec: Method) -> None:
         """Refuse a method that cannot run here, saying why and which backends would serve."""
-        if self.model.task not in spec.tasks:
-            raise NotApplicable(
-                f"{spec.name} serves {listing(spec.tasks)} tasks, and this {self.model.label} "
-                f"model is {self.model.task}. Choose another method."
-            )
+        spec.check_task(self.model.task, self.model.label)
         for capability in spec.needs:
             try:
                 self.model.require(capability)

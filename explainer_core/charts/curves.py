@@ -159,9 +159,9 @@ def _spread(numbers: pd.DataFrame, x_field: str) -> alt.Chart:
     """A rug along the bottom: a tick at each point, taller where more rows are nearest to it."""
     rug = numbers.groupby(x_field, as_index=False)["share"].mean()
     rug = rug[rug["share"] > 0]
-    top = HEIGHT - 4 - 12 * rug["share"] / max(rug["share"].max(), 0.12)
-    ticks = plot(rug, value=x_field, top=top).mark_rule(color=MUTED, strokeWidth=1.5, y2="height")
-    return ticks.encode(y=alt.value(alt.ExprRef(f"height - {HEIGHT} + datum.top")))
+    size = (4 + 12 * rug["share"] / max(rug["share"].max(), 0.12)).round()
+    ticks = plot(rug, value=x_field, size=size).mark_rule(color=MUTED, strokeWidth=1.5)
+    return ticks.encode(y=alt.value(alt.ExprRef("height - datum.size")), y2=alt.value("height"))
 
 
 def _levels(

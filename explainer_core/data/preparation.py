@@ -65,8 +65,6 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     """The rows to fit on, and notes on the rows and columns that were left out."""
     given = as_frame(data)
     notes: list[str] = list(given.attrs.get("notes", ()))
-    if given.empty:
-        raise ExplainerError("The table is empty. It needs a header and at least two rows.")
     if roles.target is None:
         raise ExplainerError("No target is named. Give the column to explain as the target.")
     source = given.set_axis([str(label) for label in given.columns], axis=1)

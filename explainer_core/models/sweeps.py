@@ -101,7 +101,7 @@ def _link_of(model: Model) -> Callable[[np.ndarray], np.ndarray]:
 
 
 def _trees(model: Model, sweeps: Sequence[Sweep]) -> Any:
-    """The model's trees, unless a swept feature also feeds an offset, which they know nothing of."""
+    """The model's trees, unless a swept feature also feeds an offset, which they leave out."""
     in_offsets = {model.schema.positions[offset.column] for offset in model.schema.offsets}
     return None if any(in_offsets & set(s.features) for s in sweeps) else model.get(TREES)
 

@@ -29,6 +29,12 @@ class TableView:
     rows: list[tuple[str, ...]]
     remark: str
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether it fits a place in the grid of panels."""
+        columns = zip(self.header, *self.rows, strict=True)
+        return sum(max(map(len, column)) + 2 for column in columns) <= 50
+
 
 @attrs.frozen(kw_only=True)
 class ResultView:

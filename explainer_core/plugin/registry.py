@@ -68,6 +68,12 @@ class Registry:
         """The method of this name, or the one that these typed options belong to."""
         return self._find("method", self.methods, name)
 
+    def default_backend(self) -> str:
+        for spec in self.backends.values():
+            if spec.default:
+                return spec.name
+        raise ExplainerError(f"Name a backend: {listing(self.backends, 20, 'or')}.")
+
     def providers(self, capability: Capability[Any]) -> list[str]:
         return [name for name, spec in self.backends.items() if capability in spec.provides]
 

@@ -7,8 +7,10 @@ from typing import Any, Literal, get_args
 
 import attrs
 
+from explainer_core.errors import NotApplicable
 from explainer_core.plugin.capabilities import Capability
-from explainer_core.plugin.options import NoOptions
+from explainer_core.plugin.options import NoOptions, build_options
+from explainer_core.words import listing
 
 Task = Literal["regression", "binary", "multiclass"]
 TASKS: tuple[Task, ...] = get_args(Task)
@@ -130,3 +132,16 @@ class Method:
     partitions: bool = False
     #: Functions of the result by name: {"shap": f} makes `result.to_shap()` return `f(result)`.
     converters: Mapping[str, Deferred] = attrs.field(factory=dict, eq=False)
+
+    def checked_options(self, values: Mapping[str, Any]) -> Any:
+        """Its options from keywords. Every method takes a `seed`, whether or not it lists one."""
+        listed = attrs.fields_dict(self.options)
+        own = {name: value for name, value in values.items() if name != "seed" or name in listed}
+        return build_options(self.options, own, self.name)
+
+    def check_task(self, task: Task, label: str) -> None:
+        if task not in self.tasks:
+            raise NotApplicable(
+                f"{self.name} serves {listing(self.tasks)} tasks, and this {label} model is "
+                f"{task}. Choose another method."
+            )

@@ -69,10 +69,8 @@ def _how_it_was_made(
 ) -> Iterator[tuple[str, list[str]]]:
     for model in models:
         source = f" from {model['data']}" if model.get("data") else ""
-        data = (
-            f"{model['task'].capitalize()} model of {model['target']}, on "
-            f"{counted(model['n_rows'], 'row')} and {counted(model['n_features'], 'feature')}{source}."
-        )
+        size = f"{counted(model['n_rows'], 'row')} and {counted(model['n_features'], 'feature')}"
+        data = f"{model['task'].capitalize()} model of {model['target']}, on {size}{source}."
         settings = {name: model[name] for name in ("backend", "seed") if name in model}
         options = _settings(settings | model.get("options", {}))
         yield f"Model: {model['label']}", [data, options, *model["notes"]]
@@ -98,6 +96,6 @@ def _settings(values: Mapping[str, Any]) -> str:
     def shown(value: Any) -> str:
         if isinstance(value, Mapping):
             return "{" + _settings(value) + "}"
-        return f"[{listing(map(shown, value), 12)}]" if isinstance(value, list) else str(value)
+        return f"[{', '.join(map(shown, value))}]" if isinstance(value, list) else str(value)
 
     return ", ".join(f"{k} = {shown(v)}" for k, v in values.items() if v is not None)

@@ -13,7 +13,6 @@ from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.model import Model
 from explainer_core.parallel.runner import progress_of, settings
 from explainer_core.plugin import Method, Section
-from explainer_core.plugin.options import build_options
 from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.plugin.specs import CHAPTERS
 from explainer_core.reports.blocks import Block, Failure, Heading
@@ -48,8 +47,7 @@ def report(
     """
     registry, options = registry or default_registry(), options or {}
     for name, values in options.items():
-        own = {key: value for key, value in values.items() if key != "seed"}
-        build_options(registry.method(name).options, own, name)
+        registry.method(name).checked_options(values)
     listed = [m for item in models for m in (item if isinstance(item, Sequence) else [item])]
     with settings(threads=threads, client=client):
         studies = side_by_side(listed, registry, data)

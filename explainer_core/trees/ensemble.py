@@ -154,7 +154,7 @@ class TreeEnsemble:
         return np.require(Z, float, ["C", "W"])
 
     def after(self, step: Inputs, source: Sequence[int] | np.ndarray) -> "TreeEnsemble":
-        """These trees behind a step that makes their encoded matrix, whose columns have `source`."""
+        """These trees behind a step that makes their matrix. `source` is each column's feature."""
         origin = np.asarray(source, dtype=np.int32)
         nodes = self.nodes.copy()
         nodes["feature"] = np.append(origin, -1)[nodes["feature"]]

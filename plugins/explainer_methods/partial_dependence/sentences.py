@@ -60,8 +60,8 @@ def _describe(curve: pd.DataFrame, axis: str) -> str:
         return f"The {axis} does not change with {feature}."
     if is_numeric and abs(change := estimate[-1] - estimate[0]) >= 0.75 * np.ptp(estimate):
         return (
-            f"As {feature} goes from {_point(curve.iloc[0])} to {_point(curve.iloc[-1])}, the {axis} "
-            f"{'rises' if change > 0 else 'falls'} from {number(estimate[0])} to "
+            f"As {feature} goes from {_point(curve.iloc[0])} to {_point(curve.iloc[-1])}, "
+            f"the {axis} {'rises' if change > 0 else 'falls'} from {number(estimate[0])} to "
             f"{number(estimate[-1])} on average."
         )
     low, high = curve.iloc[estimate.argmin()], curve.iloc[estimate.argmax()]

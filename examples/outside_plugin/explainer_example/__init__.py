@@ -1,0 +1,1 @@
+"""One backend and one method, installed from outside Explainer."""

@@ -1,0 +1,3 @@
+from explainer_core.cli import main
+
+main()

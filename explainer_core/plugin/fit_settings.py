@@ -1,0 +1,38 @@
+"""The settings that every backend takes."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import attrs
+
+from explainer_core.errors import unknown
+from explainer_core.plugin.options import Names, build_options, option
+from explainer_core.plugin.specs import Backend
+
+
+@attrs.frozen(kw_only=True)
+class FitSettings:
+    target: str | None = option(None, "The column to explain.")
+    features: Names | None = option(None, "The columns to explain it with. By default all others.")
+    exclude: Names = option((), "Columns to leave out.")
+    weights: str | None = option(None, "A column of case weights.")
+    offset: str | None = option(None, "A column to add on the link scale.")
+    exposure: str | None = option(None, "A column whose log is added on the link scale.")
+    task: Literal["regression", "binary", "multiclass", "classification"] | None = option(
+        None, "By default text or two distinct values mean classes."
+    )
+    positive: Any = option(None, "The positive class. By default the last in sorted order.")
+    seed: int | None = option(0, "Seeds the fit and its explanations.", at_least=0, below=2**32)
+    label: str | None = option(None, "The model's name in charts. By default the backend's.")
+
+
+def checked_options(spec: Backend, values: Mapping[str, Any]) -> tuple[FitSettings, Any]:
+    """The common settings and the backend's own options."""
+    common, own = attrs.fields_dict(FitSettings), attrs.fields_dict(spec.options)
+    for name in values:
+        if name not in common and name not in own:
+            raise unknown("option", name, [*own, *common], f"for {spec.name}")
+    return (
+        build_options(FitSettings, {k: v for k, v in values.items() if k in common}, spec.name),
+        build_options(spec.options, {k: v for k, v in values.items() if k in own}, spec.name),
+    )

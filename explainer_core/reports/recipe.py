@@ -1,0 +1,147 @@
+"""A report or a result as a plan, from TOML or the command line. It is checked before any fit."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from explainer_core.analysis.comparison import compare_studies, side_by_side
+from explainer_core.analysis.fitting import PlannedFit, plan_fit
+from explainer_core.analysis.leaderboard import leaderboard_of
+from explainer_core.analysis.resampling import check_refits, explain_with_intervals
+from explainer_core.analysis.study import Study
+from explainer_core.errors import ExplainerError, NotApplicable, unknown
+from explainer_core.files.reading import read_table
+from explainer_core.parallel.runner import progress_of
+from explainer_core.plugin import Method
+from explainer_core.plugin.fit_settings import checked_options
+from explainer_core.plugin.registry import Registry
+from explainer_core.reports.blocks import Heading, Text
+from explainer_core.reports.document import Report
+from explainer_core.reports.standard import attempt, standard_report
+from explainer_core.results.explanation import Result
+from explainer_core.words import listing
+
+#: By convention, the options of a method whose values, or keys, name features.
+_NAMING_FEATURES = ("features", "feature", "given", "grid")
+
+
+@attrs.frozen
+class Request:
+    """One method to run, on some models by label or on all."""
+
+    method: str
+    options: Mapping[str, Any] = attrs.field(factory=dict)
+    models: Sequence[str] | None = None
+    title: str | None = None
+    refits: int = 0
+
+
+@attrs.frozen
+class Standard:
+    """The standard report's chapters."""
+
+
+@attrs.frozen
+class Leaderboard:
+    folds: int = 5
+
+
+Part = Heading | Text | Request | Standard | Leaderboard
+
+
+@attrs.frozen(kw_only=True)
+class Recipe:
+    path: Path
+    #: The keywords of `read_table`.
+    reading: Mapping[str, Any] = attrs.field(factory=dict)
+    #: Each backend with the keywords of `fit`.
+    models: Sequence[tuple[str, Mapping[str, Any]]]
+    parts: Sequence[Part] = (Standard(),)
+    #: Options for the standard report's sections, by method.
+    options: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
+    title: str | None = None
+
+    def report(self, registry: Registry) -> Report:
+        studies = self._studies(registry)
+        document = Report(self.title or f"What drives {studies[0].model.schema.target.name}")
+        for part in self.parts:
+            if isinstance(part, Standard):
+                standard = standard_report(studies)
+                document.subtitle = standard.subtitle
+                document.add(standard)
+            elif isinstance(part, Leaderboard):
+                make = partial(leaderboard_of, studies, part.folds)
+                document.blocks.extend(attempt("Leaderboard", make, required=True))
+            elif isinstance(part, Request):
+                title = part.title or registry.method(part.method).title
+                document.blocks.extend(attempt(title, partial(_run, part, studies), required=True))
+            else:
+                document.blocks.append(part)
+        return document
+
+    def result(self, registry: Registry) -> Result:
+        """The result of a recipe whose one part is a request."""
+        (request,) = (part for part in self.parts if isinstance(part, Request))
+        return _run(request, self._studies(registry))
+
+    def _studies(self, registry: Registry) -> list[Study]:
+        requests = [part for part in self.parts if isinstance(part, Request)]
+        tuned = [Request(method, values) for method, values in self.options.items()]
+        for name, values in self.models:
+            checked_options(registry.backend(name), values)
+        for request in (*requests, *tuned):
+            registry.method(request.method).checked_options(request.options)
+            check_refits(request.refits)
+        with progress_of(f"Reading {self.path.name}"):
+            frame = read_table(self.path, **self.reading)
+            fits = [plan_fit(registry, name, frame, values) for name, values in self.models]
+        for request in requests:
+            method = registry.method(request.method)
+            for planned in _chosen(request, fits, [planned.label for planned in fits]):
+                _check_served(method, planned, registry)
+        for request in (*requests, *tuned):
+            _check_features(request, fits)
+        studies = side_by_side([planned.run() for planned in fits], registry)
+        for study in studies:
+            study.overrides = self.options
+        return studies
+
+
+def _chosen(request: Request, items: Sequence[Any], labels: list[str]) -> list[Any]:
+    for label in request.models or ():
+        if label not in labels:
+            raise unknown("model", label, labels, f"in the {request.method} section")
+        if labels.count(label) > 1:
+            raise ExplainerError(f"Two models are labelled {label!r}. Give each its own label.")
+    return [items[labels.index(label)] for label in request.models or ()] or list(items)
+
+
+def _run(request: Request, studies: list[Study]) -> Result:
+    chosen = _chosen(request, studies, [study.model.label for study in studies])
+    if len(chosen) == 1:
+        return explain_with_intervals(chosen[0], request.method, request.options, request.refits)
+    return compare_studies(chosen, request.method, request.options, request.refits)
+
+
+def _check_served(method: Method, planned: PlannedFit, registry: Registry) -> None:
+    method.check_task(planned.rows.schema.task, planned.label)
+    # A backend that declares nothing may still have it, which only its fit can show.
+    for need in method.needs if planned.backend.provides else ():
+        if need not in planned.backend.provides:
+            raise NotApplicable(
+                f"{method.name} needs {need.name}, which this {planned.label} model lacks. "
+                f"Backends with {need.name}: {listing(registry.providers(need)) or 'none'}."
+            )
+
+
+def _check_features(request: Request, fits: list[PlannedFit]) -> None:
+    known = dict.fromkeys(name for planned in fits for name in planned.rows.schema.names)
+    for key in _NAMING_FEATURES:
+        named = request.options.get(key)
+        named = [named] if isinstance(named, str) else named
+        for name in named if isinstance(named, Sequence | Mapping) else ():
+            if str(name) not in known:
+                raise unknown("feature", name, known, f"for {request.method}")
