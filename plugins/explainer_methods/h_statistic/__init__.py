@@ -1,0 +1,55 @@
+"""Friedman's H: how much of a model's effects comes from features acting together."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from explainer_core.plugin import ADDITIVE, TREES, Method, Names, Scale, Section, hookimpl, option
+
+if TYPE_CHECKING:
+    from explainer_core import Context
+
+
+@attrs.frozen(kw_only=True)
+class HStatistic:
+    features: Names | None = option(
+        None, "The features to pair with each other. A single one is paired with the `top` others."
+    )
+    top: int = option(
+        6, "Without `features`, pair this many: those that interact most.", at_least=2, at_most=50
+    )
+    scale: Scale = option("link", "The scale on which effects should add up.")
+    max_rows: int | None = option(
+        180, "Use a sample of this many rows. The work grows with its square.", at_least=2
+    )
+
+
+def plan(context: Context) -> dict[str, Any] | None:
+    names = context.schema.names
+    additive = {names[at] for at in context.model.get(ADDITIVE) or ()}
+    if len(names) - len(additive) < 2 or len(context.rows) < 2:
+        return None
+    leading = [name for name in context.leading_features(len(names)) if name not in additive]
+    if context.model.get(TREES) is None:
+        return {"features": leading[:5], "max_rows": 100}
+    return {"features": leading[:6]}
+
+
+@hookimpl
+def explainer_methods() -> list[Method]:
+    return [
+        Method(
+            name="h_statistic",
+            title="Interaction strength",
+            summary="Friedman's H for pairs of features, and for each feature with all the others.",
+            reading="A bar shows how far predictions typically stray from the sum of the separate "
+            "effects. H sets that against the joint effect: at 0 the effects simply add up, and "
+            "near 1 the features matter only together.",
+            options=HStatistic,
+            compute="explainer_methods.h_statistic.compute:compute",
+            chart="explainer_methods.h_statistic.chart:chart",
+            section=Section(chapter="interactions", order=10, plan=plan),
+        )
+    ]
