@@ -1,0 +1,74 @@
+"""Generalised additive models with mgcv's smooths, and users' own pyGAM models."""
+
+import sys
+from typing import Any, Literal
+
+import attrs
+
+from explainer_core.linear import FORMULA_ROLES, FamilyName, LinkName
+from explainer_core.plugin import (
+    ADDITIVE,
+    COEFFICIENTS,
+    REFIT,
+    UNCERTAINTY,
+    Backend,
+    Capability,
+    Wrapper,
+    hookimpl,
+    option,
+)
+
+SMOOTHS: Capability[Any] = Capability("smooth terms")
+
+
+@attrs.frozen(kw_only=True)
+class Gam:
+    formula: str | None = option(
+        None,
+        "The terms, as in y ~ s(x) + s(z, k=20) + group. By default a smooth for each numeric "
+        "column with at least 10 distinct values, and a plain term for every other.",
+    )
+    family: FamilyName | None = option(
+        None, "By default binomial for two classes, Poisson with an exposure, otherwise Gaussian."
+    )
+    link: LinkName | None = option(None, "By default R's for the family: inverse for Gamma.")
+    criterion: Literal["gcv", "reml"] = option(
+        "gcv", "What chooses the smoothness. For binomial and Poisson models gcv means UBRE."
+    )
+
+
+def is_pygam(estimator: object) -> bool:
+    # Whoever holds such a model has imported pyGAM already.
+    return "pygam" in sys.modules and isinstance(estimator, sys.modules["pygam"].GAM)
+
+
+@hookimpl
+def explainer_backends() -> list[Backend]:
+    return [
+        Backend(
+            name="gam",
+            summary="Generalised additive model: a smooth curve a feature, with confidence bands.",
+            options=Gam,
+            fit="explainer_backends.gam.fit:fit",
+            roles=FORMULA_ROLES,
+            tasks=("regression", "binary"),
+            provides=(SMOOTHS, COEFFICIENTS, UNCERTAINTY, ADDITIVE, REFIT),
+            accepts_weights=True,
+            accepts_offsets=True,
+        )
+    ]
+
+
+@hookimpl
+def explainer_wrappers() -> list[Wrapper]:
+    return [
+        Wrapper(
+            name="pygam",
+            summary="A fitted pyGAM model, with any terms and constraints.",
+            accepts=is_pygam,
+            describe="explainer_backends.gam.wrapping:describe",
+            wrap="explainer_backends.gam.wrapping:wrap",
+            priority=10,
+            provides=(SMOOTHS, UNCERTAINTY, ADDITIVE),
+        )
+    ]

@@ -1,0 +1,128 @@
+"""A fitted GAM as a pyGAM model, whose terms are our own columns."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pygam
+from pygam.terms import Term, TermList
+from pygam.utils import gen_edge_knots
+from scipy import sparse
+
+from explainer_backends.gam.criteria import prediction_error
+from explainer_backends.gam.fit import Fit, summarise
+from explainer_backends.gam.term_test import wald_test
+
+_DISTRIBUTIONS = {"gaussian": "normal"}
+_CLASSES = {
+    ("gaussian", "identity"): pygam.LinearGAM,
+    ("binomial", "logit"): pygam.LogisticGAM,
+    ("poisson", "log"): pygam.PoissonGAM,
+    ("gamma", "log"): pygam.GammaGAM,
+}
+
+
+class BasisTerm(Term):
+    """A pyGAM term with given columns and a diagonal penalty, which `lam` multiplies."""
+
+    def __init__(
+        self,
+        label: str,
+        reads: list[int],
+        columns: Callable[[np.ndarray], np.ndarray],
+        roughness: np.ndarray,
+        lam: float = 0.0,
+    ) -> None:
+        self._name = self._minimal_name = "basis_term"
+        self.label, self.reads = label, reads
+        self._columns, self._roughness = columns, roughness
+        super().__init__(feature=reads[0], lam=lam)
+
+    def __repr__(self) -> str:
+        return self.label
+
+    @property
+    def n_coefs(self) -> int:
+        return len(self._roughness)
+
+    def compile(self, X: np.ndarray, verbose: bool = False) -> "BasisTerm":
+        self.edge_knots_ = gen_edge_knots(X[:, self.feature], self.dtype, verbose=verbose)
+        return self
+
+    def build_columns(self, X: np.ndarray, verbose: bool = False) -> Any:
+        return sparse.csc_array(self._columns(X).reshape(len(X), -1))
+
+    def build_penalties(self, verbose: bool = False) -> Any:
+        return sparse.diags(self.lam[0] * self._roughness, format="csc")
+
+
+def as_pygam(fitted: Fit) -> Any:
+    """The model takes the encoded matrix. An offset is a term whose coefficient is exactly 1."""
+    rows, family, posterior = fitted.rows, fitted.family, fitted.posterior
+    terms, spans, p_values = map(list, zip(*_terms(fitted), strict=True))
+    size = len(posterior.coefficients)
+    if rows.schema.offsets:
+        reads = [rows.schema.positions[offset.column] for offset in rows.schema.offsets]
+        terms.append(BasisTerm("offset", reads, rows.schema.offset, np.zeros(1)))
+        spans.append(slice(size, size + 1))
+        p_values.append(np.nan)
+    order = np.r_[*spans, 0]
+
+    named = {"distribution": _DISTRIBUTIONS.get(family.name, family.name), "link": family.link.name}
+    kind = _CLASSES.get((family.name, family.link.name))
+    model = kind(TermList(*terms)) if kind else pygam.GAM(TermList(*terms), **named)
+    model._validate_params()
+    model._validate_data_dep_params(rows.X)
+    model.coef_ = np.append(posterior.coefficients, 1)[order]
+    # pyGAM's scale is a standard deviation. Marked as known, it gives normal quantiles, as ours.
+    model.distribution.scale, model.distribution._known_scale = np.sqrt(posterior.scale), True
+    edf = np.append(np.diag(posterior.influence), 0)[order]
+    covariance = np.pad(posterior.covariance, (0, 1))[np.ix_(order, order)]
+    observed = {"y": rows.target, "mu": fitted.mu, "weights": rows.case_weights}
+    figures = summarise(fitted).figures
+    errors = (figures["deviance"], edf.sum(), len(rows), posterior.scale)
+    model.statistics_ = statistics = {
+        "n_samples": len(rows),
+        "m_features": rows.X.shape[1],
+        "edof_per_coef": edf,
+        "edof": edf.sum(),
+        "scale": model.distribution.scale,
+        "cov": covariance,
+        "se": np.sqrt(np.diag(covariance)),
+        "deviance": model.distribution.deviance(**observed).sum(),
+        "GCV": prediction_error("GCV", *errors),
+        "UBRE": prediction_error("UBRE", *errors),
+        "p_values": [*p_values, _p_value(fitted, slice(1))],
+    }
+    with np.errstate(all="ignore"):
+        statistics["loglikelihood"] = model._loglikelihood(**observed)
+        statistics["AIC"] = model._estimate_AIC(**observed)
+        statistics["AICc"] = model._estimate_AICc(**observed)
+        statistics["pseudo_r2"] = model._estimate_r2(**observed)
+    statistics["pseudo_r2"]["explained_deviance"] = figures["deviance_explained"]
+    return model
+
+
+def _terms(fitted: Fit) -> list[tuple[BasisTerm, slice, float]]:
+    """In the formula's order: each term, its coefficients among ours, and its p-value."""
+    layout, made = fitted.layout, {}
+    for term, span in layout.parametric.spans.items():
+        others = np.ones(len(layout.parametric), dtype=bool)
+        others[span] = False
+        reads = [fitted.rows.schema.positions[column] for column in term.columns]
+        columns = layout.parametric.without(others)
+        own = BasisTerm(term.label, reads, columns, np.zeros(len(columns)))
+        made[term] = (own, span, _p_value(fitted, span))
+    tests, lambdas = summarise(fitted).tests(), np.exp(fitted.solution.log_lambda)
+    for at, (smooth, span) in enumerate(zip(layout.smooths, layout.spans, strict=True)):
+        penalty = smooth.basis.roughness, float(lambdas[at])
+        own = BasisTerm(smooth.term.label, [smooth.position], smooth.columns, *penalty)
+        made[smooth.term] = (own, span, tests["p_value"][at])
+    return [made[term] for term in fitted.terms if term in made]
+
+
+def _p_value(fitted: Fit, span: slice) -> float:
+    """The ordinary Wald test of a parametric term."""
+    fit, count = fitted.posterior, len(fitted.posterior.coefficients[span])
+    own = (fit.coefficients[span], fit.covariance[span, span], np.eye(count), np.ones(count))
+    return wald_test(*own, count, fit.residual_df)[2]

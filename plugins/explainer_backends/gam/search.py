@@ -1,0 +1,63 @@
+"""Where the search for the smoothing parameters starts, and how it goes downhill."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from explainer_backends.gam.criteria import Expansion
+from explainer_backends.gam.thin_plate import Basis
+
+_LONGEST_STEP = 5.0
+_MAX_STEPS = 200
+#: A gain below this, on the scale of a deviance, ends the search.
+_NEGLIGIBLE = 1e-8
+
+
+def half_shrunk(bases: Sequence[Basis], grams: Sequence[np.ndarray]) -> np.ndarray:
+    """Log smoothing parameters that leave each smooth roughly half of its freedom.
+
+    A criterion may have several minima, and mgcv reports the one near this point. It weighs the
+    data against the penalty column by column, so its own columns are used.
+    """
+    starts, odds = [], []
+    for basis, gram in zip(bases, grams, strict=True):
+        data = np.einsum("ij,ik,kj->j", basis.to_mgcv, gram, basis.to_mgcv)
+        rough = basis.roughness @ basis.to_mgcv**2
+        penalised = rough > 3e-13 * rough.max()
+        data, rough = data[penalised], rough[penalised]
+        starts.append(data.mean() / rough.mean())
+        odds.append(starts[-1] * rough / data)
+    pooled, factors = np.concatenate(odds), 10.0 ** np.arange(-12, 13)
+    freedom = np.mean(1 / (1 + factors[:, None] * pooled), axis=1)
+    return np.log(np.array(starts) * factors[freedom >= 0.4].max())
+
+
+def descend(
+    score: Callable[[np.ndarray], Expansion], start: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """The minimum near the start within the bounds, and how much lower the score is there."""
+    point, (value, gradient, hessian) = start, score(start)
+    initial = value
+    for _ in range(_MAX_STEPS):
+        held = np.where(gradient > 0, point <= low, point >= high)
+        if not (free := ~held & (np.abs(gradient) > _NEGLIGIBLE)).any():
+            break
+        step = np.zeros_like(point)
+        step[free] = _direction(gradient[free], hessian[np.ix_(free, free)])
+        while -gradient @ step > _NEGLIGIBLE:
+            tried = np.clip(point + step, low, high)
+            if (there := score(tried))[0] < value:
+                point, (value, gradient, hessian) = tried, there
+                break
+            step /= 2
+        else:
+            break
+    return point, initial - value
+
+
+def _direction(gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+    """Newton's step, turned downhill along any axis on which the score curves the wrong way."""
+    curvatures, axes = np.linalg.eigh(hessian)
+    sizes = np.maximum(np.abs(curvatures), 1e-11 * np.abs(curvatures).max() + 1e-300)
+    step = -axes @ (gradient @ axes / sizes)
+    return step * min(1, _LONGEST_STEP / np.abs(step).max())

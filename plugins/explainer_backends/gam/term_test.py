@@ -1,0 +1,64 @@
+"""The test that a smooth is zero (Wood 2013, Biometrika 100:221), as mgcv's summary gives it."""
+
+import numpy as np
+from scipy import special
+
+_NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
+_NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2
+
+
+def wald_test(
+    coefficients: np.ndarray,
+    covariance: np.ndarray,
+    gram: np.ndarray,
+    lead: np.ndarray,
+    rank: float,
+    residual_df: float | None,
+) -> tuple[float, float, float]:
+    """The statistic for a term's fitted values, its degrees of freedom and its p-value.
+
+    With a residual df the scale was estimated, and the statistic is an F. The statistic depends on
+    the signs of eigenvectors, which mgcv turns towards its first column, here `lead`.
+    """
+    sizes, turn = np.linalg.eigh(gram)
+    root = (turn * np.sqrt(np.maximum(sizes, 0)))[:, sizes > 1e-13 * sizes[-1]].T
+    variances, axes = np.linalg.eigh(root @ covariance @ root.T)
+    variances, axes = variances[::-1], (axes * np.where(root @ lead @ axes < 0, -1, 1))[:, ::-1]
+    values = root @ coefficients
+    usable = int(np.sum(variances > 1e-14 * variances.max(initial=0)))
+    if not usable:
+        return np.nan, 0.0, np.nan
+    rank = float(np.clip(rank, 1, usable))
+    whole, part = int(rank), rank % 1
+    z = np.append((values @ axes)[:usable] / np.sqrt(variances[:usable]), 0)
+    plain = z[:whole] @ z[:whole] + part * z[whole] ** 2
+    # The cross term's sign is arbitrary, so the p-value is the mean for both.
+    cross = np.sqrt(2 * part * (1 - part)) * z[whole - 1] * z[whole]
+    p_value = np.mean([tail(plain + sign * cross, rank, residual_df) for sign in (1, -1)])
+    return float(plain + cross) / (1 if residual_df is None else rank), rank, float(p_value)
+
+
+def tail(statistic: float, rank: float, residual_df: float | None) -> float:
+    """The upper tail of χ²(whole - 1) + a χ²(1) + b χ²(1), whose weights add up to the rank.
+
+    The sum is a χ²(whole + 1) times a weighted mean of 1, a and b, whose weights come from a
+    direction uniform on a sphere. Averaging over that direction keeps tiny tails accurate.
+    """
+    whole, part = int(rank), rank % 1
+    count, stretch, weights = whole, np.ones((1, 1)), np.ones(1)
+    if part > 0:
+        larger = (1 + part + np.sqrt(1 - part**2)) / 2
+        smaller = 1 + part - larger
+        # Squaring the nodes crowds them at the end where a small weight makes a sharp bend.
+        angles, shares = np.pi / 2 * _NODES**2, 2 * _NODES * _WEIGHTS
+        count, stretch = whole + 1, (smaller + (larger - smaller) * np.sin(angles) ** 2)[None]
+        if whole > 1:
+            # The first whole - 1 squares hold a share of the sum that is Beta((whole - 1) / 2, 1).
+            weights = (whole - 1) * _NODES ** (whole - 2) * _WEIGHTS
+            stretch = _NODES[:, None] ** 2 + (1 - _NODES[:, None] ** 2) * stretch
+        weights = np.outer(weights, shares)
+        residual_df = residual_df and max(1, round(residual_df))
+    cut = max(statistic, 0) / stretch
+    if residual_df is None:
+        return float(np.sum(weights * special.chdtrc(count, cut)))
+    return float(np.sum(weights * special.fdtrc(count, residual_df, cut / count)))

@@ -1,0 +1,127 @@
+"""The thin-plate regression spline of one variable (Wood 2003), as mgcv sets it up."""
+
+import attrs
+import numpy as np
+
+from explainer_backends.gam.knots import choose_knots
+from explainer_backends.gam.splines import Splines
+
+#: Up to this many knots, finding all the eigenvectors is quicker than searching for a few.
+_FEW_KNOTS = 120
+
+
+@attrs.frozen(eq=False)
+class Basis:
+    """k - 1 splines that sum to zero over the rows. The last is the straight line."""
+
+    splines: Splines
+    #: ∫f″² is the sum of these times the squared coefficients, on the splines' own scale.
+    roughness: np.ndarray
+    #: mgcv's columns as combinations of these. Its starting point and its test depend on them.
+    to_mgcv: np.ndarray
+
+    def without_line(self) -> "Basis":
+        """For a model whose other terms hold the straight line already."""
+        curves = self.splines.mixed(np.eye(self.splines.count)[:, :-1])
+        return Basis(curves, self.roughness[:-1], self.to_mgcv[:-1, :-1])
+
+
+def thin_plate(x: np.ndarray, k: int) -> Basis:
+    """The basis for values that have at least k distinct ones among them."""
+    shift = float(x.mean())
+    ordered = np.sort(x) - shift
+    scale = float(np.sqrt(np.mean(ordered**2)))
+    ordered /= scale
+    knots = choose_knots(ordered[np.diff(ordered, prepend=-np.inf) > 0])
+    k = min(k, len(knots))
+    vectors = _leading_eigenvectors(knots, k)
+    # The order of the reflections is mgcv's, which fixes which basis of the null space comes out.
+    ends = np.column_stack([np.ones_like(knots), knots])
+    null_space = _complement((vectors.T @ ends)[::-1])[::-1, ::-1]
+    line = np.zeros((len(knots) + 1, 4, 2))
+    line[:, 0, 0], line[:, 0, 1], line[:, 1, 1] = 1, np.append(knots[0], knots), 1
+    pieces = np.concatenate([_integrated(knots, vectors @ null_space), line], axis=2)
+    raw = Splines(shift, scale, knots, pieces)
+
+    means, squares = _moments(raw, ordered)
+    sizes = np.sqrt(squares)
+    centring = _complement((means / sizes)[:, None]) / sizes[:, None]
+    return _diagonalised(raw.mixed(centring))
+
+
+def _complement(columns: np.ndarray) -> np.ndarray:
+    return np.linalg.qr(columns, mode="complete").Q[:, columns.shape[1] :]
+
+
+def _leading_eigenvectors(knots: np.ndarray, k: int) -> np.ndarray:
+    """The k eigenvectors of |uᵢ - uⱼ|³ with the largest absolute values, in falling order."""
+    if len(knots) <= max(_FEW_KNOTS, 4 * k):
+        values, vectors = np.linalg.eigh(np.abs(knots[:, None] - knots) ** 3)
+        space = np.eye(len(knots))
+    else:
+        space, images = _lanczos(knots, 2 * k + 10)
+        values, vectors = np.linalg.eigh(space @ images.T)
+    return space.T @ vectors[:, np.sort(np.argsort(-np.abs(values))[:k])[::-1]]
+
+
+def _lanczos(knots: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
+    """Orthonormal rows that span the leading eigenvectors, and the matrix times each.
+
+    The eigenvalues fall with the fourth power of their rank, so few steps are enough. Expanding the
+    cube turns each product into four running sums.
+    """
+    powers = np.vander(knots - np.median(knots), 4, increasing=True).T.copy()
+    factors = powers[::-1] * np.array([[1.0], [-3.0], [3.0], [-1.0]])
+    space, images = np.empty((2, steps, len(knots)))
+    vector = np.random.default_rng(0).normal(size=len(knots))
+    for step in range(steps):
+        for _ in range(2):
+            vector = vector - (space[:step] @ vector) @ space[:step]
+        space[step] = vector / np.linalg.norm(vector)
+        below = np.cumsum(powers * space[step], axis=1)
+        images[step] = vector = np.einsum("pk,pk->k", factors, 2 * below - below[:, -1:])
+    return space, images
+
+
+def _integrated(knots: np.ndarray, loads: np.ndarray) -> np.ndarray:
+    """The pieces of Σ loadⱼ |x - uⱼ|³ / 12, whose third derivative steps by the load at a knot."""
+    gaps, reach = np.diff(knots)[:, None], knots - knots[0]
+    pieces = np.zeros((len(knots) + 1, 4, loads.shape[1]))
+    value, slope, square, cube = pieces[1:].transpose(1, 0, 2)
+    cube[:-1] = np.cumsum(loads[:-1], axis=0) / 6
+    square[1:-1] = np.cumsum(3 * cube[:-1] * gaps, axis=0)[:-1]
+    slope[1:] = np.cumsum(gaps * (2 * square[:-1] + 3 * gaps * cube[:-1]), axis=0)
+    slope -= reach**2 @ loads / 4
+    value[1:] = np.cumsum(gaps * (slope[:-1] + gaps * (square[:-1] + gaps * cube[:-1])), axis=0)
+    value += reach**3 @ loads / 12
+    pieces[0, :2] = pieces[1, :2]
+    return pieces
+
+
+def _moments(splines: Splines, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each spline's mean and mean square over sorted values, from power sums by piece."""
+    knots = splines.knots
+    starts = np.append(0, np.searchsorted(ordered, knots))
+    counts = np.diff(starts, append=len(ordered))
+    gaps = ordered - np.repeat(np.append(knots[0], knots), counts)
+    sums, power = np.empty((len(starts), 7)), np.ones_like(gaps)
+    for degree in range(7):
+        sums[:, degree] = np.add.reduceat(power, starts) * (counts > 0) / len(ordered)
+        power *= gaps
+    products = sums[:, np.add.outer(range(4), range(4))] @ splines.pieces
+    return products[:, 0].sum(axis=0), np.einsum("ipj,ipj->j", products, splines.pieces)
+
+
+def _diagonalised(splines: Splines) -> Basis:
+    """The same space in columns that are orthonormal at the knots and have a diagonal penalty."""
+    at_knots = splines.pieces[1:, 0] / np.sqrt(len(splines.knots))
+    # With the line taken first, the curves are made orthogonal to it and it stays a line.
+    triangle = np.linalg.qr(at_knots[:, ::-1], mode="r")[::-1, ::-1]
+    change = np.linalg.inv(triangle)
+    # f″ is linear within a piece, so its mean and its rise there give ∫f″² exactly.
+    gaps, inner = np.diff(splines.knots)[:, None], splines.pieces[1:-1]
+    middle, rise = 2 * inner[:, 2] + 3 * gaps * inner[:, 3], 6 * gaps * inner[:, 3]
+    root = np.vstack([np.sqrt(gaps) * middle, np.sqrt(gaps / 12) * rise]) @ change[:, :-1]
+    _, singular, turn = np.linalg.svd(np.linalg.qr(root, mode="r"))
+    change[:, :-1] = change[:, :-1] @ turn.T
+    return Basis(splines.mixed(change), np.append(singular**2, 0), np.linalg.inv(change))
