@@ -1,0 +1,215 @@
+"""Draws SHAP values: importance, a beeswarm and dependence plots, or one row's waterfall."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+import pandas as pd
+
+from explainer_core import Result
+from explainer_core.charts import (
+    ACCENT,
+    MUTED,
+    PALETTE,
+    PRIMARY,
+    Panel,
+    clean,
+    colour_by,
+    heading,
+    plot,
+    ranking,
+)
+from explainer_core.charts.curves import HEIGHT, MAX_LEVELS, MAX_PANELS
+from explainer_core.data.feature import MISSING
+from explainer_methods.shap.sentences import class_axis
+from explainer_methods.shap.waterfall import waterfalls
+
+_SWARM_FEATURES = 10
+_SWARM_DOTS = 1_100
+_DEPENDENCE_DOTS = 180
+_MAX_CLASSES = 3
+_LINE = 28
+_GAP: dict[str, Any] = {"shape": "diamond", "filled": True, "size": 45, "opacity": 0.9}
+_GAP_COLOUR = PALETTE[2]
+
+
+def chart(result: Result) -> list[Panel]:
+    table, importance, axis = result.table, result.tables["importance"], result.details["axis"]
+    if table["row"].min() == table["row"].max():
+        return waterfalls(table, axis)
+    names = list(importance["feature"].unique())
+    wanted = result.details.get("dependence", names[:3])[:MAX_PANELS]
+    table = table[table["feature"].isin([*names[:_SWARM_FEATURES], *wanted])]
+    bars = ranking(
+        importance,
+        title="Mean importance",
+        axis="mean absolute SHAP value",
+        series="class" if "class" in importance else None,
+        remark=f"In units of the {axis}.",
+        top=_SWARM_FEATURES,
+    )
+    by_feature = dict(list(table.groupby("feature", sort=False)))
+    return [
+        Panel(bars, f"Mean absolute SHAP values, largest for {names[0]}.", wide=True),
+        *_beeswarms(table, importance, axis),
+        *(_dependence(by_feature[name], name) for name in wanted),
+    ]
+
+
+def _thinned(part: pd.DataFrame, count: int, by: str = "estimate") -> pd.DataFrame:
+    """Evenly spaced ranks, which keep the shape and both ends. Gaps always keep a few dots."""
+    is_gap = part["level"] == MISSING
+    kept = []
+    for kind in (part[~is_gap], part[is_gap]):
+        quota = min(len(kind), max(round(count * len(kind) / len(part)), 5))
+        ranks = np.linspace(0, len(kind) - 1, quota).round().astype(int)
+        kept.append(kind.sort_values(by, kind="stable").iloc[ranks])
+    return pd.concat(kept)
+
+
+def _rounded(values: pd.Series) -> pd.Series:
+    """No more digits than a pixel shows, which keeps a page small."""
+    spread = values.max() - values.min()
+    return values.round(3 - int(np.floor(np.log10(spread)))) if spread > 0 else values
+
+
+def _stacked(x: pd.Series, low: float, high: float) -> pd.Series:
+    """Offsets within ±0.4 that fan out where dots would overlap."""
+    place = x.groupby(((x - low) / ((high - low) or 1) * 60).round()).cumcount()
+    offset = (place + 1) // 2 * (-1) ** place
+    return offset * min(0.1, 0.4 / max(abs(offset).max(), 1))
+
+
+def _strips(dots: pd.DataFrame, names: list[str], axis: str, coloured: Any) -> list[alt.Chart]:
+    """A line of dots for each name. `dots` has `line`, `estimate`, `level` and `shade`."""
+    x = _rounded(dots["estimate"])
+    offsets = x.groupby(dots["line"]).transform(_stacked, x.min(), x.max())
+    dots = dots.assign(x=x, y=(dots["line"] + offsets).round(2))
+    labels = [clean(name) for name in names]
+    lookup = alt.LookupData(plot(line=range(len(names)), name=labels).data, "line", ["name"])
+    place = {
+        "x": alt.X("x:Q", title=clean(axis)),
+        "y": alt.Y("name:N", scale=alt.Scale(domain=labels), title=None),
+        "yOffset": alt.YOffset("offset:Q", scale=alt.Scale(domain=[-0.5, 0.5])),
+    }
+    is_gap, is_shaded = dots["level"] == MISSING, dots["shade"].notna()
+    marks = [
+        plot(dots[~is_gap & ~is_shaded], x="x", y="y").mark_circle(size=20, color=MUTED),
+        plot(dots[~is_gap & is_shaded], x="x", y="y", c="shade")
+        .mark_circle(size=20, opacity=0.85)
+        .encode(color=coloured),
+        plot(dots[is_gap], x="x", y="y").mark_point(color=_GAP_COLOUR, **_GAP),
+    ]
+    zero = plot(x=[0.0]).mark_rule(color=MUTED).encode(x=place["x"])
+    return [zero] + [
+        mark.transform_calculate(line="round(datum.y)", offset="datum.y - round(datum.y)")
+        .transform_lookup("line", from_=lookup)
+        .encode(**place)
+        for mark in marks
+        if mark.data["values"]
+    ]
+
+
+def _beeswarms(table: pd.DataFrame, importance: pd.DataFrame, axis: str) -> list[Panel]:
+    names = list(importance["feature"].unique()[:_SWARM_FEATURES])
+    if "class" not in table:
+        return [_beeswarm(table, names, "SHAP values row by row", axis, _SWARM_DOTS, wide=True)]
+    classes = importance.groupby("class", sort=False)["estimate"].sum()
+    shown = classes.index[classes.rank(method="first", ascending=False) <= _MAX_CLASSES]
+    cut = f" ({len(shown)} of {len(classes)} classes)" if len(shown) < len(classes) else ""
+    return [
+        _beeswarm(
+            table[table["class"] == label],
+            names[:6],
+            f"{label}{cut}",
+            class_axis(axis, label),
+            _SWARM_DOTS // len(shown),
+            wide=False,
+        )
+        for label in shown
+    ]
+
+
+def _beeswarm(
+    table: pd.DataFrame, names: list[str], title: str, axis: str, count: int, wide: bool
+) -> Panel:
+    lines = []
+    for line, name in enumerate(names):
+        part = table[table["feature"] == name]
+        # Ranks rather than values, so that one outlier does not take the whole colour range.
+        rank = part["value"].rank()
+        shade = ((rank - rank.min()) / (rank.max() - rank.min())).round(1)
+        lines.append(_thinned(part.assign(line=line, shade=shade), count // len(names)))
+    dots = pd.concat(lines)
+    remarks = [_drawn(len(lines[0]), len(part))]
+    if (dots["level"].notna() & (dots["level"] != MISSING)).any():
+        remarks.append("Categories are grey.")
+    if (dots["level"] == MISSING).any():
+        remarks.append("Diamonds are missing values.")
+    legend = alt.Legend(
+        title="feature value",
+        orient="bottom",
+        values=[0, 1],
+        labelExpr="datum.value ? 'high' : 'low'",
+        gradientLength=120,
+        gradientThickness=8,
+    )
+    scale = alt.Scale(domain=[0, 1], range=[PRIMARY, PALETTE[6], ACCENT], interpolate="rgb")
+    coloured = alt.Color("c:Q", scale=scale, legend=legend)
+    swarm = alt.layer(
+        *_strips(dots, names, f"effect on the {axis}", coloured),
+        title=heading(title, " ".join(remarks).strip()),
+        height=_LINE * len(names),
+    )
+    return Panel(swarm, f"Single rows' SHAP values for the {axis}.", wide=wide, row_level=True)
+
+
+def _drawn(shown: int, total: int) -> str:
+    return f"{shown:,} of {total:,} rows are drawn." if shown < total else ""
+
+
+def _dependence(part: pd.DataFrame, name: str) -> Panel:
+    classes = list(part["class"].unique()[: len(PALETTE)]) if "class" in part else []
+    groups = [part[part["class"] == label] for label in classes] or [part]
+    is_numeric = part["value"].notna().any()
+    quota, order = _DEPENDENCE_DOTS // len(groups), "value" if is_numeric else "level"
+    dots = pd.concat([_thinned(group, quota, order) for group in groups])
+    dots["shade"] = dots["class"] if classes else None
+    colour = colour_by("c", classes) if classes else alt.value(PRIMARY)
+    remarks = [_drawn(len(dots) // len(groups), len(groups[0]))]
+    if "class" in part and len(classes) < part["class"].nunique():
+        remarks.append(f"The first {len(classes)} classes.")
+    if is_numeric:
+        layers, height = _scatter(dots, name, colour), HEIGHT
+        if (dots["level"] == MISSING).any():
+            remarks.append("Diamonds are missing values.")
+    else:
+        sizes = dots["level"].value_counts()
+        if len(sizes) > MAX_LEVELS:
+            remarks.append(f"The {MAX_LEVELS} commonest levels.")
+        dots = dots[dots["level"].isin(sizes.index[:MAX_LEVELS])]
+        levels = list(dots.groupby("level")["estimate"].mean().sort_values().index[::-1])
+        line = pd.Index(levels).get_indexer(dots["level"])
+        dots = dots.assign(line=line, shade=dots["shade"] if classes else 0, level=None)
+        layers, height = _strips(dots, levels, "SHAP value", colour), max(HEIGHT, 18 * len(levels))
+    title = heading(name, " ".join(remarks).strip())
+    panel = alt.layer(*layers, title=title, height=height)
+    return Panel(panel, f"Single rows' SHAP values against {name}.", row_level=True)
+
+
+def _scatter(dots: pd.DataFrame, name: str, colour: Any) -> list[alt.Chart]:
+    dots = dots.assign(estimate=_rounded(dots["estimate"]))
+    is_date, is_gap = "date" in dots and dots["date"].notna().any(), dots["value"].isna()
+    scale = alt.Scale(type="utc") if is_date else alt.Scale(zero=False, nice=False, padding=6)
+    x = alt.X("x:T" if is_date else "x:Q", scale=scale, title=clean(name))
+    y = alt.Y("y:Q", title="SHAP value")
+    fields = {"y": "estimate"} | ({"c": "shade"} if "class" in dots else {})
+    points = plot(dots[~is_gap], x="date" if is_date else "value", **fields)
+    layers = [
+        plot(y=[0.0]).mark_rule(color=MUTED).encode(y=y),
+        points.mark_circle(size=20, opacity=0.65).encode(x=x, y=y, color=colour),
+    ]
+    if is_gap.any():
+        gaps = plot(dots[is_gap], **fields).mark_point(x="width", xOffset=9, **_GAP)
+        layers.append(gaps.encode(y=y, color=colour if "class" in dots else alt.value(_GAP_COLOUR)))
+    return layers

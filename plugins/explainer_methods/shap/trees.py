@@ -1,0 +1,104 @@
+"""SHAP values of tree ensembles, from the covers that the trees recorded."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_methods.shap.kernels import LANES, SPLIT, add_shares, survey
+
+#: Work is counted in steps: one row at one split and one quadrature point.
+_STEPS_PER_TASK = 40_000_000
+_STEPS_BY_DEFAULT = 10_000_000_000
+_CELLS_PER_BATCH = 4_000_000
+
+
+class TreeShares:
+    """Each input column is a player, and a feature gets the sum of its columns' values."""
+
+    algorithm = "trees"
+
+    def __init__(self, trees: TreeEnsemble, n_columns: int) -> None:
+        self.trees, self.n_columns = trees, n_columns
+        self.height = int(trees.depth.max()) + 1
+        self.splits = np.zeros(len(trees.nodes), SPLIT)
+        is_leaf = trees.nodes["column"] < 0
+        self.mean = np.where(is_leaf[:, None], trees.value, 0.0)
+        self.flat = np.ones(self.mean.shape, bool)
+        most_columns = np.zeros(len(trees), np.int64)
+        found = (self.splits, most_columns, self.mean, self.flat)
+        path = np.empty((self.height, 2), np.int64)
+        survey(trees.nodes, trees.roots, trees.depth, trees.cover, *found, path)
+
+        # n points are exact to degree 2n - 1, and a path over d columns has degree d - 1.
+        self.sizes = (most_columns + 1) // 2
+        self.rules = np.zeros((self.sizes.max() + 1, max(self.sizes.max(), 1), 2))
+        for size in set(self.sizes.tolist()) - {0}:
+            self.rules[size, :size] = _gauss_legendre(size)
+
+        starts = trees.roots[:-1]
+        totals = np.zeros(len(trees.base))
+        np.add.at(totals, trees.outputs[:, None] + np.arange(self.mean.shape[1]), self.mean[starts])
+        self.baseline = trees.base + trees.weight * totals
+        live_splits = np.add.reduceat(~self.flat, starts, dtype=np.int64).sum(axis=1)
+        self.steps_per_row = max(int(live_splits @ self.sizes), 1)
+        self.affordable_rows = _STEPS_BY_DEFAULT // self.steps_per_row
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        trees, n_outputs = self.trees, len(self.baseline)
+        blocks_per_task = _STEPS_PER_TASK / (LANES * self.steps_per_row)
+        tree_parts = chunks(len(trees), -(-len(trees) // int(np.ceil(1 / blocks_per_task))))
+        shares = np.empty((len(X), self.n_columns, n_outputs))
+        widest = max(len(trees.source), self.n_columns * n_outputs)
+        for rows in chunks(len(X), max(_CELLS_PER_BATCH // widest // LANES, 1) * LANES):
+            count = rows.stop - rows.start
+            n_blocks = -(-count // LANES)
+            padded = np.zeros((n_blocks * LANES, len(trees.source)))
+            padded[:count] = trees.inputs(X[rows])
+            inputs = padded.reshape(n_blocks, LANES, -1).transpose(0, 2, 1).copy()
+            block_parts = chunks(n_blocks, min(int(blocks_per_task), 16))
+            tiles = [(blocks, some_trees) for blocks in block_parts for some_trees in tree_parts]
+            total = np.zeros((n_blocks, n_outputs, self.n_columns, LANES))
+            outcomes = run_tasks(_tile, (self, inputs), tiles, "Explaining rows")
+            for (blocks, _), outcome in zip(tiles, outcomes, strict=True):
+                total[blocks] += outcome.reshape(total[blocks].shape)
+            by_row = total.transpose(0, 3, 2, 1).reshape(-1, self.n_columns, n_outputs)
+            np.multiply(by_row[:count], trees.weight, out=shares[rows])
+        return shares
+
+
+@cache
+def _gauss_legendre(size: int) -> np.ndarray:
+    """Points and weights on [0, 1]."""
+    points, weights = np.polynomial.legendre.leggauss(size)
+    return np.column_stack([(points + 1) / 2, weights / 2])
+
+
+def _aligned(*shape: int, fill: float) -> np.ndarray:
+    """An array of lanes that starts on a cache line, so that no vector straddles two."""
+    count = LANES * int(np.prod(shape))
+    room = np.full(count + 8, fill)
+    start = -room.ctypes.data % 64 // 8
+    return room[start : start + count].reshape(*shape, LANES)
+
+
+def _tile(shared: Any, tile: tuple[slice, slice]) -> np.ndarray:
+    (plan, inputs), (blocks, some_trees) = shared, tile
+    trees, height, width = plan.trees, plan.height, plan.rules.shape[1]
+    shares = _aligned(blocks.stop - blocks.start, len(plan.baseline) * plan.n_columns, fill=0.0)
+    scratch = (
+        _aligned(height + 1, fill=1.0),
+        _aligned(height * width, fill=1.0),
+        _aligned(2 * height * width, fill=0.0),
+        np.empty((height, width, 2)),
+        np.empty((height, 2), np.int64),
+    )
+    arrays = (trees.nodes, trees.levels, plan.splits, plan.mean, plan.flat, trees.roots[some_trees])
+    for c in range(plan.mean.shape[1]):
+        first_slot = (trees.outputs[some_trees] + c) * plan.n_columns
+        rules = (plan.sizes[some_trees], plan.rules)
+        for block, block_shares in zip(inputs[blocks], shares, strict=True):
+            add_shares(*arrays, first_slot, *rules, c, block, block_shares, *scratch)
+    return shares
