@@ -1,0 +1,37 @@
+"""Accumulated local effects: small steps along a feature, in rows that have such values."""
+
+import attrs
+
+from explainer_core.plugin import GridSpec, Method, Names, Scale, Section, hookimpl, option
+
+
+@attrs.frozen(kw_only=True)
+class Ale:
+    features: Names | None = option(None, "The features to vary. By default all.")
+    grid: GridSpec = option(25, "How many quantiles bound the steps, or the values by feature.")
+    scale: Scale = option("response", "The scale of the predictions.")
+    max_rows: int | None = option(10_000, "Use a sample of this many rows.", at_least=1)
+
+
+@hookimpl
+def explainer_methods() -> list[Method]:
+    return [
+        Method(
+            name="ale",
+            title="Accumulated local effects",
+            summary="A feature's effect, measured only where its values really occur.",
+            reading="Each curve shows how far the prediction lies above or below its average at "
+            "that value. It is built from small steps in rows that really have such values, so "
+            "it stays reliable when features are correlated.",
+            options=Ale,
+            compute="explainer_methods.ale.compute:compute",
+            chart="explainer_methods.ale.chart:chart",
+            section=Section(
+                chapter="effects",
+                order=20,
+                plan="explainer_methods.ale.correlated:plan",
+                compared=True,
+            ),
+            overlays=True,
+        )
+    ]

@@ -1,0 +1,139 @@
+"""From a model to its accumulated local effects."""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainer_core import Context, ExplainerError, Findings
+from explainer_core.data.grids import positions, shares
+from explainer_core.models.model import prediction_name
+from explainer_core.models.sweeps import CELLS_PER_BATCH
+from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_core.words import number
+from explainer_methods.ale import Ale
+from explainer_methods.ale.correlated import describe_partners
+from explainer_methods.ale.steps import (
+    Step,
+    level_steps,
+    number_steps,
+    order_by_likeness,
+    profiles,
+)
+
+_ROWS_PER_TASK = 2_500
+_PROFILED_ROWS = 10_000
+
+
+def compute(context: Context, options: Ale) -> Findings:
+    schema = context.schema
+    given = options.grid if isinstance(options.grid, Mapping) else {}
+    chosen = schema.select(list(given) or None if options.features is None else options.features)
+    grids = {at: context.grid(at, options.grid) for at in chosen}
+    X = context.sampled_rows(options.max_rows).X
+
+    # A grid is walked in order and once, whatever order and repeats it was given in.
+    distinct = {at: np.unique(points, return_inverse=True) for at, points in grids.items()}
+    paths = _paths(context, X, {at: points for at, (points, _) in distinct.items()})
+    moves = {at: _moves(distinct[at][0], steps) for at, steps in paths.items()}
+    size = min(_ROWS_PER_TASK, CELLS_PER_BATCH // (2 * X.shape[1]))
+    tasks = [(at, part) for at, (rows, _) in moves.items() for part in chunks(len(rows), size)]
+    changes: dict[int, list[np.ndarray]] = {at: [np.empty((0, schema.n_outputs))] for at in chosen}
+    outcomes = run_tasks(_changes, (context.model, X, moves, options.scale), tasks, "Predicting")
+    for (at, _), outcome in zip(tasks, outcomes, strict=True):
+        changes[at].append(outcome)
+
+    parts, spans = [], {}
+    for at, (points, which) in distinct.items():
+        feature, column = schema.features[at], X[:, at]
+        effect = _accumulated(len(points), paths[at], np.concatenate(changes[at]))
+        of_rows = _at_rows(effect, points, column, feature.is_category)
+        centre = of_rows.mean(axis=0)
+        spans[feature.name] = np.ptp(np.quantile(of_rows, [0.05, 0.95], axis=0), axis=0).max()
+        share = np.repeat(shares(feature, column, grids[at]), schema.n_outputs)
+        table = positions(feature, grids[at])
+        parts.append(schema.by_class(table, estimate=(effect - centre)[which], share=share))
+
+    axis = prediction_name(context.model, options.scale)
+    return Findings(
+        pd.concat(parts, ignore_index=True),
+        [_describe_strongest(spans, axis), *describe_partners(context, chosen)],
+        details={"axis": f"effect on {axis}", "scale": options.scale},
+    )
+
+
+def _paths(
+    context: Context, X: np.ndarray, grids: Mapping[int, np.ndarray]
+) -> dict[int, list[Step]]:
+    some = X[:: -(-len(X) // _PROFILED_ROWS)]
+    profiled = cache(lambda: profiles(context.schema, some))
+    paths = {}
+    for at, points in grids.items():
+        feature = context.schema.features[at]
+        if not feature.is_category:
+            paths[at] = number_steps(X[:, at], points)
+        else:
+            order = list(range(len(points)))
+            if not feature.is_ordered and len(points) > 2:
+                columns, source = profiled()
+                order = order_by_likeness(_members(some[:, at], points), columns[:, source != at])
+            paths[at] = level_steps(_members(X[:, at], points), order, len(X))
+        if any(step.is_empty for step in paths[at]):
+            context.note(f"No row lies on part of the grid for {feature.name}, so others stand in.")
+    return paths
+
+
+def _members(column: np.ndarray, points: np.ndarray) -> list[np.ndarray]:
+    return [np.flatnonzero(np.isnan(column) if np.isnan(p) else column == p) for p in points]
+
+
+def _moves(points: np.ndarray, steps: Sequence[Step]) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of all the steps, and for each the two values that it is predicted at."""
+    rows = np.concatenate([np.empty(0, np.intp), *(step.rows for step in steps)])
+    ends = np.array([(step.start, step.end) for step in steps], np.intp).reshape(-1, 2)
+    return rows, points[ends].repeat([len(step.rows) for step in steps], axis=0)
+
+
+def _changes(shared: Any, task: tuple[int, slice]) -> np.ndarray:
+    (model, X, moves, scale), (at, part) = shared, task
+    rows, ends = moves[at]
+    stack = X[rows[part]].repeat(2, axis=0)
+    stack[:, at] = ends[part].ravel()
+    values = model.evaluate(stack, scale)
+    if not np.isfinite(values).all():
+        raise ExplainerError(
+            f"The {model.label} model gives no finite prediction on the {scale} scale for some "
+            f"values of {model.schema.names[at]!r}. Try another grid, or the other scale."
+        )
+    return values[1::2] - values[::2]
+
+
+def _accumulated(n_points: int, steps: Sequence[Step], changes: np.ndarray) -> np.ndarray:
+    effect = np.zeros((n_points, changes.shape[1]))
+    by_step = np.split(changes, np.cumsum([len(step.rows) for step in steps], dtype=np.intp))
+    for step, change in zip(steps, by_step, strict=False):
+        effect[step.end] = effect[step.start] + change.mean(axis=0)
+    return effect
+
+
+def _at_rows(
+    effect: np.ndarray, points: np.ndarray, column: np.ndarray, is_category: bool
+) -> np.ndarray:
+    """The effect at each row that the grid covers, or at each point if it covers none."""
+    counts = [len(rows) for rows in _members(column, points[np.isnan(points) | is_category])]
+    found = effect[np.isnan(points) | is_category].repeat(counts, axis=0)
+    if not is_category and len(edges := points[~np.isnan(points)]):
+        inside = column[(edges[0] <= column) & (column <= edges[-1])]
+        between = [np.interp(inside, edges, curve) for curve in effect[: len(edges)].T]
+        found = np.vstack([found, np.column_stack(between)])
+    return found if len(found) else effect
+
+
+def _describe_strongest(spans: Mapping[str, float], axis: str) -> str:
+    name = max(spans, key=lambda name: spans[name])
+    if not spans[name]:
+        return f"For most rows, the {axis} does not change with the features shown."
+    lead = f"{name} has the largest local effect: it" if len(spans) > 1 else name
+    return f"{lead} moves the {axis} over a range of {number(spans[name])} for nine rows in ten."
