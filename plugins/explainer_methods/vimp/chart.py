@@ -1,0 +1,58 @@
+"""Importance as ranked bars."""
+
+import altair as alt
+
+from explainer_core import Result
+from explainer_core.charts import ACCENT, Panel, plot, ranking, tooltips
+
+_CLASSES_SHOWN = 6
+_FEATURES_BY_CLASS = 8
+_PAIRS_SHOWN = 15
+
+
+def chart(result: Result) -> list[Panel]:
+    table, axis = result.table, result.details.get("axis", "rise in error")
+    remark = f"{result.details.get('scored')}."
+    if "model" in table:
+        remark = "Models may be scored on different rows, and forests tree by tree: compare order."
+    overall = ranking(table, title="Importance of each feature", axis=axis, remark=remark)
+    panels = [Panel(overall, f"Features ranked by the {axis} when disturbed.", wide=True)]
+    if "classes" in result.tables and "model" not in table:
+        by_class = result.tables["classes"]
+        classes = list(dict.fromkeys(by_class["class"]))
+        remark = "Each class is scored on its own rows."
+        if len(classes) > _CLASSES_SHOWN:
+            remark += f" The first {_CLASSES_SHOWN} of {len(classes):,} classes are drawn."
+        drawn = ranking(
+            by_class[by_class["class"].isin(classes[:_CLASSES_SHOWN])],
+            title="Importance for each class",
+            axis=axis,
+            series="class",
+            remark=remark,
+            top=_FEATURES_BY_CLASS,
+        )
+        panels.append(Panel(drawn, f"The {axis} within each class.", wide=True))
+    return panels
+
+
+def pairs_chart(result: Result) -> list[Panel]:
+    table = result.table
+    table = table.assign(pair=table["feature"] + " × " + table["feature_2"])
+    leading = table.head(_PAIRS_SHOWN)
+    marked = leading[leading["correlated"]]
+    drawn = ranking(
+        table,
+        name="pair",
+        title="Pairs that do not add up",
+        axis=result.details["axis"],
+        remark="Orange marks a correlated pair." if len(marked) else "",
+        top=_PAIRS_SHOWN,
+    )
+    if len(marked):
+        bars = drawn.layer[0].encode(
+            color=alt.value(ACCENT), tooltip=tooltips("name:N", "estimate:Q", "association:Q")
+        )
+        bars.data = plot(marked, name="pair", estimate="estimate", association="association").data
+        drawn.layer.insert(1, bars)
+    description = "Pairs of features ranked by the gap between paired and additive importance."
+    return [Panel(drawn, description, wide=True)]

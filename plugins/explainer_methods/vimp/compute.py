@@ -1,0 +1,82 @@
+"""From a model to the importance of each feature, overall and for each class."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from explainer_core import Context, Findings
+from explainer_core.words import counted, listing, number
+from explainer_methods.vimp import Vimp
+from explainer_methods.vimp.measure import measure
+from explainer_methods.vimp.tally import mean_and_error
+
+_DISTURBING = {
+    "permute": "shuffling {}",
+    "random": "branching at random on {}",
+    "anti": "reversing the splits on {}",
+}
+
+
+def compute(context: Context, options: Vimp) -> Findings:
+    schema = context.schema
+    features = schema.select(options.features)
+    measured = measure(context, options, features, with_pairs=False)
+    mean, error, count = mean_and_error(measured.tally.rises)
+    half = special.stdtrit(np.maximum(count - 1, 1), (1 + options.level) / 2) * error
+    order = np.argsort(-mean[0, :-1], kind="stable")
+    names = np.array(schema.names, dtype=object)[features][order]
+
+    def table_of(group: int) -> pd.DataFrame:
+        estimate, margin = mean[group, order], half[group, order]
+        limits = {"lower": estimate - margin, "upper": estimate + margin}
+        return pd.DataFrame(
+            {"feature": names, "estimate": estimate, **limits, "se": error[group, order]}
+        )
+
+    table, tables = table_of(0), {}
+    if context.model.task != "regression":
+        sizes = dict(zip(schema.classes, count[1:, 0], strict=True))
+        parts = [
+            table_of(group).assign(**{"class": name})
+            for group, name in enumerate(sizes, 1)
+            if sizes[name]
+        ]
+        tables["classes"] = pd.concat(parts, ignore_index=True)
+        if absent := [name for name in sizes if sizes[name] == 0]:
+            context.note(f"No scored row is of class {listing(absent)}, so there are no values.")
+        if lone := [name for name in sizes if sizes[name] == 1]:
+            context.note(f"One scored row gives no interval for class {listing(lone)}.")
+    if count[0, 0] == 1:
+        context.note("One scored row gives no interval: its limits are the estimate itself.")
+
+    details = measured.details | {
+        "axis": f"rise in {measured.details['error']}",
+        "baseline": float(mean[0, -1]),
+        "interval": f"{100 * options.level:g}% confidence interval for the choice of scored rows "
+        "and of the noise, with the fitted model held fixed",
+    }
+    return Findings(table, _describe(table, details, options), tables=tables, details=details)
+
+
+def _describe(table: pd.DataFrame, details: dict, options: Vimp) -> list[str]:
+    first, error = table.iloc[0], details["error"]
+    clear = table["feature"][table["lower"] > 0].tolist()
+    if not clear:
+        return [
+            f"No feature clearly raises the {error} when it is disturbed.",
+            f"{details['scored']}.",
+        ]
+    others = [name for name in clear if name != first["feature"]][:2]
+    lead = f"The model relies most on {first['feature']}"
+    if options.features is not None:
+        lead = f"Of the features asked for, the model relies most on {first['feature']}"
+    sentences = [
+        f"{lead}, then on {listing(others)}." if others else f"{lead}.",
+        f"{details['scored']}, "
+        f"{_DISTURBING[options.noise].format(first['feature'])} raises the {error} by "
+        f"{number(first['estimate'])}, from {number(details['baseline'])}.",
+    ]
+    if unclear := table["feature"][table["lower"] <= 0].tolist():
+        named = listing(unclear) if len(unclear) <= 6 else counted(len(unclear), "feature")
+        sentences.append(f"There is no clear rise for {named}.")
+    return sentences

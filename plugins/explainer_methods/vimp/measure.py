@@ -1,0 +1,123 @@
+"""Chooses the rows and the way of scoring them, for single features and for pairs alike."""
+
+from functools import reduce
+from operator import add
+from typing import Any
+
+import attrs
+import numpy as np
+
+from explainer_core import Context, ExplainerError, NotApplicable
+from explainer_core.models.links import IDENTITY
+from explainer_core.models.scoring import error_name
+from explainer_core.plugin import TREES
+from explainer_core.words import counted, number
+from explainer_methods.vimp import Vimp
+from explainer_methods.vimp.out_of_bag import batches_are_blocks, tally_blocks
+from explainer_methods.vimp.plans import rare_class
+from explainer_methods.vimp.tally import Request, Tally
+from explainer_methods.vimp.whole_model import tally_rows
+
+_ENOUGH_BLOCKS = 10
+_REPEATS = 5
+_REPEATED_ROWS = 20_000
+
+
+@attrs.frozen(eq=False)
+class Measured:
+    request: Request
+    tally: Tally
+    #: Plain values on what was scored: "error", "source", "scored", "block_size" and "repeats".
+    details: dict[str, Any]
+    #: Whether the tally's batches are blocks of trees, rather than repeats.
+    over_blocks: bool
+
+
+def measure(context: Context, options: Vimp, features: list[int], with_pairs: bool) -> Measured:
+    model, trees = context.model, context.model.get(TREES)
+    error = _error_name(context, options)
+    if options.noise != "permute" and trees is None:
+        raise NotApplicable(
+            f'noise="{options.noise}" acts on the splits of trees, which this {model.label} model '
+            'lacks. Use noise="permute".'
+        )
+    # A block of trees is a model of its own only if its mean leaf is a prediction.
+    has_blocks = (
+        trees is not None and trees.averaged and model.link == IDENTITY and not model.schema.offsets
+    )
+    scoring = context.scoring(None if context.is_partitioned else options.max_rows, has_blocks)
+    block_size, n_blocks = None, 1
+    if trees is not None and scoring.out_of_bag is not None:
+        block_size = _block_size(context, options, len(trees))
+        n_blocks = len(trees) // block_size
+    elif options.block_size not in (1, "all"):
+        context.note("block_size needs out-of-bag rows, so the whole model was scored instead.")
+
+    repeats = options.repeats or _repeats(len(scoring.rows), n_blocks, with_pairs)
+    request = Request(
+        features=np.array(features),
+        with_pairs=with_pairs,
+        noise=options.noise,
+        brier=options.loss == "brier",
+        repeats=1 if options.noise == "anti" else repeats,
+        seed=int(context.rng("noise").integers(2**62)),
+    )
+    if trees is not None and scoring.out_of_bag is not None and block_size:
+        tallies = [tally_blocks(trees, scoring.rows, scoring.out_of_bag, request, block_size)]
+        unit = {len(trees): "the whole forest", 1: "each tree"}.get(block_size)
+        scored = f"{unit or f'each block of {block_size:,} trees'} on its out-of-bag rows"
+    else:
+        shared = (model, request, scoring.rows.X)
+        tallies = list(filter(None, context.each_partition(tally_rows, shared, scoring.rows)))
+        scored = f"the whole model {scoring.source}"
+    tally = _checked(context, reduce(add, tallies))
+    details = {
+        "error": error,
+        "source": scoring.source,
+        "scored": f"Scored for {scored}",
+        "block_size": block_size,
+        "repeats": request.repeats,
+    }
+    return Measured(request, tally, details, batches_are_blocks(n_blocks, request.repeats))
+
+
+def _error_name(context: Context, options: Vimp) -> str:
+    task, is_brier = context.model.task, options.loss == "brier"
+    if is_brier and task == "regression":
+        raise NotApplicable("The Brier score is for classes, and this is a regression. Unset loss.")
+    if rare := rare_class(context):
+        context.note(
+            f"Only {number(100 * rare[1], 2)}% of the rows are {rare[0]}, so the misclassification "
+            "rate can miss what matters for them. "
+            + ("The Brier score is used instead." if is_brier else 'Try loss="brier".')
+        )
+    return "Brier score" if is_brier else error_name(task)
+
+
+def _block_size(context: Context, options: Vimp, n_trees: int) -> int:
+    if options.block_size == "all":
+        return n_trees
+    if options.block_size > n_trees:
+        context.note(f"The forest has {counted(n_trees, 'tree')}, which make up the one block.")
+        return n_trees
+    if spare := n_trees % options.block_size:
+        context.note(f"Left out {counted(spare, 'tree')} after the last full block.")
+    return options.block_size
+
+
+def _repeats(n_rows: int, n_blocks: int, with_pairs: bool) -> int:
+    if n_blocks >= _ENOUGH_BLOCKS:
+        return 1
+    # A pair's Monte Carlo error takes two.
+    return int(np.clip(_REPEATED_ROWS // n_rows, 1 + with_pairs, _REPEATS))
+
+
+def _checked(context: Context, tally: Tally) -> Tally:
+    if not tally.weights.any():
+        raise NotApplicable("No row that could be scored has a weight above zero. Give other rows.")
+    if not (np.isfinite(tally.rises).all() and np.isfinite(tally.differences).all()):
+        raise ExplainerError(
+            f"The {context.model.label} model gave predictions that are missing or too large to "
+            "score. It must predict any combination of the values that its features take."
+        )
+    return tally

@@ -1,0 +1,47 @@
+"""The options with which the standard report measures importance."""
+
+from typing import Any
+
+import numpy as np
+
+from explainer_core import Context
+from explainer_core.plugin import TREES
+
+#: Below this share, a class is seldom the likeliest, with noise or without.
+RARE = 0.1
+_PAIRED_FEATURES = 8
+#: The rows times features that the report spends on a model that it can only ask to predict.
+_PREDICTIONS = 60_000
+
+
+def rare_class(context: Context) -> tuple[str, float] | None:
+    """The least common class and its share, if it is too rare for a misclassification rate."""
+    y, classes = context.rows.y, context.schema.classes
+    if context.model.task == "regression" or y is None:
+        return None
+    known = ~np.isnan(y)
+    sizes = np.bincount(y[known].astype(np.intp), context.rows.case_weights[known], len(classes))
+    if not sizes.any():
+        return None
+    shares = np.where(sizes > 0, sizes / sizes.sum(), np.inf)
+    # Among many classes of equal size, none is rare.
+    is_rare = shares.min() < RARE * 2 / len(classes)
+    return (classes[shares.argmin()], shares.min()) if is_rare else None
+
+
+def plan(context: Context) -> dict[str, Any]:
+    max_rows = 20_000
+    if context.model.get(TREES) is None:
+        max_rows = max(2_000, _PREDICTIONS // len(context.schema.features))
+    return {"loss": _loss(context), "max_rows": max_rows}
+
+
+def plan_pairs(context: Context) -> dict[str, Any] | None:
+    trees = context.model.get(TREES)
+    if trees is None or not trees.averaged or len(context.schema.features) < 2:
+        return None
+    return {"loss": _loss(context), "features": context.leading_features(_PAIRED_FEATURES)}
+
+
+def _loss(context: Context) -> str:
+    return "brier" if rare_class(context) else "error"

@@ -1,0 +1,74 @@
+"""What is measured, and sums of it that add up over tasks and partitions."""
+
+import attrs
+import numpy as np
+
+from explainer_core import Rows
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Request:
+    #: The positions of the features to disturb.
+    features: np.ndarray
+    with_pairs: bool
+    noise: str
+    brier: bool
+    repeats: int
+    seed: int
+
+    @property
+    def n_pairs(self) -> int:
+        return len(self.features) * (len(self.features) - 1) // 2 * self.with_pairs
+
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The earlier and the later member of each pair, as places in `features`."""
+        later, earlier = np.tril_indices(len(self.features) * self.with_pairs, -1)
+        return earlier, later
+
+
+@attrs.frozen(eq=False)
+class Tally:
+    #: Moments over rows. The groups are all rows and then each class; the columns are each
+    #: feature's rise in error and then the undisturbed error.
+    rises: np.ndarray
+    #: Independent batches × pairs: the weighted sums of paired less additive rises.
+    differences: np.ndarray
+    #: The weight behind each batch.
+    weights: np.ndarray
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(
+            self.rises + other.rises,
+            self.differences + other.differences,
+            self.weights + other.weights,
+        )
+
+
+def moments(totals: np.ndarray, weights: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """Six sums × groups × columns, from units × columns of weighted values and their weights."""
+    weight = weights[:, None]
+    terms = (weight > 0, weight, totals, weight**2, weight * totals, totals**2)
+    return np.stack(np.broadcast_arrays(*(groups.T @ term for term in terms)))
+
+
+def row_moments(rows: Rows, overall: np.ndarray, in_class: np.ndarray) -> np.ndarray:
+    """`Tally.rises` from rows × columns of weighted values, whose last column is the weight."""
+    everyone = moments(overall[:, :-1], overall[:, -1], np.ones((len(rows), 1)))
+    by_class = moments(in_class[:, :-1], in_class[:, -1], class_members(rows))
+    return np.concatenate([everyone, by_class], axis=1)
+
+
+def class_members(rows: Rows) -> np.ndarray:
+    """Rows × classes of ones and zeros. A regression has no columns."""
+    count = 0 if rows.schema.task == "regression" else len(rows.schema.classes)
+    return (rows.target[:, None] == np.arange(count)).astype(float)
+
+
+def mean_and_error(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The weighted mean, its standard error as a ratio of sums, and the number of units."""
+    count, weight, total, weight_squares, products, squares = sums
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = total / weight
+        spread = np.maximum(squares - 2 * mean * products + mean**2 * weight_squares, 0)
+        error = np.sqrt(spread * count / (count - 1)) / weight
+    return mean, np.where(count > 1, error, 0.0), count
