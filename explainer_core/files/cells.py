@@ -1,0 +1,273 @@
+"""From the cells of a column to numbers, dates, true and false, or text."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core.errors import ExplainerError
+from explainer_core.files.dialect import Dialect, giving, quoted
+from explainer_core.words import listing
+
+#: Gaps that are not worth a note in a column of numbers.
+PLAIN_GAPS = ("", "NA", "NaN", "nan")
+_GAPS = re.compile(
+    r"|NA|na|NaN|nan|NAN|NULL|null|(?i:n/a|n\.a\.|<na>)|NaT|\\N|[.?–—]|\.\.|--?"
+    r"|#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
+)
+_PLAIN_MARKS = str.maketrans("−–－．，\xa0\u202f\u2009’", "---.,   '")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"(?P<time>(?:T|,? +)\d\d?:\d\d.*)?"
+_DATE = re.compile(
+    r"(?:(?P<a>\d{4}|\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<c>\d{4}|\d\d?)"
+    rf"|\d\d?[- ]?{_MONTH}[- ]?(?:\d\d){{1,2}}|{_MONTH} \d\d?,? \d{{4}}){_TIME}",
+    re.IGNORECASE,
+)
+
+
+def tidy(cell: Any) -> Any:
+    """Text without its padding and in one Unicode form. A workbook's numbers pass through."""
+    if not isinstance(cell, str):
+        return cell
+    cell = cell.strip()
+    return cell if cell.isascii() else unicodedata.normalize("NFC", cell.strip("\ufeff\u200b"))
+
+
+@attrs.frozen
+class Column:
+    """Cells as the file has them. Each distinct one is held, and so examined, only once."""
+
+    name: str
+    #: Text, or a float where a workbook stores a fraction.
+    distinct: np.ndarray
+    codes: np.ndarray
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, name: str, cells: Sequence[Any] | np.ndarray, rows: np.ndarray) -> "Column":
+        codes, raw = pd.factorize(np.asarray(cells, dtype=object))
+        merged, distinct = pd.factorize(np.array([tidy(cell) for cell in raw], dtype=object))
+        return cls(name, distinct, merged[codes], rows)
+
+    def only(self, keep: np.ndarray) -> "Column":
+        codes, used = pd.factorize(self.codes[keep])
+        return Column(self.name, self.distinct[used], codes, self.rows[keep])
+
+    def where(self, test: Callable[[Any], Any]) -> np.ndarray:
+        """Which of the distinct cells pass a test."""
+        return np.array([bool(test(cell)) for cell in self.distinct], dtype=bool)
+
+    def mostly(self, test: Callable[[Any], Any]) -> bool:
+        """Whether most cells pass. An even sample is enough, and spares a long column of names."""
+        codes, counts = np.unique(self.codes[:: len(self.codes) // 500 + 1], return_counts=True)
+        passed = [bool(test(cell)) for cell in self.distinct[codes]]
+        return bool(2 * counts[passed].sum() > counts.sum()) if passed else False
+
+    def first(self, chosen: np.ndarray) -> tuple[int, Any]:
+        """The row and the cell where one of the chosen distinct cells first appears."""
+        position = chosen[self.codes].argmax()
+        return int(self.rows[position]), self.distinct[self.codes[position]]
+
+    def pointing(self, chosen: np.ndarray) -> str:
+        row, cell = self.first(chosen)
+        return f"Row {row} of column {self.name!r} holds {quoted(cell)}"
+
+    def filled(self) -> "Column":
+        return self.only(~self.where(is_gap)[self.codes])
+
+
+def is_gap(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_GAPS.fullmatch(cell))
+
+
+@cache
+def _number_pattern(decimal: str, thousands: str | None) -> re.Pattern[str]:
+    marks = thousands or ",. '".replace(decimal, "")
+    point = re.escape(decimal)
+    # Groups of two come before the last three digits in South Asia.
+    middle = r"(?:\d{3}(?P=mark))*|(?:\d\d(?P=mark))+"
+    grouped = rf"[1-9]\d?\d?(?P<mark>[{marks}])(?:{middle})\d\d\d"
+    digits = rf"(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+)?|inf(?:inity)?"
+    return re.compile(
+        rf"(?P<sign>[-+]?)(?P<before>[$€£¥₹]?) ?(?P<digits>-?(?:{digits})) ?(?P<after>[$€£¥₽%]?)",
+        re.IGNORECASE,
+    )
+
+
+def to_number(cell: Any, decimal: str, thousands: str | None = None) -> tuple[float, str]:
+    """The value of a cell, or NaN if it is no number, and any currency or percent sign."""
+    if not isinstance(cell, str):
+        return cell, ""
+    found = _number_pattern(decimal, thousands).fullmatch(cell.translate(_PLAIN_MARKS))
+    if not found or (found["sign"] and found["digits"].startswith("-")):
+        return np.nan, ""
+    digits = found["digits"].replace(found["mark"] or " ", "").replace(decimal, ".")
+    return float(found["sign"] + digits), found["before"] + found["after"]
+
+
+def _reads(cell: Any, decimal: str, thousands: str | None = None) -> bool:
+    return not np.isnan(to_number(cell, decimal, thousands)[0])
+
+
+def like_number(cell: Any) -> bool:
+    """Whether a cell is a number in any spelling, the accountant's (5) and 5- included."""
+    bare = str(cell).strip("()").removesuffix("-")
+    return _reads(bare, ".") or _reads(bare, ",")
+
+
+def like_date(cell: Any) -> bool:
+    found = _DATE.fullmatch(str(cell))
+    if not found or not found["mark"] or len(found["a"]) == 4 or len(found["c"]) == 4:
+        return bool(found)
+    # With a short year, 1.2.10 is more likely a version and 1-2-10 a code.
+    padded = len(found["a"] + found["b"]) == 4
+    return len(found["c"]) == 2 and (padded or found["mark"] == "/")
+
+
+def decimal_mark(columns: Iterable[Column], dialect: Dialect) -> str | None:
+    """The decimal mark that the user gave or the numbers show. None if nothing settles it."""
+    if dialect.decimal or dialect.thousands in (".", ","):
+        return dialect.decimal or ("," if dialect.thousands == "." else ".")
+    lead = 0
+    for column in columns:
+        if column.name not in dialect.text and column.filled().mostly(like_number):
+            for cell in column.distinct:
+                if isinstance(cell, str) and not cell.isdecimal():
+                    lead += _reads(cell, ".") - _reads(cell, ",")
+        if abs(lead) > 100:
+            break
+    return None if lead == 0 else "." if lead > 0 else ","
+
+
+def typed(column: Column, decimal: str | None, dialect: Dialect, notes: list[str]) -> pd.Series:
+    """The column in the type that its cells show."""
+    as_text = column.name in dialect.text
+    gaps = column.where(
+        lambda cell: cell == "" or str(cell) in dialect.missing or (not as_text and is_gap(cell))
+    )
+    if "+" in column.distinct and "-" not in dialect.missing:
+        gaps &= column.distinct != "-"
+    filled = column.only(~gaps[column.codes])
+    words = pd.Series(filled.distinct, dtype=object).astype("str")
+    if as_text:
+        values = words
+    elif words.empty:
+        values = pd.Series(dtype=float)
+    elif len(words) < 9 and words.str.lower().isin(["true", "false"]).all():
+        values = (words.str.lower() == "true").astype("boolean" if gaps.any() else bool)
+    elif filled.mostly(like_date):
+        values = _dates(filled, dialect, notes)
+    elif not filled.mostly(like_number):
+        values = words
+        _note_near_twins(column.name, words, notes)
+    elif (codes := words.str.fullmatch(r"0\d+")).any() and not words.str.contains("[.,]").any():
+        example = quoted(words[codes].iloc[0])
+        notes.append(f"Kept {column.name} as text, since it holds codes such as {example}.")
+        values = words
+    else:
+        values = _numbers(filled, decimal, dialect, notes)
+    usual = ("",) if values is words else PLAIN_GAPS
+    if spellings := [quoted(cell) for cell in column.distinct[gaps] if cell not in usual]:
+        notes.append(f"Read {listing(spellings)} in {column.name} as missing.")
+    positions = np.full(len(column.codes), -1)
+    positions[~gaps[column.codes]] = filled.codes
+    return pd.Series(values.array.take(positions, allow_fill=True))
+
+
+def _note_near_twins(name: str, levels: pd.Series, notes: list[str]) -> None:
+    """Levels such as Aa and aa may truly differ, so they are pointed out and never merged."""
+    if len(levels) <= 1000:
+        folded = levels.str.normalize("NFKC").str.casefold().str.rstrip(".")
+        if (again := folded.duplicated()).any():
+            twins = listing(map(quoted, levels[folded == folded[again].iloc[0]]))
+            notes.append(f"{name} has the separate levels {twins}. Respell them if they are one.")
+
+
+def _stray(column: Column, strays: np.ndarray, kind: str, dialect: Dialect) -> ExplainerError:
+    row, cell = column.first(strays)
+    more = int(strays[column.codes].sum()) - 1
+    ways = [
+        f"{giving('missing', [str(cell)])} to read it as a gap",
+        f"{giving('text', [column.name])} to keep the column as text",
+        f"{giving('skip', sorted({*dialect.skip, row}))} to leave out the row",
+    ]
+    if marks := [mark for mark in ".," if kind == "numbers" and _reads(cell, mark)]:
+        ways.insert(0, f"{giving('decimal', marks[0])} if that is the file's decimal mark")
+    return ExplainerError(
+        f"{column.pointing(strays)}, which does not fit the column's {kind}"
+        f"{f' (nor do {more:,} more)' if more > 1 else ''}. "
+        f"Correct the cell, or give {listing(ways, last='or')}."
+    )
+
+
+def _numbers(column: Column, decimal: str | None, dialect: Dialect, notes: list[str]) -> pd.Series:
+    def read(mark: str) -> tuple[np.ndarray, np.ndarray]:
+        pairs = [to_number(cell, mark, dialect.thousands) for cell in column.distinct]
+        return np.array([value for value, _ in pairs]), np.array([sign for _, sign in pairs])
+
+    values, signs = read(decimal or ".")
+    other = values if decimal else read(",")[0]
+    if (unsure := (values < other) | (values > other)).any():
+        raise ExplainerError(
+            f"{column.pointing(unsure)}, and nothing in the file shows whether its mark sets off "
+            f"decimals or thousands. Give {giving('decimal', '.')} or {giving('decimal', ',')}."
+        )
+    sign = pd.Series(signs[column.codes]).mode()[0]
+    if (strays := np.isnan(values) | ((signs != sign) & (values != 0))).any():
+        raise _stray(column, strays, "numbers", dialect)
+    pattern = _number_pattern(decimal or ".", dialect.thousands)
+    found = (pattern.fullmatch(cell) for cell in column.distinct if isinstance(cell, str))
+    example = next((match[0] for match in found if match and (sign or match["mark"])), None)
+    if example:
+        value = to_number(example, decimal or ".", dialect.thousands)[0]
+        notes.append(f"Read {column.name} as numbers: {quoted(example)} is {value:.15g}.")
+    # Floats cannot hold the last digits of a long whole number.
+    if 2**53 <= np.abs(values).max() < 2**63 and column.where(lambda c: str(c).isdecimal()).all():
+        return pd.Series([int(cell) for cell in column.distinct])
+    return pd.Series(values)
+
+
+def _dates(column: Column, dialect: Dialect, notes: list[str]) -> pd.Series:
+    found = [_DATE.fullmatch(str(cell)) for cell in column.distinct]
+    orders = [dialect.dates] if dialect.dates else ["dmy", "mdy"]
+    if not any(match and match["mark"] and len(match["a"]) < 4 for match in found):
+        orders = orders[:1]
+    readings = [
+        pd.to_datetime(
+            pd.Series([_year_first(match, order) for match in found], dtype=object),
+            format="mixed",
+            errors="coerce",
+            utc=True,
+        ).dt.tz_localize(None)
+        for order in orders
+    ]
+    dates = max(readings, key=pd.Series.count)
+    if dates.hasnans:
+        raise _stray(column, dates.isna().to_numpy(), "dates", dialect)
+    if not any(other.hasnans for other in readings) and not readings[0].equals(readings[-1]):
+        raise ExplainerError(
+            f"{column.pointing((readings[0] != readings[1]).to_numpy())}, and no date there shows "
+            f"whether the day or the month comes first. Give {giving('dates', 'dmy')} or "
+            f"{giving('dates', 'mdy')}."
+        )
+    if not re.match(r"\d{4}-", example := column.distinct[0]):
+        notes.append(f"Read {column.name} as dates: {quoted(example)} is {dates[0]:%Y-%m-%d}.")
+    if any(match and re.search(r"[-+]\d\d:?\d\d$", match["time"] or "") for match in found):
+        notes.append(f"Converted the times in {column.name} to UTC.")
+    return dates.dt.as_unit("us")
+
+
+def _year_first(match: re.Match[str] | None, order: str) -> str | None:
+    if not match or not match["mark"]:
+        return match[0] if match else None
+    parts = dict(zip("ymd" if len(match["a"]) == 4 else order, match.group(*"abc"), strict=True))
+    year, month, day = (int(parts[letter]) for letter in "ymd")
+    if len(parts["y"]) < 4:
+        year += 2000 if year < 69 else 1900
+    # The parser would swap a month above 12 with the day.
+    return f"{year:04}-{month:02}-{day:02}{match['time'] or ''}" if month <= 12 else None

@@ -1,0 +1,234 @@
+"""CSV and its kin. One pass checks the rows, then pandas' C parser reads the cells."""
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core.data.frames import check_size
+from explainer_core.errors import ExplainerError
+from explainer_core.files.cells import PLAIN_GAPS, Column, decimal_mark, tidy
+from explainer_core.files.dialect import Dialect, giving, quoted
+from explainer_core.files.layout import (
+    HEAD_ROWS,
+    Head,
+    Header,
+    assemble,
+    find_header,
+    is_blank,
+    with_text_columns,
+)
+from explainer_core.words import counted
+
+_CELLS_PER_CHUNK = 500_000
+
+
+@attrs.frozen
+class _Text:
+    """A file with its encoding and separator."""
+
+    file: Path
+    encoding: str
+    sep: str = ","
+
+    def open(self, errors: str = "strict") -> Any:
+        return self.file.open(encoding=self.encoding, errors=errors)
+
+    def records(self, lines: Any) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self.sep, skipinitialspace=True)
+
+    def head(self, dialect: Dialect) -> Head:
+        with self.open() as lines:
+            wanted = (
+                (row, cells)
+                for row, cells in enumerate(self.records(lines), 1)
+                if row not in dialect.skip and not is_blank(cells)
+            )
+            return dict(islice(wanted, HEAD_ROWS + (dialect.header or 0)))
+
+
+def read_delimited(file: Path, dialect: Dialect) -> pd.DataFrame:
+    try:
+        encoding = codecs.lookup(str(dialect.encoding or "utf-8")).name
+        text = _Text(file, "utf-8-sig" if encoding == "utf-8" else encoding)
+        text.open().close()
+    except LookupError:
+        raise ExplainerError(
+            f"Unknown encoding {dialect.encoding!r}. Usual ones are utf-8, cp1252 and utf-16."
+        ) from None
+    try:
+        return _read(attrs.evolve(text, sep=dialect.sep or _separator(text, dialect)), dialect)
+    except UnicodeError:
+        raise _undecodable(text) from None
+    except (csv.Error, pd.errors.ParserError) as error:
+        raise ExplainerError(
+            f"The text does not form a table ({str(error).strip()}). Look for a quotation mark "
+            "that is never closed."
+        ) from None
+
+
+def _read(text: _Text, dialect: Dialect) -> pd.DataFrame:
+    head = text.head(dialect)
+    if any("\0" in cell for cell in next(iter(head.values()), ())):
+        raise UnicodeError
+    check_size(_count_lines(text.file) - 1, max(map(len, head.values()), default=0))
+    header = find_header(head, dialect)
+    dialect = with_text_columns(dialect, header)
+    body = {row: cells for row, cells in head.items() if row > header.row}
+    # A separator at the end of some lines makes no column.
+    while not header.names[-1] and all(is_blank(c[len(header.names) - 1 :]) for c in body.values()):
+        header.names.pop()
+    places = range(len(header.names))
+    sample = [
+        Column.of(
+            header.label(place),
+            [cells[place] if place < len(cells) else "" for cells in body.values()],
+            np.array(list(body)),
+        )
+        for place in places
+    ]
+    # A file that separates cells with commas has decimal points, unless it shows otherwise.
+    decimal = decimal_mark(sample, dialect) or ("." if text.sep == "," else None)
+    numeric = [place for place in places if _is_plain(sample[place], decimal, dialect)]
+    whole = {place for place in numeric if all(map(str.isdecimal, sample[place].filled().distinct))}
+    rows, skipped, has_codes = _check_rows(text, header, dialect, look_for_codes=bool(whole))
+    numeric = [place for place in numeric if not (has_codes and place in whole)]
+
+    cells = _parse(text, skipped, list(places), numeric, decimal)
+    if surprises := [place for place in places if place not in cells]:
+        cells |= _parse(text, skipped, surprises, [], decimal)
+    if len(cells[0]) != len(rows):
+        raise csv.Error("it is not clear where its rows end")
+    columns = [
+        values if values.dtype != object else Column.of(header.label(place), values, rows)
+        for place, values in sorted(cells.items())
+    ]
+    decimal = decimal or decimal_mark((c for c in columns if isinstance(c, Column)), dialect)
+    return assemble(header, columns, rows, decimal, dialect)
+
+
+def _separator(text: _Text, dialect: Dialect) -> str:
+    """The mark that cuts the most rows into the same number of cells."""
+
+    def agreeing_rows(sep: str) -> int:
+        try:
+            head = attrs.evolve(text, sep=sep).head(dialect)
+        except csv.Error:
+            return 0
+        widths = Counter(len(cells) for cells in head.values() if len(cells) > 1)
+        width = max(widths, key=widths.__getitem__, default=0)
+        # A header is often one cell short, and then counts for a little less than a full row.
+        return 2 * widths[width] + (widths[width - 1] == 1) if 2 * widths.total() > len(head) else 0
+
+    # Commas come last, since a tie means that they are decimal marks or part of the text.
+    scores = {sep: agreeing_rows(sep) for sep in "\t;|,"}
+    if any(scores.values()):
+        return max(scores, key=scores.__getitem__)
+    return " " if text.file.suffix.lower() != ".csv" and agreeing_rows(" ") else ","
+
+
+def _count_lines(file: Path) -> int:
+    with file.open("rb") as stream:
+        blocks = iter(lambda: stream.read(1 << 20), b"")
+        return sum(block.count(b"\n") or block.count(b"\r") for block in blocks)
+
+
+def _check_rows(
+    text: _Text, header: Header, dialect: Dialect, look_for_codes: bool
+) -> tuple[np.ndarray, set[int], bool]:
+    """The numbers of the rows with data, those of the others, and whether a cell is like 01234.
+
+    pandas would pad a short row and shift a long one, both without a word.
+    """
+    sep, width = text.sep, len(header.names)
+    needed = max(place + 1 for place, name in enumerate(header.names) if name or not place)
+    has_content = re.compile(rf'[^\s"\ufeff{re.escape(sep)}]').search
+    find_code = re.compile(rf'0(?<![^\s"{re.escape(sep)}]0)\d+[\s"{re.escape(sep)}]').search
+    skipped, has_codes, row = set(), False, 0
+    with text.open() as lines:
+        for row, line in enumerate(lines, 1):
+            wanted = row > header.row and row not in dialect.skip and has_content(line)
+            if line.count(sep) != width - 1 or ('"' in line and line.count('"') % 2):
+                cells = next(text.records(chain([line], lines)), [])
+                line = sep.join(cells)
+                wanted = row > header.row and row not in dialect.skip and not is_blank(cells)
+                if wanted and (len(cells) < needed or not is_blank(cells[width:])):
+                    raise ExplainerError(
+                        f"Row {row} ({quoted(line)}) has {counted(len(cells), 'cell')}, and the "
+                        f"header has {width}. Correct it, leave it out with "
+                        f"{giving('skip', sorted({*dialect.skip, row}))}, or give the separator "
+                        f"with sep= (--sep) if it is not {sep!r}."
+                    )
+            if not wanted:
+                skipped.add(row)
+            elif look_for_codes and not has_codes:
+                has_codes = bool(find_code(line + "\n"))
+    return np.delete(np.arange(row + 1), [0, *skipped]), skipped, has_codes
+
+
+def _is_plain(sample: Column, decimal: str | None, dialect: Dialect) -> bool:
+    """Whether the C parser may read a column as numbers, judging by its first cells."""
+    fraction = rf"(\{decimal}\d*)?" if decimal else ""
+    plain = re.compile(rf"[-+]?\d*{fraction}([eE][-+]?\d+)?").fullmatch
+    cells = [cell for cell in sample.distinct if cell not in PLAIN_GAPS]
+    special = sample.name in dialect.text or any(re.search(r"\d", gap) for gap in dialect.missing)
+    return all(map(plain, cells)) and not special
+
+
+def _parse(
+    text: _Text, skipped: set[int], places: list[int], numeric: list[int], decimal: str | None
+) -> dict[int, np.ndarray]:
+    """Columns as arrays of numbers or text, without any that was wrongly expected to be numbers."""
+    as_text = set(places) - set(numeric)
+    parts: dict[int, list[np.ndarray]] = {place: [] for place in places}
+    with text.open() as lines:
+        for chunk in pd.read_csv(
+            lines,
+            sep=text.sep,
+            header=None,
+            names=range(places[-1] + 1),
+            usecols=places,
+            index_col=False,
+            skiprows={row - 1 for row in skipped},
+            skip_blank_lines=False,
+            skipinitialspace=True,
+            dtype=dict.fromkeys(as_text, object),
+            keep_default_na=False,
+            na_values=dict.fromkeys(numeric, PLAIN_GAPS),
+            # While the mark is unknown, nothing with one may pass as a number.
+            decimal=decimal or "\x01",
+            low_memory=False,
+            chunksize=max(1000, _CELLS_PER_CHUNK // (places[-1] + 1)),
+        ):
+            for place in list(parts):
+                values = chunk[place].to_numpy()
+                if place in as_text or values.dtype.kind in "if":
+                    parts[place].append(values)
+                else:
+                    del parts[place]
+    return {place: np.concatenate(parts.pop(place)) for place in list(parts)}
+
+
+def _undecodable(text: _Text) -> ExplainerError:
+    where = "The file"
+    try:
+        with text.open("replace") as lines:
+            for row, line in enumerate(lines, 1):
+                if cell := re.search("[^,;\t]*\ufffd[^,;\t]*", line):
+                    where = f"Line {row} ({quoted(tidy(cell[0]))})"
+                    break
+    except UnicodeError:  # UTF-16 refuses a file without its byte-order mark outright.
+        pass
+    return ExplainerError(
+        f"{where} is not {text.encoding.removesuffix('-sig').upper()} text. Name the file's "
+        f"encoding, such as {giving('encoding', 'cp1252')} for Western European Windows or "
+        'encoding="utf-16" for Excel\'s Unicode text, or save it as CSV UTF-8.'
+    )
