@@ -101,7 +101,7 @@ class Feature:
                 dates = dates.dt.tz_localize("UTC")
             return dates.astype(self.dtype)
         if types.is_timedelta64_dtype(self.dtype):
-            return pd.Series(pd.to_timedelta(encoded, unit="D"))
+            return pd.Series(pd.to_timedelta(encoded, unit="D").round("us")).astype(self.dtype)
         if types.is_integer_dtype(self.dtype) and (
             np.any(np.floor(encoded) < encoded) or (plain_numpy and gaps.any())
         ):

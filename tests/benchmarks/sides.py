@@ -1,0 +1,156 @@
+"""One side of one benchmark row, run in a process of its own so that its peak memory is its own.
+
+Each function returns the seconds of the public call and the values that the other side must match.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tests.benchmarks.workloads import fitted, grids, load
+
+
+def timed(call, warm=True):
+    """The median of five calls after one that loads kernels. A slow call is made only once."""
+    seconds = []
+    for _ in range(6):
+        start = time.perf_counter()
+        outcome = call()
+        seconds.append(time.perf_counter() - start)
+        if not warm and seconds[-1] > 2:
+            return seconds[-1], outcome
+    return float(np.median(seconds[1:])), outcome
+
+
+def wrapped(folder, name):
+    import explainer_core as ex
+
+    estimator, X, y = fitted(folder, name)
+    return ex, ex.wrap(estimator, X, y), X
+
+
+def our_dependence(folder, name):
+    ex, model, X = wrapped(folder, name)
+    grid = grids(X)
+    if name == "small":  # randomForestSRC's points: evenly spaced in the rank of distinct values.
+        distinct = {column: np.unique(X[column]) for column in X}
+        grid = {
+            column: values[np.linspace(0, len(values) - 1, min(25, len(values))).astype(int)]
+            for column, values in distinct.items()
+        }
+    estimator, y = model.estimator, model.rows.y
+    # woodelf converts the model inside its call, so there ours does too.
+    subject = (lambda: ex.wrap(estimator, X, y)) if name == "boosted" else (lambda: model)
+    seconds, result = timed(lambda: ex.explain(subject(), "partial_dependence", grid=grid))
+    return seconds, result.table["estimate"]
+
+
+def woodelf_dependence(folder, name):
+    from woodelf.pdp import woodelf_fast_pdp
+
+    estimator, X, _ = fitted(folder, name)
+    points = pd.DataFrame(grids(X))
+    seconds, curves = timed(
+        lambda: woodelf_fast_pdp(estimator, points, X, centered=False, verbose=False), warm=False
+    )
+    return seconds, np.concatenate([curves[column] for column in X])
+
+
+def sklearn_dependence(folder, name):
+    from sklearn.inspection import partial_dependence
+
+    estimator, X, _ = fitted(folder, name)
+
+    def curves():
+        return [
+            partial_dependence(estimator, X, [c], custom_values={c: grid}, method="brute").average[
+                0
+            ]
+            for c, grid in grids(X).items()
+        ]
+
+    seconds, values = timed(curves, warm=False)
+    return seconds, np.concatenate(values)
+
+
+def our_vimp(folder, name):
+    ex, model, _ = wrapped(folder, name)
+    seconds, result = timed(lambda: ex.explain(model, "vimp"))
+    return seconds, result.table.set_index("feature")["estimate"][["lstat", "rm"]]
+
+
+def our_pairs(folder, name):
+    ex, model, X = wrapped(folder, name)
+    seconds, result = timed(lambda: ex.explain(model, "vimp_pairs", features=list(X)))
+    pairs = result.table
+    assert len(pairs) == 78
+    return seconds, pairs[pairs[["feature", "feature_2"]].isin(["lstat", "rm"]).all(axis=1)].paired
+
+
+def our_depth(folder, name):
+    ex, model, X = wrapped(folder, name)
+    seconds, (_, matrix) = timed(
+        lambda: (ex.explain(model, "minimal_depth"), ex.explain(model, "depth_interactions"))
+    )
+    square = matrix.table.pivot(index="feature", columns="feature_2", values="estimate")
+    return seconds, square.loc[list(X), list(X)].to_numpy()
+
+
+def our_shap(folder, name):
+    ex, model, X = wrapped(folder, name)
+    rows = np.arange(min(len(X), 10_000))
+    seconds, result = timed(lambda: ex.explain(model, "shap", rows=rows, max_rows=None))
+    square = result.table.pivot(index="row", columns="feature", values="estimate")
+    return seconds, square[list(X)].to_numpy()
+
+
+def shap_shap(folder, name):
+    import shap
+
+    estimator, X, _ = fitted(folder, name)
+    explainer = shap.TreeExplainer(estimator)
+    return timed(lambda: explainer.shap_values(X[:10_000]), warm=False)
+
+
+def our_subsets(folder, name):
+    import explainer_core as ex
+
+    frame = load(folder, name)
+    formula = "y ~ " + " + ".join(frame.columns[:-1])
+    seconds, model = timed(lambda: ex.fit("averaged_glm", frame, formula=formula))
+    ranking = ex.explain(model, "model_ranking").table
+    return seconds, ranking["criterion"][:20]
+
+
+def our_gam(folder, name):
+    import explainer_core as ex
+
+    frame = load(folder, name)
+    formula = "y ~ " + " + ".join(f"s({column})" for column in frame.columns[:-1])
+    seconds, model = timed(lambda: ex.fit("gam", frame, formula=formula))
+    return seconds, model.predict(frame[:2000])
+
+
+def our_robust(folder, name):
+    """Seconds for each thousand effective draws of the slowest parameter."""
+    import explainer_core as ex
+
+    frame = load(folder, name)
+    seconds, model = timed(lambda: ex.fit("robust_regression", frame, "y"))
+    least = ex.explain(model, "posterior").tables["parameters"]["ess"].min()
+    slopes = ex.explain(model, "coefficients").table.set_index("term")["estimate"]
+    return 1000 * seconds / least, slopes[["Spend", "PrcntTake"]]
+
+
+if __name__ == "__main__":
+    side, name, folder = sys.argv[1:]
+    if side == "prepare":
+        fitted(folder, name)
+    else:
+        seconds, values = globals()[side](folder, name)
+        outcome = {"seconds": seconds, "values": np.ravel(values).tolist()}
+        (Path(folder) / "outcome.json").write_text(json.dumps(outcome))

@@ -1,0 +1,81 @@
+"""The benchmark's tables and models. They are made once a run, and both sides read the same."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tests.support import table
+
+
+def friedman(n_rows, n_columns=20, seed=0):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.random((n_rows, n_columns))).add_prefix("x")
+    signal = 10 * np.sin(np.pi * X.x0 * X.x1) + 20 * (X.x2 - 0.5) ** 2 + 10 * X.x3 + 5 * X.x4
+    return X.assign(y=signal + rng.normal(size=n_rows))
+
+
+def linear(n_columns, logistic=False):
+    rng = np.random.default_rng(1)
+    X = pd.DataFrame(rng.normal(size=(1000, n_columns)) + 0.5 * rng.normal(size=(1000, 1)))
+    signal = X.iloc[:, :5] @ [0.8, -0.5, 0.3, 0.15, 0.08]
+    y = (signal + rng.logistic(size=1000) > 0) * 1 if logistic else signal + rng.normal(size=1000)
+    return X.add_prefix("x").assign(y=y)
+
+
+def additive():
+    rng = np.random.default_rng(2)
+    X = pd.DataFrame(rng.random((100_000, 6))).add_prefix("x")
+    signal = 2 * np.sin(np.pi * X.x0) + np.exp(2 * X.x1) + np.sin(7 * X.x2) + 4 * (X.x3 - 0.5) ** 2
+    return X.assign(y=signal + X.x4 + rng.normal(size=len(X)))
+
+
+TABLES = {
+    "small": lambda: table("boston").rename(columns={"medv": "y"}),
+    "boosted": lambda: friedman(100_000),
+    "deep": lambda: friedman(20_000),
+    "gaussian": lambda: linear(12),
+    "gaussian20": lambda: linear(20),
+    "logistic": lambda: linear(12, logistic=True),
+    "additive": additive,
+    "sat": lambda: table("sat")[["Spend", "PrcntTake", "SATT"]].rename(columns={"SATT": "y"}),
+}
+
+
+def data_file(folder, name):
+    path = Path(folder) / f"{name}.csv"
+    if not path.exists():
+        TABLES[name]().to_csv(path, index=False)
+    return path
+
+
+def load(folder, name):
+    return pd.read_csv(data_file(folder, name))
+
+
+def fitted(folder, name):
+    """The library's own model of a workload, with its features and target."""
+    frame, path = load(folder, name), Path(folder) / f"{name}.pickle"
+    X, y = frame.drop(columns="y").astype(float), frame["y"]
+    if not path.exists():
+        path.write_bytes(pickle.dumps(_estimator(name).fit(X, y)))
+    return pickle.loads(path.read_bytes()), X, y
+
+
+def grids(X):
+    return {name: np.quantile(X[name], np.linspace(0.02, 0.98, 25)) for name in X}
+
+
+def _estimator(name):
+    if name == "boosted":
+        from xgboost import XGBRegressor
+
+        return XGBRegressor(n_estimators=300, max_depth=6, learning_rate=0.1, random_state=0)
+    from sklearn.ensemble import RandomForestRegressor
+
+    settings = {
+        "small": {"n_estimators": 1000, "max_features": 5, "min_samples_split": 6},
+        "deep": {"n_estimators": 100, "min_samples_leaf": 5},
+    }
+    return RandomForestRegressor(random_state=0, n_jobs=-1, **settings[name])

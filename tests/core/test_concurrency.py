@@ -1,0 +1,123 @@
+import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose
+
+import explainer_core as ex
+from explainer_core.parallel.runner import run_tasks
+from tests.support import mixed_table
+
+
+def analysis(backend="forest"):
+    options = {"n_trees": 150} if backend in ("forest", "xgboost") else {}
+    model = ex.fit(backend, mixed_table(), "y", **options)
+    return [
+        list(ex.explain(model, name).table["estimate"]) for name in ("vimp", "partial_dependence")
+    ]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+@pytest.mark.parametrize("backend", ["forest", "xgboost", "gam"])
+def test_threads_and_a_forked_child_give_the_same_numbers(backend):
+    expected = analysis(backend)
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(analysis, [backend] * 3)) == [expected] * 3
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(analysis, [backend]).get(120) == expected
+
+
+def test_the_thread_count_is_kept():
+    def thread_of(_shared, _item):
+        return threading.get_ident()
+
+    with ex.settings(threads=1):
+        assert set(run_tasks(thread_of, None, range(9))) == {threading.get_ident()}
+    with ex.settings(threads=2):
+        assert threading.get_ident() not in set(run_tasks(thread_of, None, range(9)))
+
+
+@pytest.fixture(scope="module")
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture(scope="module")
+def parquet(tmp_path_factory):
+    """A model, and rows sorted by its main feature, in memory and as Parquet partitions."""
+    folder = tmp_path_factory.mktemp("parquet")
+    rows = mixed_table("binary", 3000, seed=1).sort_values("x", ignore_index=True)
+    dd.from_pandas(rows, npartitions=10).to_parquet(folder)
+    return ex.fit("forest", mixed_table("binary"), "y", n_trees=30), rows, dd.read_parquet(folder)
+
+
+@pytest.mark.xdist_group("cluster")
+class TestCluster:
+    def test_trees_subsets_folds_and_refits_equal_the_local_ones(self, client):
+        def work():
+            frame = mixed_table("binary")
+            forest, glm = (
+                ex.fit("forest", frame, "y", n_trees=150),
+                ex.fit("averaged_glm", frame, "y"),
+            )
+            return [
+                ex.explain(forest, "vimp").table,
+                ex.explain(glm, "partial_dependence", features="x", refits=5).table,
+                ex.leaderboard([forest, glm], folds=2).table,
+            ]
+
+        executed = lambda dask_worker: dask_worker.state.executed_count  # noqa: E731
+        with ex.settings(client=client):
+            remote = work()
+        assert sum(client.run(executed).values()) > 10
+        for there, here in zip(remote, work(), strict=True):
+            pd.testing.assert_frame_equal(there, here, rtol=1e-9)
+
+    @pytest.mark.parametrize("on_cluster", [True, False])
+    def test_partitions_add_up_to_the_local_result(self, client, parquet, on_cluster, monkeypatch):
+        monkeypatch.setattr("explainer_core.analysis.partitions.POOL_ROWS", 1000)
+        model, rows, parts = parquet
+
+        def both(method, **options):
+            where = {"client": client} if on_cluster else {}
+            spread = ex.explain(model, method, data=parts, **where, **options)
+            assert spread.provenance["rows_used"] == 3000
+            return spread, ex.explain(model, method, data=rows, max_rows=None, **options)
+
+        for spread, local in (both("performance"), both("partial_dependence", grid={"x": [-1, 1]})):
+            assert_allclose(spread.table["estimate"], local.table["estimate"], rtol=1e-9)
+        spread, local = (result.tables["importance"] for result in both("shap"))
+        assert_allclose(spread["estimate"], local["estimate"], rtol=1e-9)
+        spread, local = (result.table.set_index("feature")["estimate"] for result in both("vimp"))
+        assert spread["x"] > 0.2
+        assert_allclose(spread[local.index], local, atol=0.025)
+
+    def test_a_lost_worker_changes_nothing(self, client, tmp_path):
+        frame = mixed_table()
+
+        def predict(rows):
+            import os
+
+            from distributed import get_worker
+
+            try:
+                get_worker()
+                (tmp_path / "lost").touch(exist_ok=False)
+                os._exit(1)
+            except (ValueError, FileExistsError):
+                return np.sin(rows["x"]) * rows["count"]
+
+        model = ex.wrap(predict, frame.drop(columns="y"), frame["y"])
+        remote = ex.explain(model, "partial_dependence", client=client).table
+        assert (tmp_path / "lost").exists()
+        assert remote.equals(ex.explain(model, "partial_dependence").table)

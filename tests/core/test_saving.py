@@ -1,0 +1,130 @@
+import base64
+import csv
+import io
+import re
+import shutil
+
+import altair as alt
+import numpy as np
+import pandas as pd
+import pytest
+
+import explainer_core as ex
+from tests.support import DATA, ROOT, mixed_table
+
+
+@pytest.fixture(scope="module")
+def forest():
+    return ex.fit(
+        "forest", mixed_table().set_axis([f"person{n}" for n in range(300)]), "y", n_trees=10
+    )
+
+
+def awkward_table():
+    return pd.DataFrame(
+        {
+            "float": [1.2e-12, np.nan, -np.inf],
+            "small": np.array([0.1, 2, 3], dtype="float32"),
+            "whole": pd.array([2**60 + 1, None, 3], dtype="Int64"),
+            "flag": [True, False, True],
+            "text": ["=1+1", None, "nan"],
+            "level": pd.Categorical(["lo", None, "hi"], ["lo", "mid", "hi"], ordered=True),
+            "bin": pd.cut([1, 5, 9], [0, 4, 10]),
+            "when": pd.to_datetime(["2020-01-01 10:00:00.5", None, "2021-06-01 00:00:00.0"]),
+            "zoned": pd.date_range("2020-03-28", periods=3, tz="Europe/Paris"),
+            "terms": [("a", "b"), (), ("c",)],
+        },
+        index=pd.Index(["p", "q", "r"], name="who"),
+    )
+
+
+def test_every_dtype_survives(tmp_path):
+    loaded = ex.load(ex.Result(awkward_table(), title="Odd").save(tmp_path / "odd.json"))
+    pd.testing.assert_frame_equal(loaded.table, awkward_table(), check_exact=True)
+
+
+def test_a_report_loads_to_the_same_page(forest, tmp_path):
+    report = ex.Report("T").heading("H").text("*a*").add(ex.explain(forest, "partial_dependence"))
+    report.add(awkward_table(), alt.Chart(mixed_table()).mark_point().encode(x="x"))
+    assert ex.load(report.save(tmp_path / "r.json")).to_html() == report.to_html()
+
+
+def test_format_1_still_opens_without_its_plugin():
+    report = ex.load(ROOT / "tests" / "core" / "format_1.json")
+    swing, odd = report.results
+    assert swing.provenance["method"] == "absent_method"
+    assert list(swing.table["estimate"]) == [2.5, 1e-12]
+    assert "Petal.Width" in alt.hconcat(swing.chart(), swing.chart()).to_json()
+    assert "<svg" in swing.to_svg()
+    pd.testing.assert_frame_equal(odd.table, awkward_table())
+    assert [failure.title for failure in report.failures] == ["Broken"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [('{"format": 99}', "Upgrade"), ("[1]", "damaged"), ('{"for', "damaged")],
+)
+def test_other_files_are_refused(tmp_path, content, message):
+    (tmp_path / "x.json").write_text(content)
+    with pytest.raises(ex.ExplainerError, match=message):
+        ex.load(tmp_path / "x.json")
+
+
+def test_pictures_and_specs(forest, tmp_path):
+    result = ex.explain(forest, "partial_dependence", features=["x", "colour"])
+    assert result.save(tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    assert "colour" in result.save(tmp_path / "a.svg").read_text("utf-8")
+    assert alt.Chart.from_dict(result.to_spec()).to_dict()["concat"]
+    assert (result.chart() & result.chart()).configure_axis(grid=False).to_dict()["vconcat"]
+
+
+def test_exported_text_is_never_a_formula(tmp_path):
+    cells = ["=1+1", " @SUM(A1)", "-2+3", "+cmd", "\t=x", "a\r=b", "-1", "plain"]
+    table = pd.DataFrame({"=head": pd.Categorical(cells), "number": -1.5})
+    written = ex.Result(table, title="T").save(tmp_path / "t.csv").read_bytes().decode()
+    rows = list(csv.reader(io.StringIO(written, newline="")))
+    assert [row[0] for row in rows] == ["'" + c for c in ["=head", *cells[:5]]] + cells[5:]
+    assert rows[1][1] == "-1.5"
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    (path := tmp_path / "r.html").write_text("old")
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("os.replace", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        ex.Report("New").save(path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_the_table_that_was_read_is_never_overwritten(tmp_path):
+    path = shutil.copy(DATA / "iris.csv", tmp_path)
+    result = ex.explain(
+        ex.fit("forest", ex.read_table(path), "Species", n_trees=5), "minimal_depth"
+    )
+    with pytest.raises(ex.ExplainerError, match="never overwritten"):
+        result.save(path)
+    assert str(tmp_path) not in result.save(tmp_path / "r.json").read_text()
+
+
+def test_a_page_holds_only_what_is_drawn(forest):
+    private = forest.data.assign(secret="hush", twice=2)
+    chart = alt.Chart(private).transform_calculate(z="datum.twice").mark_point().encode(x="x")
+    page = ex.report(forest).add(chart).to_html(runtime=None)
+    assert "hush" not in page and "person1" not in page and '"twice":2' in page
+
+
+def test_row_level_content_is_offered_on_request_and_never_in_public(forest):
+    def offered(page):
+        return [base64.b64decode(text).decode() for text in re.findall(r'base64,([^"]*)', page)]
+
+    ice = ex.explain(forest, "partial_dependence", features="x", ice=3)
+    report = ex.Report().add(ice, pd.DataFrame({"name": ["Private"]}))
+    report.add(pd.DataFrame({"group": ["Everyone"]}), row_level=False)
+    assert not any("row," in text for text in offered(report.to_html(runtime=None)))
+    assert any("row," in text for text in offered(report.to_html(runtime=None, row_tables=True)))
+    public = report.to_html(runtime=None, public=True, row_tables=True)
+    assert "Everyone" in public and "Private" not in public and '"curve"' not in public
+    assert not any("row," in text for text in offered(public))
