@@ -8,21 +8,19 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.feeding import Feed, form_of
-from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
+from explainer_core.models.links import IDENTITY, LOG, LOGIT, Link
 from explainer_core.models.model import FittedModel, Lazy
+from explainer_core.models.outputs import several_targets, task_link
 from explainer_core.models.probing import trial_rows
+from explainer_core.parallel.openmp import safe_after_fork
 from explainer_core.plugin import TREES, Capability, Wrapper
 from explainer_core.plugin.registry import Registry
 from explainer_core.plugin.specs import resolve
 from explainer_core.trees.ensemble import TreeEnsemble
-
-#: The score of a class that an estimator never saw. Its chance comes out as exactly zero.
-_NEVER = -1_000.0
 
 
 @attrs.frozen(kw_only=True)
@@ -69,6 +67,25 @@ def wrapper_for(estimator: Any, registry: Registry) -> Wrapper:
     )
 
 
+def signature_of(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
+    return resolve(wrapper_for(estimator, registry).describe)(estimator, frame, registry)
+
+
+def model_of(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
+    """The bare model that the estimator's own wrapper makes. Wrappers may call this for a part."""
+    spec = wrapper_for(estimator, registry)
+    model = resolve(spec.wrap)(estimator, rows, registry)
+    if not isinstance(model, FittedModel):
+        raise ExplainerError(f"The {spec.name} wrapper must return a FittedModel.")
+    label = name_of(estimator) if model.label == "model" else model.label
+    return attrs.evolve(model, label=label, provenance={"backend": spec.name, **model.provenance})
+
+
+def name_of(estimator: Any) -> str:
+    is_function = callable(estimator) and not hasattr(estimator, "predict")
+    return "function" if is_function else type(estimator).__name__
+
+
 def sklearn_signature(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
     """The signature that scikit-learn's conventions give. Other objects tell nothing."""
     if not hasattr(estimator, "__sklearn_tags__"):
@@ -95,76 +112,6 @@ def sklearn_signature(estimator: Any, frame: pd.DataFrame, registry: Registry) -
 
 def not_fitted(estimator: Any) -> ExplainerError:
     return ExplainerError(f"This {type(estimator).__name__} is not fitted. Fit it, then wrap it.")
-
-
-def several_targets(name: str) -> ExplainerError:
-    return ExplainerError(
-        f"This {name} predicts several targets at once, and a model explains one. Wrap a function "
-        "that returns one of them, such as lambda X: estimator.predict(X)[:, 0]."
-    )
-
-
-def class_codes(schema: Schema, classes: Sequence[Any]) -> np.ndarray:
-    """Our code for each of an estimator's classes.
-
-    Libraries that only know the classes as 0, 1, ... are read as numbering them in sorted order.
-    """
-    codes = {label: code for code, label in enumerate(schema.classes)}
-    if all(label_of(level) in codes for level in classes):
-        return np.array([codes[label_of(level)] for level in classes])
-    ordered = sorted(schema.target.levels)
-    return np.array([codes[label_of(ordered[int(number)])] for number in classes])
-
-
-@attrs.frozen(eq=False)
-class Outputs:
-    """The linear map from an estimator's predictions to ours: its class order, or its sign."""
-
-    matrix: np.ndarray
-    shift: np.ndarray
-
-    @classmethod
-    def of(cls, schema: Schema, classes: Sequence[Any] | None, link: Link) -> "Outputs":
-        """On the identity link it takes a chance a class, and on the logit the second's log-odds."""
-        if classes is None or schema.task == "regression":
-            return cls(np.ones((1, 1)), np.zeros(1))
-        matrix = np.eye(len(schema.classes))[class_codes(schema, classes)]
-        if link == LOGIT and schema.task == "binary":
-            return cls(matrix[1:, 1:] - matrix[1:, :1], np.zeros(1))
-        if link == IDENTITY:
-            return cls(matrix[:, -schema.n_outputs :], np.zeros(schema.n_outputs))
-        if schema.task == "binary":
-            return cls(matrix[:, 1:] - matrix[:, :1], np.zeros(1))
-        return cls(matrix[1:] if link == LOGIT else matrix, _NEVER * ~matrix.any(axis=0))
-
-    def __call__(self, values: Any) -> np.ndarray:
-        values = np.asarray(values, dtype=float)
-        values = values.reshape(len(values), -1)
-        if values.shape[1] != len(self.matrix):
-            raise several_targets("estimator")
-        return values @ self.matrix + self.shift
-
-    def of_trees(self, trees: TreeEnsemble) -> TreeEnsemble:
-        """Boosted trees, each of which adds to one of the estimator's outputs, as ours."""
-        if trees.value.shape[1] > 1:
-            return attrs.evolve(
-                trees, value=trees.value @ self.matrix, base=self(trees.base[None])[0]
-            )
-        target = abs(self.matrix).argmax(axis=1)
-        sign = self.matrix.sum(axis=1)[trees.outputs].repeat(np.diff(trees.roots))
-        return attrs.evolve(
-            trees,
-            value=trees.value * sign[:, None],
-            outputs=target[trees.outputs].astype(np.int64),
-            base=self(trees.base[None])[0],
-        )
-
-
-def task_link(schema: Schema, link: Link) -> Link:
-    """Log-odds and class scores as the task has them, whichever of the two the library gives."""
-    if link in (LOGIT, SOFTMAX) and schema.task != "regression":
-        return LOGIT if schema.task == "binary" else SOFTMAX
-    return link
 
 
 def sklearn_feed(estimator: Any, rows: Rows) -> Feed:
@@ -216,7 +163,7 @@ class _Predictor:
 def predicted_by(name: str, predict: Callable[[], Any]) -> Any:
     """What the user's own code returns, with any failure of it as our error."""
     try:
-        return predict()
+        return safe_after_fork(predict)
     except ExplainerError:
         raise
     except Exception as error:
@@ -239,7 +186,7 @@ def wrapped(
 ) -> FittedModel:
     """A model that predicts through the library. `trees` is run, and checked, when first needed."""
     schema, link = rows.schema, task_link(rows.schema, native.link)
-    name = "function" if callable(estimator) else type(estimator).__name__
+    name = name_of(estimator)
     if schema.offsets:
         _check_offsets(schema, link, name)
     predictor = _Predictor(name, feed, native.score, schema)

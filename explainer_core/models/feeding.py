@@ -107,6 +107,8 @@ class Recoding:
     categories: Mapping[int, pd.Index]
     #: Whether a value outside those is an error. Otherwise it counts as a gap.
     strict: bool
+    #: The numbers that the library reads as gaps.
+    as_gaps: tuple[float, ...] = ()
 
     @classmethod
     def of(
@@ -130,15 +132,20 @@ class Recoding:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         Z = X[:, : len(self.features)].copy()
+        for at, feature in enumerate(self.features):
+            if feature.dtype == np.float32:
+                Z[:, at] = Z[:, at].astype(np.float32)
         for at, table in self.tables.items():
             Z[:, at] = table[np.nan_to_num(X[:, at], nan=-1).astype(np.intp)]
         for at, levels in self.categories.items():
             if at not in self.tables:
-                numbers = pd.Index(pd.to_numeric(levels, errors="coerce"), dtype=float)
-                Z[:, at] = np.where(np.isnan(X[:, at]), np.nan, numbers.get_indexer(X[:, at]))
+                codes = {level: code for code, level in enumerate(levels)}
+                Z[:, at] = pd.Series(X[:, at]).map(codes).fillna(-1).mask(np.isnan(X[:, at]))
             if (unseen := Z[:, at] < 0).any() and self.strict:
                 raise unseen_levels(self.features[at], np.unique(X[unseen, at]))
             Z[unseen, at] = np.nan
+        for number in self.as_gaps:
+            Z[Z.astype(np.float32) == np.float32(number)] = np.nan
         return Z
 
     def frame(self, X: np.ndarray) -> pd.DataFrame:

@@ -28,7 +28,8 @@ def trial_rows(rows: Rows, most: int = 500) -> np.ndarray:
     features = rows.schema.features
     count = max(most, *(min(2 * len(feature.levels), 20_000) for feature in features))
     mixed = np.take_along_axis(own, rng.integers(len(own), size=(count, own.shape[1])), axis=0)
-    extremes = np.stack([np.fmin.reduce(rows.X), np.fmax.reduce(rows.X)])
+    many = rows.X[:: max(1, len(rows) // 10_000)]
+    extremes = np.stack([np.fmin.reduce(many), np.fmax.reduce(many)])
     for at, feature in enumerate(features):
         column, some = mixed[:, at], rng.permutation(count)[: count // 2]
         if feature.levels:
@@ -51,7 +52,8 @@ def agree(ours: np.ndarray, theirs: np.ndarray, tolerance: float = 1e-6) -> bool
 
 def complete_rows(rows: Rows, most: int = 50) -> np.ndarray:
     """A few rows, without gaps if there are any such."""
-    some = rows.X[spread(len(rows), 20 * most)]
-    complete = some[~np.isnan(some).any(axis=1)]
+    some = rows.X[spread(len(rows), 1_000)]
+    if not len(complete := some[~np.isnan(some).any(axis=1)]):
+        complete = rows.X[~np.isnan(rows.X).any(axis=1)]
     some = complete if len(complete) else some
     return some[spread(len(some), most)]

@@ -7,7 +7,9 @@ import numpy as np
 
 from explainer_core.data.rows import Rows
 from explainer_core.errors import NotApplicable
-from explainer_core.models.estimators import Signature, class_codes
+from explainer_core.models.estimators import Signature
+from explainer_core.models.outputs import class_codes
+from explainer_core.parallel.openmp import safe_after_fork
 
 
 def fitted_copy(
@@ -29,7 +31,7 @@ def fitted_copy(
             if name.rpartition("__")[2] == "random_state" and value is None
         ]
         fresh.set_params(**dict.fromkeys(unseeded, seed))
-        return fresh.fit(inputs, y, **_weights(fresh, rows))
+        return safe_after_fork(lambda: fresh.fit(inputs, y, **_weights(fresh, rows)))
     except Exception as error:
         reason = str(error).strip().split("\n")[0][:300]
         raise NotApplicable(

@@ -24,7 +24,7 @@ class Forest:
     )
     min_samples_split: int | None = option(
         None,
-        "Fewest distinct rows in a node that may split. By default 6 for regression, 2 for classes.",
+        "Fewest distinct rows in a node that may split. By default 6, and 2 for classes.",
         at_least=2,
     )
     min_samples_leaf: int | None = option(

@@ -3,27 +3,24 @@
 from functools import partial
 from typing import Any
 
+import attrs
 import numpy as np
 
-from explainer_backends.forest.convert import flat_forest
+from explainer_backends.forest.convert import flat_forest, out_of_bag_mask
 from explainer_core.data.rows import Rows
 from explainer_core.errors import NotApplicable
-from explainer_core.models.estimators import (
-    Native,
-    Outputs,
-    several_targets,
-    sklearn_feed,
-    sklearn_template,
-    wrapped,
-)
+from explainer_core.models.estimators import Native, sklearn_feed, sklearn_template, wrapped
 from explainer_core.models.feeding import Recoding
 from explainer_core.models.links import IDENTITY
 from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.plugin import OUT_OF_BAG
+from explainer_core.models.outputs import Outputs, class_codes, several_targets
+from explainer_core.models.probing import agree, spread
+from explainer_core.plugin import OUT_OF_BAG, TREES
 from explainer_core.plugin.registry import Registry
 from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.trees.sklearn_trees import encoder_levels
 
-#: Each tree that is replayed vouches for the 63% of the rows in its bag.
+#: One tree notices two swapped rows more than half the time, so this many hardly ever miss them.
 _TREES_REPLAYED = 24
 _OTHER_ROWS = "The rows given are not those that it was fitted on, in the same order."
 
@@ -34,22 +31,77 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     classes = getattr(estimator, "classes_", None)
     outputs = Outputs.of(rows.schema, classes, IDENTITY)
     predict = estimator.predict if classes is None else estimator.predict_proba
-    native = Native(score=lambda data: outputs(predict(data)), template=sklearn_template(estimator))
-    return wrapped(
-        estimator,
-        rows,
-        native,
-        sklearn_feed(estimator, rows),
-        trees=partial(_trees, estimator, rows, outputs),
-        capabilities={OUT_OF_BAG: Lazy(partial(_out_of_bag, estimator, rows, outputs))},
-    )
+    native = Native(score=outputs.after(predict), template=sklearn_template(estimator))
+    trees = partial(_trees, estimator, rows, outputs)
+    model = wrapped(estimator, rows, native, sklearn_feed(estimator, rows), trees=trees)
+    out_of_bag = Lazy(partial(_out_of_bag, estimator, model))
+    return attrs.evolve(model, capabilities={**model.capabilities, OUT_OF_BAG: out_of_bag})
 
 
 def _trees(estimator: Any, rows: Rows, outputs: Outputs) -> TreeEnsemble:
+    is_categorical, levels = getattr(estimator, "is_categorical_", None), None
+    if is_categorical is not None:
+        levels = encoder_levels(is_categorical, estimator._categorical_encoder)
     members = getattr(estimator, "estimators_", [estimator])
     source = np.arange(len(rows.schema.features))
-    return flat_forest(members, outputs.matrix, source, Recoding.of(rows.schema))
+    return flat_forest(members, outputs.matrix, source, Recoding.of(rows.schema, levels))
 
 
-def _out_of_bag(forest: Any, rows: Rows, outputs: Outputs) -> np.ndarray:
-    raise NotApplicable(_OTHER_ROWS)
+def _out_of_bag(forest: Any, model: FittedModel) -> np.ndarray:
+    """The mask, once these rows are shown to rebuild the leaves that the forest recorded."""
+    rows = model.rows
+    if not getattr(forest, "bootstrap", False):
+        raise NotApplicable("Every tree saw every row. Fit a forest with bootstrap=True.")
+    if getattr(forest, "_n_samples", len(rows)) != len(rows):
+        raise NotApplicable(_OTHER_ROWS)
+    if (trees := model.get(TREES)) is None:
+        raise NotApplicable("Its trees could not be read.")
+    Z = trees.inputs(rows.X).astype(np.float32)
+    y = rows.y
+    if y is not None and rows.schema.task != "regression":
+        positions = np.full(len(rows.schema.classes), -1)
+        positions[class_codes(rows.schema, forest.classes_)] = np.arange(len(forest.classes_))
+        y = positions[y.astype(np.intp)]
+    bags = forest.estimators_samples_
+    for at in spread(len(bags), _TREES_REPLAYED):
+        _replay(forest, forest.estimators_[at].tree_, bags[at], Z, y)
+    return out_of_bag_mask(forest, len(rows), bags)
+
+
+def _replay(forest: Any, tree: Any, bag: np.ndarray, Z: np.ndarray, y: np.ndarray | None) -> None:
+    draws = np.bincount(bag, minlength=len(Z)).astype(float)
+    if len(draws) > len(Z):
+        raise NotApplicable(_OTHER_ROWS)
+    seen = np.flatnonzero(draws)
+    reached, draws, is_leaf = tree.apply(Z[seen]), draws[seen], tree.children_left < 0
+
+    def totals(values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(reached, values, tree.node_count)[is_leaf]
+
+    if not np.array_equal(totals(None), tree.n_node_samples[is_leaf]):
+        raise NotApplicable(_OTHER_ROWS)
+    if y is None:
+        return
+    y = y[seen]
+    if forest.class_weight == "balanced_subsample":
+        draws /= np.bincount(y + 1, draws)[y + 1]
+
+    def means(values: np.ndarray) -> np.ndarray:
+        return totals(draws * values) / totals(draws)
+
+    value, impurity = tree.value[:, 0], tree.impurity[is_leaf]
+    # A monotonic constraint clips the leaves' values, and then their impurity still bears witness.
+    if y.dtype.kind == "i":
+        shares = np.column_stack([means(y == code) for code in range(value.shape[1])])
+        is_same = agree(shares, value[is_leaf]) or (
+            forest.monotonic_cst is not None and agree(1 - (shares**2).sum(axis=1), impurity)
+        )
+    elif forest.criterion == "absolute_error":
+        is_same = np.allclose(means(abs(y - value[reached, 0])), impurity, atol=1e-6 * y.std())
+    else:
+        slack = 1e-6 * y.std() + 1e-12 * abs(y).max()
+        is_same = np.allclose(means(y), value[is_leaf, 0], rtol=0, atol=slack) or (
+            forest.monotonic_cst is not None and agree(means(y**2) - means(y) ** 2, impurity)
+        )
+    if not is_same:
+        raise NotApplicable("The y given is not the one that it was fitted on, in the same order.")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from explainer_backends.sklearn.generic import NO_CHANCES
 from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
@@ -13,14 +14,13 @@ from explainer_core.errors import ExplainerError
 from explainer_core.models.estimators import (
     Native,
     Signature,
-    class_codes,
     predicted_by,
-    several_targets,
     wrapped,
 )
 from explainer_core.models.feeding import Feed, form_of, in_form
 from explainer_core.models.model import FittedModel
-from explainer_core.models.probing import spread
+from explainer_core.models.outputs import class_codes, several_targets
+from explainer_core.models.probing import complete_rows, spread
 from explainer_core.plugin.registry import Registry
 
 
@@ -39,9 +39,14 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
 
 
 def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
+    feed, notes = Feed.of(rows), []
+    if rows.schema.task != "regression":
+        trial = feed(complete_rows(rows))
+        values = _as_columns(predicted_by("function", lambda: _function_of(estimator)(trial)))
+        if values.shape[1] == 1 and (values.dtype.kind != "f" or rows.schema.task != "binary"):
+            notes.append(NO_CHANCES)
     native = Native(score=partial(_score, estimator, rows.schema))
-    model = wrapped(estimator, rows, native, Feed.of(rows))
-    return model
+    return wrapped(estimator, rows, native, feed, notes=notes)
 
 
 def _function_of(estimator: Any) -> Any:

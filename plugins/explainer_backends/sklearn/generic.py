@@ -10,7 +10,6 @@ from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.estimators import (
     Native,
-    Outputs,
     predicted_by,
     sklearn_feed,
     sklearn_template,
@@ -18,6 +17,7 @@ from explainer_core.models.estimators import (
 )
 from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
 from explainer_core.models.model import FittedModel, Lazy
+from explainer_core.models.outputs import Outputs
 from explainer_core.models.probing import agree, complete_rows, trial_rows
 from explainer_core.plugin import ADDITIVE
 from explainer_core.plugin.registry import Registry
@@ -42,33 +42,46 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
 def native_of(estimator: Any, rows: Rows, trial: Any) -> Native:
     link, own = predicted_by(type(estimator).__name__, lambda: _own_scale(estimator, trial))
     outputs = Outputs.of(rows.schema, getattr(estimator, "classes_", None), link)
-    return Native(
-        score=lambda data: outputs(own(data)), link=link, template=sklearn_template(estimator)
-    )
+    return Native(score=outputs.after(own), link=link, template=sklearn_template(estimator))
+
+
+def score_factor(estimator: Any) -> float:
+    """The exponential loss scores half the log-odds."""
+    return 2.0 if getattr(estimator, "loss", None) == "exponential" else 1.0
 
 
 def _own_scale(estimator: Any, trial: Any) -> tuple[Link, Any]:
-    """The link that the estimator's predictions bear out, and the function that gives that scale."""
+    """The link that its predictions bear out, and the function that gives that scale."""
     if not hasattr(estimator, "classes_"):
         # Generalised linear models and histogram boosting keep their link with their loss.
         loss = getattr(estimator, "_base_loss", None) or getattr(estimator, "_loss", None)
         if type(getattr(loss, "link", None)).__name__ == "LogLink":
-            return LOG, lambda data: np.log(estimator.predict(data))
+            return LOG, partial(_log_predictions, estimator)
         return IDENTITY, estimator.predict
     if not hasattr(estimator, "predict_proba"):
-        classes = pd.Index(estimator.classes_)
-        votes = np.eye(len(classes))
-        return IDENTITY, lambda data: votes[classes.get_indexer(np.ravel(estimator.predict(data)))]
+        return IDENTITY, partial(_votes, estimator)
     if hasattr(estimator, "decision_function"):
         chances, scores = estimator.predict_proba(trial), estimator.decision_function(trial)
         link = LOGIT if scores.ndim == 1 else SOFTMAX
         chances = chances[:, -1] if link == LOGIT else chances
-        # The exponential loss scores half the log-odds.
-        factor = 2 if getattr(estimator, "loss", None) == "exponential" else 1
+        factor = score_factor(estimator)
         # Chances of exactly 0 and 1 would agree with any large score.
         if agree(link.inverse(factor * scores), chances) and np.any(chances * (1 - chances) > 0):
-            return link, lambda data: factor * estimator.decision_function(data)
+            return link, partial(_scores, estimator, factor)
     return IDENTITY, estimator.predict_proba
+
+
+def _log_predictions(estimator: Any, data: Any) -> np.ndarray:
+    return np.log(estimator.predict(data))
+
+
+def _scores(estimator: Any, factor: float, data: Any) -> np.ndarray:
+    return factor * estimator.decision_function(data)
+
+
+def _votes(estimator: Any, data: Any) -> np.ndarray:
+    classes = pd.Index(estimator.classes_)
+    return np.eye(len(classes))[classes.get_indexer(np.ravel(estimator.predict(data)))]
 
 
 def _additive(estimator: Any, rows: Rows, feed: Any, native: Native) -> frozenset[int]:

@@ -1,0 +1,206 @@
+"""Tries a user's estimator out on its rows, and completes its model."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+
+from explainer_core.data.feature import label_of
+from explainer_core.data.rows import Rows
+from explainer_core.data.schema import Schema
+from explainer_core.errors import ExplainerError
+from explainer_core.models.estimators import (
+    FEED,
+    NATIVE,
+    Signature,
+    model_of,
+    name_of,
+    predicted_by,
+)
+from explainer_core.models.feeding import Feed, unseen_levels
+from explainer_core.models.model import FittedModel
+from explainer_core.models.outputs import as_chances
+from explainer_core.models.probing import agree, complete_rows, spread, typical_rows
+from explainer_core.models.refitting import fitted_copy
+from explainer_core.plugin import REFIT
+from explainer_core.plugin.registry import Registry
+from explainer_core.words import counted, listing
+
+_TRIAL_ROWS = 100
+_COLUMNS_TRIED_ALONE = 20
+
+
+def without(rows: Rows, unwanted: np.ndarray, where: str, reason: str, notes: list[str]) -> Rows:
+    if unwanted.all():
+        raise ExplainerError(f"Every row of {where} has {reason}. Fill those gaps.")
+    if not unwanted.any():
+        return rows
+    notes.append(f"Left out {counted(int(unwanted.sum()), 'row')} of {where} with {reason}.")
+    return rows.take(~unwanted)
+
+
+def _predicts(model: FittedModel, X: np.ndarray) -> bool:
+    try:
+        model.predictor(X)
+    except ExplainerError:
+        return False
+    return True
+
+
+@attrs.frozen(eq=False)
+class Adopter:
+    """One estimator, and all that it takes to build its model again on other rows."""
+
+    estimator: Any
+    signature: Signature
+    registry: Registry
+    label: str | None
+    seed: int
+
+    def tried(self, rows: Rows, holdout: Rows | None, notes: list[str]) -> FittedModel:
+        """The model, once the estimator has shown that it can predict these rows."""
+        model = self._bare(rows)
+        trial = complete_rows(rows)
+        attrs.evolve(model, accepts_gaps=True).evaluate(trial)
+        if holdout is not None:
+            fresh = {
+                at: np.setdiff1d(holdout.X[~np.isnan(holdout.X[:, at]), at], rows.X[:, at])
+                for at, feature in enumerate(rows.schema.features)
+                if feature.is_category
+            }
+            _check_levels(model, fresh)
+        parts = [rows] if holdout is None else [rows, holdout]
+        X = np.concatenate([part.X[typical_rows(part, _TRIAL_ROWS)] for part in parts])
+        accepts_gaps = model.accepts_gaps and self._takes_gaps(model, X)
+        if not accepts_gaps and np.isnan(X).any():
+            reason = "a gap that the estimator cannot take"
+            rows = without(rows, np.isnan(rows.X).any(axis=1), "X", reason, notes)
+            if holdout is not None:
+                gaps = np.isnan(holdout.X).any(axis=1)
+                holdout = without(holdout, gaps, "the holdout", reason, notes)
+            model = self._bare(rows)
+        _check_faithful(model)
+        notes += _numbering_notes(model, self.signature)
+        return self._finished(model, holdout, accepts_gaps, notes)
+
+    def _bare(self, rows: Rows) -> FittedModel:
+        return model_of(self.estimator, rows, self.registry)
+
+    def _takes_gaps(self, model: FittedModel, X: np.ndarray) -> bool:
+        if np.isnan(X).any():
+            return _predicts(model, X)
+        # A pipeline may fill the gaps in some of its columns only.
+        positions, count = np.arange(X.shape[1]), len(model.features)
+        alone = (positions == at for at in spread(count, _COLUMNS_TRIED_ALONE))
+        return self.signature.try_gaps and any(
+            _predicts(model, np.where(group, np.nan, X[:2]))
+            for group in (positions < count, *alone)
+        )
+
+    def _finished(
+        self, model: FittedModel, holdout: Rows | None, accepts_gaps: bool, notes: list[str]
+    ) -> FittedModel:
+        capabilities = dict(model.capabilities)
+        native = model.get(NATIVE)
+        if native and native.template and model.rows.y is not None and not model.schema.offsets:
+            refit = partial(self._refit, native.template, model.require(FEED), accepts_gaps)
+            capabilities.setdefault(REFIT, refit)
+        return attrs.evolve(
+            model,
+            label=self.label or model.label,
+            holdout=holdout,
+            accepts_gaps=accepts_gaps,
+            capabilities=capabilities,
+            notes=(*notes, *model.notes),
+            provenance={
+                "estimator": name_of(self.estimator),
+                "options": _plain_settings(self.estimator),
+                **model.provenance,
+                "seed": self.seed,
+            },
+            widen=partial(self._widen, model.rows, holdout, accepts_gaps, notes),
+        )
+
+    def _widen(
+        self, rows: Rows, holdout: Rows | None, accepts_gaps: bool, notes: list[str], wider: Schema
+    ) -> FittedModel:
+        # Further levels come after the known ones, so every code keeps its meaning.
+        model = self._bare(attrs.evolve(rows, schema=wider))
+        pairs = enumerate(zip(rows.schema.features, wider.features, strict=True))
+        _check_levels(
+            model, {at: np.arange(len(old.levels), len(new.levels)) for at, (old, new) in pairs}
+        )
+        holdout = None if holdout is None else attrs.evolve(holdout, schema=wider)
+        return self._finished(model, holdout, accepts_gaps, notes)
+
+    def _refit(self, template: Any, feed: Any, accepts_gaps: bool, rows: Rows) -> FittedModel:
+        fresh = fitted_copy(template, feed(rows.X), rows, self.signature, self.seed)
+        again = attrs.evolve(self, estimator=fresh)
+        return again._finished(again._bare(rows), None, accepts_gaps, [])
+
+
+def _check_faithful(model: FittedModel) -> None:
+    """Rows that we rebuild must be predicted as the user's own rows are."""
+    feed, native = model.get(FEED), model.get(NATIVE)
+    if not (native and isinstance(feed, Feed) and feed.form == "pandas"):
+        return
+    rows = model.rows.take(typical_rows(model.rows, _TRIAL_ROWS))
+    labels = [feature.column for feature in model.schema.features]
+    raw = rows.frame[model.schema.names].set_axis(labels, axis=1)
+    own = predicted_by("estimator", partial(native.score, raw)) + rows.offset[:, None]
+    if not agree(model.evaluate(rows.X, "link"), own, 1e-5):
+        raise ExplainerError(
+            "The estimator predicts the same rows differently once they are copied. It must not "
+            "be random or read the index, and a column must spell its gaps in one way (None or "
+            "NaN)."
+        )
+
+
+def _check_levels(model: FittedModel, fresh: Mapping[int, np.ndarray]) -> None:
+    """Refuse by name any of these levels, by column, that the estimator cannot take."""
+    for at, codes in fresh.items():
+        if not len(codes):
+            continue
+        trial = complete_rows(model.rows, 1).repeat(len(codes), axis=0)
+        trial[:, at] = codes
+        if not _predicts(model, trial):
+            refused = [row[at] for row in trial[:20] if not _predicts(model, row[None])]
+            raise unseen_levels(model.schema.features[at], np.array(refused or codes))
+
+
+def _numbering_notes(model: FittedModel, signature: Signature) -> list[str]:
+    """Where the estimator only numbers its classes, the data must bear out how they are named."""
+    schema = model.schema
+    if signature.classes is None or {*map(label_of, signature.classes)} <= {*schema.classes}:
+        return []
+    named = listing(map(label_of, sorted(schema.target.levels)), 10)
+    rows = model.rows.take(spread(len(model.rows), 2_000))
+    if rows.y is not None and _suits_another_order(model.evaluate(rows.X), rows):
+        raise ExplainerError(
+            "The estimator numbers its classes from 0, and its predictions do not suit the order "
+            f"{named}. Give y as the numbers that it was fitted on."
+        )
+    return [f"The estimator's classes 0 to {len(schema.classes) - 1} are read as {named}."]
+
+
+def _suits_another_order(chances: np.ndarray, rows: Rows) -> bool:
+    from scipy.optimize import linear_sum_assignment
+
+    chances = as_chances(chances)
+    centred = chances - chances.mean(axis=0)
+    # How far above its usual level each chance stands among each class's rows.
+    lift = np.eye(centred.shape[1])[rows.target.astype(np.intp)].T @ centred
+    gain = lift[linear_sum_assignment(lift, maximize=True)].sum() - lift.trace()
+    return bool(gain > 3 * np.linalg.norm(centred) + 1e-9)
+
+
+def _plain_settings(estimator: Any) -> Mapping[str, Any]:
+    """The settings that are plain values, under the names that the library gives them."""
+    settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    return {
+        name: value
+        for name, value in settings.items()
+        if type(value) in (bool, int, str) or (type(value) is float and np.isfinite(value))
+    }

@@ -1,0 +1,18 @@
+"""A wrapper for LightGBM's estimators and Boosters."""
+
+from explainer_core.plugin import REFIT, TREES, Wrapper, hookimpl
+from explainer_core.plugin.kinds import instance_of
+
+
+@hookimpl
+def explainer_wrappers() -> list[Wrapper]:
+    return [
+        Wrapper(
+            name="lightgbm",
+            summary="LightGBM's estimators and Boosters.",
+            accepts=instance_of("lightgbm:LGBMModel", "lightgbm:Booster"),
+            wrap="explainer_backends.lightgbm.wrap:wrap",
+            describe="explainer_backends.lightgbm.wrap:describe",
+            provides=(TREES, REFIT),
+        )
+    ]

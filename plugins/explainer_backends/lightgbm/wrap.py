@@ -1,0 +1,136 @@
+"""A user's own LightGBM estimator or Booster."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainer_backends.lightgbm.convert import Fields, flat_trees, sections
+from explainer_core.data.feature import label_of
+from explainer_core.data.rows import Rows
+from explainer_core.data.schema import Schema
+from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.models.estimators import Native, Signature, not_fitted, predicted_by, wrapped
+from explainer_core.models.feeding import Recoding
+from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
+from explainer_core.models.model import FittedModel
+from explainer_core.models.outputs import Outputs, as_chances
+from explainer_core.models.probing import agree, complete_rows
+from explainer_core.plugin.registry import Registry
+from explainer_core.trees.ensemble import TreeEnsemble
+
+_LINKS = {"binary": LOGIT, "cross_entropy": LOGIT, "multiclass": SOFTMAX}
+_LINKS |= dict.fromkeys(("poisson", "gamma", "tweedie"), LOG)
+
+
+def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
+    booster = _booster(estimator)
+    names, classes = booster.feature_name(), _classes(estimator, _header(booster))
+    # LightGBM makes names up for an array, and puts "_" for a space in a frame's.
+    spelt = {str(label).replace(" ", "_"): str(label) for label in frame.columns}
+    made_up = names == [f"Column_{at}" for at in range(len(names))] and not spelt.keys() >= {*names}
+    return Signature(
+        columns=None if made_up else [spelt.get(name, name) for name in names],
+        n_columns=len(names),
+        classes=classes,
+        is_regressor=classes is None,
+    )
+
+
+def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
+    booster = _booster(estimator)
+    header = _header(booster)
+    classes = _classes(estimator, header)
+    recoding = Recoding.of(rows.schema, _training_levels(booster, rows.schema))
+    feed = recoding.frame if recoding.categories else recoding
+
+    name, *settings = header.get("objective", "custom").split()
+    link = _LINKS.get(name, IDENTITY)
+    if name == "custom" and classes is not None:
+        raise ExplainerError(
+            "With an objective of your own, LightGBM gives scores and no chances. Wrap a function "
+            "that turns them into chances."
+        )
+    factor = float(dict(part.partition(":")[::2] for part in settings).get("sigmoid", 1))
+    rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+    scores = partial(_scores, booster, factor / rounds if "average_output" in header else factor)
+    trial = partial(_follows, booster, link, scores, feed(complete_rows(rows)))
+    has_link = (classes is None or link in (LOGIT, SOFTMAX)) and predicted_by("Booster", trial)
+    if not has_link:
+        link, scores = IDENTITY, partial(_response, booster, classes is not None)
+    outputs = Outputs.of(rows.schema, classes, link)
+    template = None if estimator is booster else partial(_template, estimator, booster)
+    native = Native(score=outputs.after(scores), link=link, template=template)
+    trees = partial(_trees, booster, factor if has_link else None, recoding, outputs)
+    return wrapped(estimator, rows, native, feed, trees=trees)
+
+
+def _booster(estimator: Any) -> Any:
+    if hasattr(estimator, "model_to_string"):
+        return estimator
+    if not hasattr(estimator, "booster_"):
+        raise not_fitted(estimator)
+    return estimator.booster_
+
+
+def _header(booster: Any) -> Fields:
+    return sections(booster.model_to_string(num_iteration=1))[0]
+
+
+def _classes(estimator: Any, header: Fields) -> list[Any] | None:
+    if hasattr(estimator, "get_params"):
+        return estimator.classes_.tolist() if hasattr(estimator, "predict_proba") else None
+    classifies = header.get("objective", "").startswith(("binary", "multiclass"))
+    return list(range(max(2, int(header["num_class"])))) if classifies else None
+
+
+def _training_levels(booster: Any, schema: Schema) -> dict[int, list[Any]]:
+    """LightGBM lists the levels of each pandas category, but not which columns those were."""
+    lists, features = booster.pandas_categorical or [], schema.features
+    if not lists:
+        return {}
+    typed = [at for at, f in enumerate(features) if isinstance(f.dtype, pd.CategoricalDtype)]
+    textual = [at for at, f in enumerate(features) if f.is_category and f.dtype != bool]
+    declared = booster.params.get("categorical_column") or booster.params.get("categorical_feature")
+    for columns in (typed, textual, sorted({*textual, *(declared or ())}, key=str)):
+        if len(columns) == len(lists) and all(isinstance(at, int) for at in columns):
+            levels = dict(zip(sorted(columns), lists, strict=True))
+            if all(
+                not features[at].labels or {*features[at].labels} & {*map(label_of, known)}
+                for at, known in levels.items()
+            ):
+                return levels
+    raise ExplainerError(
+        f"The LightGBM model was fitted on {len(lists)} pandas category columns, which cannot be "
+        "matched to those of X. Give X the dtypes that it was fitted with."
+    )
+
+
+def _scores(booster: Any, factor: float, data: Any) -> np.ndarray:
+    return factor * booster.predict(data, raw_score=True)
+
+
+def _response(booster: Any, classifies: bool, data: Any) -> np.ndarray:
+    values = booster.predict(data)
+    return as_chances(values) if classifies else values
+
+
+def _follows(booster: Any, link: Link, scores: Any, data: Any) -> bool:
+    return agree(link.inverse(scores(data)), booster.predict(data))
+
+
+def _trees(
+    booster: Any, factor: float | None, recoding: Recoding, outputs: Outputs
+) -> TreeEnsemble:
+    if factor is None:
+        raise NotApplicable("Under its objective, its trees do not add up to its prediction.")
+    return outputs.of_trees(flat_trees(booster.model_to_string(), factor, recoding))
+
+
+def _template(estimator: Any, booster: Any) -> Any:
+    # A refit has no rows to stop on, so it takes the rounds that were chosen.
+    settings = {key: value for key, value in estimator.get_params().items() if "early" not in key}
+    if booster.best_iteration > 0:
+        settings["n_estimators"] = booster.best_iteration
+    return type(estimator)(**settings)

@@ -1,0 +1,165 @@
+"""A Pipeline: its last step is wrapped like any estimator, and put behind the other steps."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+from sklearn.pipeline import Pipeline
+
+from explainer_backends.sklearn import generic
+from explainer_backends.sklearn.steps import UNKNOWN, Steps
+from explainer_core.data.rows import Rows
+from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.models.estimators import (
+    NATIVE,
+    Native,
+    Signature,
+    model_of,
+    signature_of,
+    sklearn_feed,
+    sklearn_signature,
+    sklearn_template,
+    wrapped,
+)
+from explainer_core.models.model import FittedModel, Lazy
+from explainer_core.models.probing import agree, complete_rows, trial_rows
+from explainer_core.plugin import ADDITIVE, OUT_OF_BAG, TREES, Capability
+from explainer_core.plugin.registry import Registry
+from explainer_core.trees.ensemble import TreeEnsemble
+
+#: The most cells that the steps may make from the user's rows, to show that they were fitted on.
+_MAX_REPLAYED_CELLS = 50_000_000
+
+
+def describe(pipeline: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
+    if not hasattr(pipeline[-1], "predict"):
+        raise ExplainerError(
+            "This Pipeline only transforms. End it with a regressor or classifier."
+        )
+    if not (transformers := _transformers(pipeline)):
+        return signature_of(pipeline[-1], frame, registry)
+    names = getattr(transformers[0], "feature_names_in_", None)
+    return attrs.evolve(
+        sklearn_signature(pipeline, frame, registry),
+        columns=None if names is None else list(names),
+        n_columns=getattr(transformers[0], "n_features_in_", None),
+    )
+
+
+def wrap(pipeline: Any, rows: Rows, registry: Registry) -> FittedModel:
+    final = pipeline[-1]
+    if not (transformers := _transformers(pipeline)):
+        return attrs.evolve(model_of(final, rows, registry), estimator=pipeline)
+    steps = Steps(transformers, sklearn_feed(transformers[0], rows))
+    try:
+        return _composed(_Parts(pipeline, steps, rows, registry))
+    except NotApplicable as refusal:
+        model = generic.wrap(pipeline, rows, registry)
+        lacking = dict.fromkeys((TREES, OUT_OF_BAG), NotApplicable(*refusal.args))
+        return attrs.evolve(model, capabilities={**model.capabilities, **lacking})
+
+
+def _transformers(pipeline: Any) -> list[Any]:
+    """The steps that take part in a prediction, which "passthrough" and samplers do not."""
+    return [step for _, step in pipeline.steps[:-1] if hasattr(step, "transform")]
+
+
+@attrs.frozen(eq=False)
+class _Parts:
+    pipeline: Any
+    steps: Steps
+    rows: Rows
+    registry: Registry
+
+    def last_step(self, X: np.ndarray) -> FittedModel:
+        """The last step as a model of its own, on what the other steps make of these rows."""
+        final = self.pipeline[-1]
+        inner = self.steps.inner_rows(final, self.rows.schema, X, self.registry)
+        return model_of(final, inner, self.registry)
+
+    def traced(self, capability: Capability[Any]) -> tuple[FittedModel, Any, np.ndarray]:
+        """The last step, its capability, and the feature behind each of its inputs."""
+        X = trial_rows(self.rows, 1_000)
+        inner = self.last_step(X)
+        held = _held(inner, capability)
+        return inner, held, self.steps.sources(inner.schema, self.rows.schema, X)
+
+    def trees(self) -> TreeEnsemble:
+        inner, trees, source = self.traced(TREES)
+        read = trees.nodes["feature"]
+        if (source[read[read >= 0]] == UNKNOWN).any():
+            raise NotApplicable(
+                "Its trees read an input that is constant on these rows and cannot be traced to a "
+                "feature. Wrap it with the rows that it was fitted on."
+            )
+        return trees.after(partial(self.steps.encoded, inner.schema), source.clip(0))
+
+    def additive(self) -> frozenset[int]:
+        try:
+            inner, additive, _ = self.traced(ADDITIVE)
+        except ExplainerError as error:
+            raise NotApplicable(str(error)) from None
+        is_sum = len(additive) == len(inner.features)
+        return frozenset(range(len(self.rows.schema.features)) if is_sum else ())
+
+    def out_of_bag(self, trees: Callable[[], TreeEnsemble]) -> np.ndarray:
+        rows = self.rows
+        if len(rows) * len(trees().source) > _MAX_REPLAYED_CELLS:
+            raise NotApplicable("Its steps make too large a table to check against its trees.")
+        final = self.pipeline[-1]
+        inner = self.steps.inner_rows(final, rows.schema, rows.X, self.registry)
+        inner = attrs.evolve(inner, y=rows.y, weights=rows.weights)
+        try:
+            return _held(model_of(final, inner, self.registry), OUT_OF_BAG)
+        except NotApplicable as refusal:
+            raise NotApplicable(
+                f"{refusal} A step that treats the training rows in its own way, as target "
+                "encoding does, rules them out too."
+            ) from None
+
+
+def _held(inner: FittedModel, capability: Capability[Any]) -> Any:
+    """The last step's capability, or its own bare reason for lacking it."""
+    held = inner.capabilities[capability]
+    if isinstance(held, NotApplicable):
+        raise NotApplicable(*held.args)
+    return held() if isinstance(held, Lazy) else held
+
+
+def _composed(parts: _Parts) -> FittedModel:
+    pipeline, steps, rows = parts.pipeline, parts.steps, parts.rows
+    trial = complete_rows(rows)
+    inner = parts.last_step(trial)
+    last = inner.require(NATIVE)
+    native = Native(
+        score=partial(_through, steps, last.score),
+        link=last.link,
+        template=partial(_template, pipeline, last.template)
+        if last.template and sklearn_template(pipeline)
+        else None,
+    )
+    trees = parts.trees if TREES in inner.capabilities else None
+    model = wrapped(pipeline, rows, native, steps.feed, trees=trees, notes=inner.notes)
+    if type(pipeline) is not Pipeline:
+        own = generic.wrap(pipeline, rows, parts.registry)
+        if not agree(model.evaluate(trial), own.evaluate(trial)):
+            raise NotApplicable("It predicts in a way of its own, not step by step.")
+    capabilities = dict(model.capabilities)
+    if OUT_OF_BAG in inner.capabilities and trees:
+        capabilities[OUT_OF_BAG] = Lazy(partial(parts.out_of_bag, capabilities[TREES]))
+    if ADDITIVE in inner.capabilities:
+        capabilities[ADDITIVE] = Lazy(parts.additive)
+    return attrs.evolve(model, capabilities=capabilities, label=inner.label)
+
+
+def _through(steps: Steps, score: Callable[[Any], np.ndarray], data: Any) -> np.ndarray:
+    return score(steps.apply(data))
+
+
+def _template(pipeline: Any, last: Callable[[], Any]) -> Any:
+    from sklearn.base import clone
+
+    return clone(pipeline).set_params(**{pipeline.steps[-1][0]: last()})

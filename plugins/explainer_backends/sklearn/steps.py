@@ -1,0 +1,146 @@
+"""The steps before a pipeline's last, and which feature each of their outputs comes from."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core.data.adoption import fitted_features
+from explainer_core.data.feature import Feature
+from explainer_core.data.preparation import Roles
+from explainer_core.data.rows import Rows
+from explainer_core.data.schema import Schema
+from explainer_core.errors import NotApplicable
+from explainer_core.models.estimators import predicted_by, signature_of
+from explainer_core.models.feeding import form_of, remembering_form
+from explainer_core.plugin.registry import Registry
+
+#: Trees read their inputs as a dense matrix, which must fit in memory.
+MAX_OUTPUTS = 2_000
+UNKNOWN = -1
+
+
+@attrs.frozen(eq=False)
+class Steps:
+    transformers: Sequence[Any]
+    feed: Callable[[np.ndarray], Any]
+
+    def apply(self, data: Any) -> Any:
+        for transformer in self.transformers:
+            data = transformer.transform(data)
+        return data
+
+    def output(self, X: np.ndarray) -> Any:
+        data = predicted_by("Pipeline", lambda: self.apply(self.feed(X)))
+        if np.ndim(data) != 2:
+            raise NotApplicable("Its steps do not make a table.")
+        if data.shape[1] > MAX_OUTPUTS:
+            raise NotApplicable(
+                f"Its steps make {data.shape[1]:,} columns, and trees are read up to "
+                f"{MAX_OUTPUTS:,}."
+            )
+        return data
+
+    def encoded(self, inner: Schema, X: np.ndarray) -> np.ndarray:
+        """What the last step receives for these rows, as a matrix in its own schema."""
+        data = self.output(X)
+        return inner.encode(data) if hasattr(data, "columns") else _numbers(data)
+
+    def inner_rows(self, final: Any, outer: Schema, X: np.ndarray, registry: Registry) -> Rows:
+        """These rows as the last step sees them, with no target."""
+        data = self.output(X)
+        frame = remembering_form(data)
+        if form_of(frame) in ("array", "sparse"):
+            features = [Feature(str(at), "number", column=at) for at in frame.columns]
+        else:
+            signature = signature_of(final, frame, registry)
+            features, _ = fitted_features(frame, Roles(), signature.columns, signature.n_columns)
+        schema = attrs.evolve(
+            outer,
+            features=tuple(map(_with_listed_levels, features)),
+            carried=(),
+            offsets=(),
+            weights=None,
+        )
+        Z = schema.encode(frame) if hasattr(data, "columns") else _numbers(frame)
+        frame.columns = frame.columns.map(str)
+        return Rows(schema, Z, None, None, frame, np.arange(len(Z)))
+
+    def sources(self, inner: Schema, outer: Schema, X: np.ndarray) -> np.ndarray:
+        """The one feature behind each output, found by moving features and watching the outputs.
+
+        For each bit of a feature's position, those that have it move, and then those that lack it.
+        An output that follows both halves depends on more than one feature. One that never moves
+        is traced by its name, or else is `UNKNOWN`.
+        """
+        X = _varied(X, outer)
+        Z = self.encoded(inner, X)
+        if _differ(self.encoded(inner, X[1::3]), Z[1::3]).any():
+            raise NotApplicable("A step's output for one row depends on the other rows.")
+        moved = X[np.random.default_rng(0).permutation(len(X))]
+        positions = np.arange(X.shape[1])
+        source, traced = np.zeros(Z.shape[1], dtype=int), np.ones(Z.shape[1], dtype=bool)
+        for bit in range(max(1, (len(outer.features) - 1).bit_length())):
+            half = (positions >> bit) % 2 == 1
+            with_bit, without = (
+                _differ(self.encoded(inner, np.where(group, moved, X)), Z)
+                for group in (half, ~half)
+            )
+            if (with_bit & without).any():
+                raise NotApplicable(
+                    "A step mixes several columns into one, so its parts belong to no one feature."
+                )
+            source += with_bit << bit
+            traced &= with_bit | without
+        if not traced.all():
+            source[~traced] = self._sources_by_name(inner, outer)[~traced]
+        return source
+
+    def _sources_by_name(self, inner: Schema, outer: Schema) -> np.ndarray:
+        names: Any = None
+        try:
+            for transformer in self.transformers:
+                names = transformer.get_feature_names_out(names)
+        except (AttributeError, TypeError, ValueError):
+            return np.full(len(inner.features), UNKNOWN)
+        has_names = hasattr(self.transformers[0], "feature_names_in_")
+        own = [name if has_names else f"x{at}" for at, name in enumerate(outer.names)]
+        return np.array([_named_source(str(name), own) for name in names])
+
+
+def _named_source(output: str, features: list[str]) -> int:
+    output = output.rpartition("__")[2].removeprefix("missingindicator_")
+    if output in features:
+        return features.index(output)
+    found = [at for at, name in enumerate(features) if output.startswith(f"{name}_")]
+    return found[0] if len(found) == 1 else UNKNOWN
+
+
+def _varied(X: np.ndarray, schema: Schema) -> np.ndarray:
+    """The rows with every constant number made to vary, so that nothing hides behind one."""
+    X = X.copy()
+    for at, feature in enumerate(schema.features):
+        if not feature.is_category and np.fmin.reduce(X[:, at]) == np.fmax.reduce(X[:, at]):
+            X[::2, at] += 1
+    return X
+
+
+def _differ(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """For each column, whether it differs anywhere."""
+    return ((one != other) & ~(np.isnan(one) & np.isnan(other))).any(axis=0)
+
+
+def _numbers(data: Any) -> np.ndarray:
+    try:
+        return np.ascontiguousarray(data.toarray() if hasattr(data, "tocsr") else data, dtype=float)
+    except (TypeError, ValueError):
+        raise NotApplicable("Its steps hand over text in an array.") from None
+
+
+def _with_listed_levels(feature: Feature) -> Feature:
+    """A few rows need not show every level that a step can give."""
+    if isinstance(feature.dtype, pd.CategoricalDtype):
+        return attrs.evolve(feature, levels=tuple(feature.dtype.categories))
+    return attrs.evolve(feature, levels=(False, True)) if feature.dtype == bool else feature

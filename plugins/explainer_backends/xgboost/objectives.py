@@ -1,0 +1,82 @@
+"""XGBoost's objectives: the link of each, and the targets that each can fit."""
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_backends.xgboost import XGBoost
+from explainer_core.data.preparation import Roles
+from explainer_core.data.rows import Rows
+from explainer_core.errors import ExplainerError
+from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
+
+_BY_LINK = {
+    IDENTITY: "reg:squarederror reg:squaredlogerror reg:absoluteerror reg:pseudohubererror "
+    "reg:quantileerror reg:expectileerror rank:pairwise rank:ndcg rank:map",
+    LOG: "count:poisson reg:gamma reg:tweedie survival:cox survival:aft",
+    LOGIT: "reg:logistic binary:logistic binary:logitraw",
+    SOFTMAX: "multi:softprob multi:softmax",
+}
+LINK_OF: dict[str, Link] = {name: link for link, text in _BY_LINK.items() for name in text.split()}
+
+_SHORT = {"poisson": "count:poisson", "gamma": "reg:gamma", "tweedie": "reg:tweedie"}
+_USUAL = {
+    "regression": "reg:squarederror",
+    "binary": "binary:logistic",
+    "multiclass": "multi:softprob",
+}
+
+
+def gives_classes(objective: str) -> bool:
+    return objective.startswith(("binary:", "multi:"))
+
+
+def roles(options: XGBoost, roles: Roles, frame: pd.DataFrame) -> Roles:
+    """An objective settles the task, and so does an exposure: counts of 0 and 1 are counts."""
+    if roles.task is not None or roles.positive is not None:
+        return roles
+    if options.objective is not None:
+        task = "classification" if gives_classes(options.objective) else "regression"
+        return attrs.evolve(roles, task=task)
+    numeric = roles.target in frame.select_dtypes("number").columns.map(str)
+    has_exposure = any(offset.log for offset in roles.offsets)
+    return attrs.evolve(roles, task="regression") if numeric and has_exposure else roles
+
+
+def objective_for(rows: Rows, wanted: str | None) -> str:
+    schema, name = rows.schema, rows.schema.target.name
+    has_exposure = any(offset.log for offset in schema.offsets)
+    if schema.task != "regression":
+        if wanted is not None and not (
+            gives_classes(wanted) and (schema.task == "binary" or wanted.startswith("multi:"))
+        ):
+            raise ExplainerError(
+                f"The objective {wanted} does not suit {name!r}, which has {len(schema.classes)} "
+                "classes. Leave the objective out."
+            )
+        if schema.task == "multiclass" and schema.offsets:
+            raise ExplainerError("An offset cannot serve more than two classes. Leave it out.")
+        return _USUAL[schema.task]
+    objective = wanted or ("count:poisson" if has_exposure else _USUAL["regression"])
+    objective = _SHORT.get(objective, objective)
+    if gives_classes(objective) or (has_exposure and LINK_OF[objective] == IDENTITY):
+        raise ExplainerError(
+            f"The objective {objective} does not suit "
+            f"{'an exposure' if has_exposure else 'a regression'}. Leave the objective out."
+        )
+    _check_range(objective, rows.target, name)
+    return objective
+
+
+def _check_range(objective: str, y: np.ndarray, name: str) -> None:
+    if objective == "reg:gamma":
+        outside, wanted = y <= 0, "above zero"
+    elif objective == "reg:logistic":
+        outside, wanted = (y < 0) | (y > 1), "from 0 to 1"
+    else:
+        outside, wanted = (y < 0) & (LINK_OF[objective] == LOG), "of at least zero"
+    if outside.any():
+        raise ExplainerError(
+            f"The objective {objective} needs values {wanted}, and {name!r} holds "
+            f"{y[outside][0]:g}. Correct the target, or choose another objective."
+        )

@@ -1,0 +1,143 @@
+"""A user's own XGBoost estimator or Booster."""
+
+import json
+from functools import partial
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+import xgboost
+
+from explainer_backends.xgboost.categories import training_levels
+from explainer_backends.xgboost.convert import base_margin, flat_trees, saved_form
+from explainer_backends.xgboost.objectives import LINK_OF, gives_classes
+from explainer_core.data.rows import Rows
+from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.models.estimators import Native, Signature, not_fitted, wrapped
+from explainer_core.models.feeding import Recoding, form_of
+from explainer_core.models.links import IDENTITY, Link
+from explainer_core.models.model import FittedModel, Lazy
+from explainer_core.models.outputs import Outputs, as_chances, several_targets
+from explainer_core.plugin.registry import Registry
+from explainer_core.trees.ensemble import TreeEnsemble
+
+_AS_BASE_MARGIN = (
+    "The offset or exposure is passed to XGBoost as base_margin, which takes the place of its "
+    "base score. That is right if the model was fitted with the same base_margin."
+)
+
+
+@attrs.frozen(eq=False)
+class _Fit:
+    """What an estimator and a bare Booster both have."""
+
+    estimator: Any
+    booster: Any
+    objective: str
+    classes: list[int] | None
+
+    @classmethod
+    def of(cls, estimator: Any) -> "_Fit":
+        is_booster = isinstance(estimator, xgboost.Booster)
+        try:
+            booster = estimator if is_booster else estimator.get_booster()
+            learner = json.loads(booster.save_config())["learner"]
+        except (AttributeError, ValueError):
+            raise not_fitted(estimator) from None
+        objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
+        if int(sizes["num_target"]) > 1:
+            raise several_targets(type(estimator).__name__)
+        classifies = hasattr(estimator, "predict_proba") or gives_classes(objective)
+        if isinstance(estimator, xgboost.XGBRegressor) and objective.startswith("binary:"):
+            classifies = False
+        classes = list(range(max(2, int(sizes["num_class"])))) if classifies else None
+        return cls(estimator, booster, objective, classes)
+
+    @property
+    def link(self) -> Link | None:
+        """None where the sum of the trees does not lead to the prediction by a link known here."""
+        link = LINK_OF.get(self.objective)
+        if self.classes is None:
+            return IDENTITY if self.objective == "binary:logitraw" else link
+        return link if link is not None and link.name in ("logit", "softmax") else None
+
+    @property
+    def rounds(self) -> int | None:
+        """After early stopping an estimator predicts with its best rounds, a Booster with all."""
+        if self.estimator is self.booster or self.booster.attr("best_iteration") is None:
+            return None
+        return self.booster.best_iteration + 1
+
+    def predict(self, data: Any, margin: bool, with_base: bool = True) -> np.ndarray:
+        start = None if with_base else np.zeros(data.shape[0], dtype=np.float32)
+        if self.estimator is self.booster:
+            matrix = xgboost.DMatrix(data, base_margin=start, enable_categorical=True)
+            return self.booster.predict(matrix, output_margin=margin)
+        if margin or not hasattr(self.estimator, "predict_proba"):
+            return self.estimator.predict(data, output_margin=margin, base_margin=start)
+        return self.estimator.predict_proba(data, base_margin=start)
+
+    def response(self, data: Any) -> np.ndarray:
+        values = self.predict(data, margin=False)
+        return values if self.classes is None else as_chances(values)
+
+    def template(self) -> Any:
+        from sklearn.base import clone
+
+        fresh = clone(self.estimator)
+        if self.rounds is None:
+            return fresh
+        # A refit has no rows to stop on, so it takes the rounds that were chosen.
+        return fresh.set_params(
+            n_estimators=self.rounds, early_stopping_rounds=None, callbacks=None
+        )
+
+
+def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
+    fit = _Fit.of(estimator)
+    return Signature(
+        columns=fit.booster.feature_names,
+        n_columns=fit.booster.num_features(),
+        classes=fit.classes,
+        is_regressor=fit.classes is None,
+    )
+
+
+def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
+    fit, schema = _Fit.of(estimator), rows.schema
+    saved = Lazy(partial(saved_form, fit.booster))
+    levels = training_levels(saved(), schema) if "c" in (fit.booster.feature_types or ()) else None
+    # XGBoost reads the zeros that a sparse matrix leaves out as gaps.
+    as_gaps = [0.0] if form_of(rows.source) == "sparse" else []
+    if pd.notna(missing := getattr(estimator, "missing", np.nan)):
+        as_gaps.append(missing)
+    recoding = attrs.evolve(Recoding.of(schema, levels, strict=True), as_gaps=tuple(as_gaps))
+
+    link = fit.link or IDENTITY
+    if fit.link is None and schema.offsets:
+        raise ExplainerError(f"An offset cannot be added under the objective {fit.objective}.")
+    outputs = Outputs.of(schema, fit.classes, link)
+    margins = partial(fit.predict, margin=True, with_base=not schema.offsets)
+    native = Native(
+        score=outputs.after(fit.response if fit.link is None else margins),
+        link=link,
+        template=None if estimator is fit.booster else fit.template,
+    )
+    return wrapped(
+        estimator,
+        rows,
+        native,
+        recoding if fit.booster.feature_names is None else recoding.frame,
+        trees=partial(_trees, fit, saved, recoding, outputs, bool(schema.offsets)),
+        notes=[_AS_BASE_MARGIN] if schema.offsets else [],
+    )
+
+
+def _trees(
+    fit: _Fit, saved: Lazy[Any], recoding: Recoding, outputs: Outputs, has_offset: bool
+) -> TreeEnsemble:
+    if fit.link is None:
+        raise NotApplicable(f"Under the objective {fit.objective} its trees do not add up to it.")
+    base = np.zeros(1) if has_offset else base_margin(saved())
+    return outputs.of_trees(flat_trees(saved(), base, recoding, fit.rounds))
