@@ -1,6 +1,6 @@
 """Single rows against a feature: smooths and quartiles that sum them up, and their charts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import altair as alt
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.charts.curves import HEIGHT, MAX_LEVELS, curve_chart
+from explainer_core.charts.panel import Panel
 from explainer_core.charts.style import MUTED, PRIMARY, clean, colour_by, heading, plot, tooltips
 from explainer_core.data.association import spread_evenly
 from explainer_core.data.feature import Feature
@@ -18,7 +19,7 @@ from explainer_core.words import counted
 #: The share of the rows that shapes the smooth at any one point.
 SPAN = 0.5
 QUARTILES = ("low", "q1", "median", "q3", "high")
-_POINTS = 36
+_POINTS = 40
 _BINS = 1000
 _FEWEST_NEIGHBOURS = 12
 #: A number with no more values than this gets their means, which need no smoothing.
@@ -56,6 +57,14 @@ def smooth(x: np.ndarray, y: np.ndarray, at: np.ndarray, span: float = SPAN) -> 
     return np.clip(origin + (weights * (1 - tilt)) @ means, y.min(axis=0), y.max(axis=0))
 
 
+def smooth_points(x: np.ndarray, count: int) -> np.ndarray:
+    """Observed values that cover both the range and the crowd. A smooth swings where none lie."""
+    x = np.sort(x)
+    by_value = np.searchsorted(x, np.linspace(x[0], x[-1], count // 2))
+    by_rank = np.linspace(0, len(x) - 1, count // 2).astype(np.intp)
+    return np.unique(x[np.append(by_value, by_rank)])
+
+
 def bulk(x: np.ndarray) -> tuple[float, float]:
     """The range of values to draw: all, but for a far end that would squeeze the rest."""
     low, high = np.nanquantile(x, [0.01, 0.99], method="nearest")
@@ -75,7 +84,7 @@ def trend_table(
     else:
         low, high = bulk(column)
         inside = (column >= low) & (column <= high)
-        points = np.linspace(low, high, _POINTS)
+        points = smooth_points(column[inside], _POINTS)
         estimate = smooth(column[inside], values[inside], points)
         if not seen.all():
             points, estimate = (
@@ -117,7 +126,7 @@ def dots_per_panel(n_panels: int) -> int:
 
 def thinned(rows: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
     """At most this many rows to draw, and a remark if that is not all of them."""
-    remark = f"{most:,} of {len(rows):,} dots are drawn." if len(rows) > most else ""
+    remark = f"A sample of {most:,} dots is drawn." if len(rows) > most else ""
     return rows.iloc[spread_evenly(len(rows), most)], remark
 
 
@@ -126,6 +135,48 @@ def packed(table: pd.DataFrame, /, **fields: Any) -> alt.Chart:
     records = plot(table, **fields).data["values"]
     lists = {name: [record[name] for record in records] for name in fields}
     return alt.Chart({"values": [lists]}).transform_flatten(list(fields))
+
+
+def row_panels(
+    tables: Mapping[str, pd.DataFrame],
+    key: str,
+    titles: Mapping[str, str],
+    *,
+    axis: str,
+    remark: str = "",
+) -> list[Panel]:
+    """A panel on one scale for each titled value of the `key` column, from the tables by name.
+
+    It draws the `boxes` if there are any, or else the `trend`, in front of any `rows`.
+    """
+    drawn = {
+        name: tables[name][tables[name][key].isin(titles)]
+        for name in ("rows", "trend", "boxes")
+        if name in tables
+    }
+    heights = pd.concat([t.filter(["estimate", "low", "high"]).stack() for t in drawn.values()])
+    margin = 0.04 * (heights.max() - heights.min())
+    domain = [heights.min() - 2 * margin, heights.max() + margin] if margin > 0 else None
+    panels: list[Panel] = []
+    for value, title in titles.items():
+        own = {
+            name: part.drop(columns="group", errors="ignore")
+            for name, table in drawn.items()
+            if len(part := table[table[key] == value])
+        }
+        looks: dict[str, Any] = {"title": title, "axis": axis, "domain": domain}
+        looks["remark"] = "" if panels else remark
+        has_dots = "boxes" not in own and "rows" in own and own["trend"]["value"].notna().any()
+        if has_dots:
+            chart = scatter_chart(
+                own["rows"], own["trend"], most=dots_per_panel(len(titles)), **looks
+            )
+        elif "boxes" in own:
+            chart = box_chart(own["boxes"], **looks)
+        else:
+            chart = curve_chart(own["trend"], **looks)
+        panels.append(Panel(chart, f"{axis}: {title}.", row_level=has_dots))
+    return panels
 
 
 def scatter_chart(
