@@ -93,7 +93,7 @@ def _regression(context: Context, tally: Tally, source: str) -> Described:
 def _classes(context: Context, tally: Tally, source: str) -> Described:
     names, is_binary = np.array(context.schema.classes), context.model.task == "binary"
     confusion = tally["confusion"] / tally["weight"]
-    shares, right = confusion.sum(axis=1), np.diag(confusion)
+    shares, right = tally["confusion"].sum(axis=1) / tally["weight"], np.diag(confusion)
     scores = {k: ScoreCounts.joined(tally["scores", k]) for k in range(is_binary, len(names))}
     with np.errstate(invalid="ignore"):
         classes = pd.DataFrame(

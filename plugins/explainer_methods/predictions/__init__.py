@@ -1,0 +1,31 @@
+"""Predictions against the truth."""
+
+import attrs
+
+from explainer_core.plugin import Method, Section, hookimpl, option
+
+
+@attrs.frozen(kw_only=True)
+class Predictions:
+    bins: int = option(
+        10, "The most bins of like predictions in the calibration table.", at_least=1, at_most=1000
+    )
+    out_of_bag: bool = option(True, "Prefer out-of-bag rows to held-out ones, if there are both.")
+    max_rows: int | None = option(None, "Use a sample of this many rows.", at_least=1)
+
+
+@hookimpl
+def explainer_methods() -> list[Method]:
+    return [
+        Method(
+            name="predictions",
+            title="Predictions against the truth",
+            summary="Out-of-bag or held-out predictions, with calibration and the confusion table.",
+            reading="A good model keeps to the diagonal. In the calibration chart, a dot above the "
+            "dashed line means that those rows were predicted too low, and one below too high.",
+            options=Predictions,
+            compute="explainer_methods.predictions.compute:compute",
+            chart="explainer_methods.predictions.chart:chart",
+            section=Section(chapter="performance", order=20, plan=lambda _: {"max_rows": 50_000}),
+        )
+    ]
