@@ -1,0 +1,223 @@
+"""From the table as it was given to its summary, and to what the charts draw."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core import Context, Findings
+from explainer_core.charts.scatter import box_table, bulk, trend_table
+from explainer_core.data.association import SAMPLED_ROWS, STRONG, column_association, spread_evenly
+from explainer_core.data.feature import Feature
+from explainer_core.data.frames import find_column
+from explainer_core.data.grids import positions
+from explainer_core.data.schema import Schema
+from explainer_core.words import counted, listing
+from explainer_methods.overview import Overview
+
+#: Single rows kept for the charts: more than any draws, so each says that it shows a sample.
+_DRAWN_ROWS = 2000
+#: The most columns whose every pair is measured.
+_PAIRED_COLUMNS = 200
+
+
+@attrs.frozen(eq=False)
+class Column:
+    feature: Feature
+    #: Encoded, at the sampled rows.
+    values: np.ndarray
+
+
+def compute(context: Context, options: Overview) -> Findings:
+    schema, source = context.schema, context.rows.source
+    target = schema.target.name if schema.target.name in source else None
+    names = schema.names
+    if options.features is not None:
+        names = [find_column(source, name, "feature") for name in options.features]
+    chosen = context.sample(len(source), options.max_rows)
+    if len(chosen) < len(source):
+        context.note("The summary table still counts every row.")
+    if context.rows.weights is not None:
+        context.note("Every row counts alike here, whatever its weight.")
+    context.rows_used = len(source)
+
+    summaries, columns = [], {}
+    for name in dict.fromkeys([target, *names] if target else names):
+        feature = _feature(schema, source[name])
+        values = feature.encode(source[name])
+        summaries.append(_summary(feature, values))
+        columns[name] = Column(feature, values[chosen])
+    table = pd.DataFrame(summaries)
+    last = [name for name in ("share_missing", "note") if name in table]
+    table = table[[*table.columns.drop(last), *last]]
+
+    tables = {"association": _associations(context, list(columns.values()))}
+    ranked = [name for name in columns if name != target]
+    details: dict[str, Any] = {"target": target, "order": []}
+    if target is not None:
+        with_target = tables["association"].query("feature == @target")
+        if options.features is None:
+            ranked = list(dict.fromkeys([*with_target["feature_2"], *ranked]))
+        drawn = [columns[name] for name in ranked[: options.top]]
+        if against := _against_target(schema, columns[target], drawn, chosen):
+            tables |= against
+            details |= {"order": ranked[: options.top], "axis": _axis(schema)}
+            if trimmed := [column.feature.name for column in drawn if _has_outliers(column)]:
+                context.note(f"The trends leave out far outliers of {listing(trimmed)}.")
+        if len(ranked) > options.top:
+            context.note(f"{options.top} of the {len(ranked):,} features are drawn.")
+        ranked.insert(0, target)
+
+    numbers = [columns[name] for name in ranked if _is_varied_number(columns[name])]
+    if len(numbers := numbers[: options.pairs]) > 1:
+        classes = columns[target] if target and schema.task != "regression" else None
+        tables |= _pairs(numbers, classes, chosen)
+    return Findings(
+        table,
+        _sentences(table, tables["association"], target, len(source)),
+        tables=tables,
+        details=details,
+        row_level=[name for name in ("rows", "pairs") if name in tables],
+        printed=["table"],
+    )
+
+
+def _feature(schema: Schema, values: pd.Series) -> Feature:
+    """The model's view of a column, with any levels that only the rows left out have."""
+    known = {column.name: column for column in (*schema.columns, schema.target)}
+    return known[values.name].including(values) if values.name in known else Feature.of(values)
+
+
+def _summary(feature: Feature, values: np.ndarray) -> dict[str, Any]:
+    seen = values[~np.isnan(values)]
+    row = {
+        "feature": feature.name,
+        "count": len(seen),
+        "share_missing": 1 - len(seen) / len(values),
+    }
+    if not len(seen):
+        return row
+    if feature.is_category:
+        sizes = np.bincount(seen.astype(np.intp))
+        levels, top = counted(np.count_nonzero(sizes), "level"), feature.labels[sizes.argmax()]
+        return row | {"note": f"{levels}, {sizes.max() / len(seen):.0%} {top}"}
+    quartiles = np.quantile(seen, [0, 0.25, 0.5, 0.75, 1])
+    if feature.kind == "date":
+        return row | {"note": " to ".join(map(feature.describe, quartiles[[0, -1]]))}
+    spread = {"mean": seen.mean(), "sd": seen.std(ddof=1) if len(seen) > 1 else np.nan}
+    return row | spread | dict(zip(("min", "q1", "median", "q3", "max"), quartiles, strict=True))
+
+
+def _associations(context: Context, columns: list[Column]) -> pd.DataFrame:
+    """Every pair, strongest first. Past `_PAIRED_COLUMNS`, the rest meet only the first column."""
+    rows = spread_evenly(len(columns[0].values), SAMPLED_ROWS)
+    if len(rows) < len(columns[0].values):
+        context.note(f"Associations are measured on {len(rows):,} evenly spread rows.")
+    if len(columns) > _PAIRED_COLUMNS + 1:
+        context.note(f"Only the first {_PAIRED_COLUMNS} features are measured against each other.")
+    parts = []
+    for start in range(1, max(2, len(columns)), _PAIRED_COLUMNS):
+        block = [columns[0], *columns[start : start + _PAIRED_COLUMNS]]
+        matrix = column_association(
+            np.column_stack([column.values[rows] for column in block]),
+            [column.feature.is_category for column in block],
+        )
+        names = np.array([column.feature.name for column in block])
+        first, second = np.triu_indices(len(block), 1)
+        pairs = {"feature": names[first], "feature_2": names[second]}
+        part = pd.DataFrame(pairs | {"estimate": matrix[first, second]})
+        parts.append(part if start == 1 else part[first == 0])
+    return pd.concat(parts).sort_values(
+        "estimate", ascending=False, kind="stable", ignore_index=True
+    )
+
+
+def _axis(schema: Schema) -> str:
+    name = schema.target.name
+    if schema.task == "binary":
+        return f"share with {name} = {schema.classes[-1]}"
+    return name if schema.task == "regression" else f"share of each {name} class"
+
+
+def _against_target(
+    schema: Schema, target: Column, columns: list[Column], rows: np.ndarray
+) -> dict[str, pd.DataFrame]:
+    """Trends of the target, or of each class's share, and for a numeric one boxes and rows."""
+    known = np.flatnonzero(~np.isnan(target.values))
+    outcome = target.values[known, None]
+    if schema.task != "regression":
+        outcome = (outcome == np.arange(len(schema.classes))[-schema.n_outputs :]).astype(float)
+    drawn = spread_evenly(len(known), _DRAWN_ROWS)
+    parts: dict[str, list[pd.DataFrame]] = {"trend": [], "boxes": [], "rows": []}
+    for column in columns if len(known) else []:
+        feature, values = column.feature, column.values[known]
+        parts["trend"].append(trend_table(schema, feature, values, outcome))
+        if schema.task == "regression" and feature.is_category:
+            parts["boxes"].append(box_table(schema, feature, values, outcome))
+        elif schema.task == "regression":
+            single = positions(feature, values[drawn])
+            parts["rows"].append(single.assign(row=rows[known[drawn]], estimate=outcome[drawn, 0]))
+    return {name: pd.concat(part, ignore_index=True) for name, part in parts.items() if part}
+
+
+def _is_varied_number(column: Column) -> bool:
+    values = column.values
+    return not column.feature.is_category and np.fmin.reduce(values) < np.fmax.reduce(values)
+
+
+def _has_outliers(column: Column) -> bool:
+    values = column.values
+    return _is_varied_number(column) and bulk(values) != (np.nanmin(values), np.nanmax(values))
+
+
+def _pairs(
+    columns: list[Column], classes: Column | None, rows: np.ndarray
+) -> dict[str, pd.DataFrame]:
+    """The rows of the pairs plot, and the signed rank correlations that it prints."""
+    wide = pd.DataFrame({column.feature.name: column.values for column in columns})
+    correlation = wide.iloc[spread_evenly(len(wide), SAMPLED_ROWS)].corr("spearman", 3)
+    correlation = correlation.rename_axis(index="feature", columns="feature_2").stack()
+    drawn = spread_evenly(len(rows), _DRAWN_ROWS)
+    long = pd.DataFrame(
+        {
+            "row": np.tile(rows[drawn], len(columns)),
+            "feature": wide.columns.repeat(len(drawn)),
+            "value": wide.to_numpy()[drawn].T.ravel(),
+        }
+    )
+    if classes is not None:
+        long["class"] = list(map(classes.feature.describe, classes.values[drawn])) * len(columns)
+    return {"pairs": long, "correlation": correlation.reset_index(name="estimate")}
+
+
+def _sentences(
+    table: pd.DataFrame, pairs: pd.DataFrame, target: str | None, n_rows: int
+) -> list[str]:
+    gaps = table[table["share_missing"] > 0].sort_values(
+        "share_missing", ascending=False, kind="stable"
+    )
+    where = listing(
+        (f"{gap.feature} ({_percent(gap.share_missing)})" for gap in gaps.itertuples()), 3
+    )
+    sentences = [
+        f"Across {counted(n_rows, 'row')}, there are "
+        + (f"gaps in {where}." if len(gaps) else "no gaps in these columns.")
+    ]
+    closest = pairs[(pairs["feature"] == target) & (pairs["estimate"] > 0)].head(3)
+    if len(closest):
+        named = listing(f"{pair.feature_2} ({pair.estimate:.2f})" for pair in closest.itertuples())
+        sentences.append(f"On a scale of 0 to 1, {target} is most associated with {named}.")
+    strong = pairs[(pairs["feature"] != target) & (pairs["estimate"] >= STRONG)]
+    if len(strong):
+        top = strong.iloc[0]
+        count = f", the closest of {len(strong):,} such pairs" if len(strong) > 1 else ""
+        sentences.append(
+            f"{top['feature']} and {top['feature_2']} are strongly correlated "
+            f"({top['estimate']:.2f}){count}, so their effects are hard to tell apart."
+        )
+    return sentences
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "under 1%"
