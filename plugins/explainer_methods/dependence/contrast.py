@@ -1,0 +1,85 @@
+"""Puts into words where a coplot's curves differ most."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from explainer_core.data.schema import Schema
+from explainer_core.words import number
+
+_GROUPS_COMPARED = 8
+#: A group, a level or a tail with less than this share of the rows is too thin to quote.
+_THIN = 0.03
+
+
+def describe_contrast(
+    schema: Schema, position: int, curves: pd.DataFrame, groups: pd.DataFrame, axis: str
+) -> str:
+    """The step in the feature, and the two groups, for which its effect differs most."""
+    feature, given = schema.features[position], groups["given"].iloc[0]
+    sizes = groups.set_index("group")["n_rows"]
+    large = sizes[sizes >= _THIN * sizes.max()].nlargest(_GROUPS_COMPARED).index
+    contrasts = list(_contrasts(curves[curves["group"].isin(large)], feature.is_category))
+    if not contrasts:
+        return (
+            f"No two groups of {given} share enough values of {feature.name} for its effect to be "
+            "compared."
+        )
+    size, name, ends, changes = max(contrasts, key=lambda contrast: contrast[0])
+    if size <= 1e-9 * np.ptp(curves["estimate"]) + 1e-14 * curves["estimate"].abs().max():
+        return f"{feature.name} has the same effect on the {axis} in every group of {given}."
+    if schema.task == "multiclass":
+        axis = axis.replace(f"each {schema.target.name} class", f"{schema.target.name} = {name}")
+    start, stop = ends if feature.is_category else map(feature.describe, ends)
+    where = groups.set_index("group")["condition"]
+    first, second = (
+        f"{_movement(change)} where {where[group]}"
+        for group, change in sorted(changes.items(), key=lambda item: -abs(item[1]))
+    )
+    return f"As {feature.name} goes from {start} to {stop}, the {axis} {first}, and {second}."
+
+
+def _contrasts(
+    curves: pd.DataFrame, is_category: bool
+) -> Iterator[tuple[float, str, list, dict[str, float]]]:
+    for name, of_class in (
+        curves.groupby("class", sort=False) if "class" in curves else [("", curves)]
+    ):
+        solid = {
+            group: _solid(curve, is_category)
+            for group, curve in of_class.groupby("group", sort=False)
+        }
+        for (one, first), (other, second) in combinations(solid.items(), 2):
+            if is_category:
+                second = second.reindex(first.index)
+            elif len(second):
+                second = pd.Series(
+                    np.interp(first.index, second.index, second, np.nan, np.nan), first.index
+                )
+            if (apart := (first - second).dropna()).size > 1:
+                order = np.argsort(apart.to_numpy(), kind="stable")
+                ends = list(apart.index[np.sort(order[[0, -1]])])
+                changes = {
+                    group: curve[ends[1]] - curve[ends[0]]
+                    for group, curve in ((one, first), (other, second))
+                }
+                yield float(np.ptp(apart)), name, ends, changes
+
+
+def _solid(curve: pd.DataFrame, is_category: bool) -> pd.Series:
+    """A group's estimates by position, where it has a fair number of rows."""
+    if is_category:
+        curve = curve[curve["share"] >= _THIN].drop_duplicates("level")
+        return curve.set_index("level")["estimate"]
+    curve = curve.dropna(subset="value").drop_duplicates("value").sort_values("value")
+    share = curve["share"]
+    inner = (share.cumsum() >= _THIN) & (share[::-1].cumsum()[::-1] >= _THIN)
+    return curve[inner].set_index("value")["estimate"]
+
+
+def _movement(change: float) -> str:
+    if change == 0:
+        return "does not change"
+    return f"{'rises' if change > 0 else 'falls'} by {number(abs(change), 2)}"

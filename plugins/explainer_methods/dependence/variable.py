@@ -1,0 +1,46 @@
+"""From a model to each row's prediction against each feature."""
+
+import numpy as np
+import pandas as pd
+
+from explainer_core import Context, Findings
+from explainer_core.words import listing
+from explainer_methods.dependence import VariableDependence
+from explainer_methods.dependence.rows import Sample, dependence_tables, stacked
+
+
+def compute(context: Context, options: VariableDependence) -> Findings:
+    model, chosen = context.model, context.schema.select(options.features)
+    sample = Sample.of(context, options.out_of_bag, options.max_rows)
+    predictions = sample.predictions(model, options.scale)
+    parts = [dependence_tables(sample.rows, position, predictions) for position in chosen]
+    movement = {
+        context.schema.names[position]: _movement(part["trend"], predictions)
+        for position, part in zip(chosen, parts, strict=True)
+    }
+    strongest = sorted(movement, key=lambda name: -movement[name])
+    details = sample.details(model, options.scale)
+    details["order"] = strongest if options.features is None else list(movement)
+    accounted = listing(f"{name} ({movement[name]:.0%})" for name in strongest[:3])
+    sentence = (
+        f"Taken one at a time, the features that account for most of the variation in the "
+        f"{details['axis']} are {accounted}."
+    )
+    if len(chosen) == 1:
+        sentence = (
+            f"Taken alone, {strongest[0]} accounts for {movement[strongest[0]]:.0%} of the "
+            f"variation in the {details['axis']}."
+        )
+    tables = stacked(parts)
+    return Findings(
+        tables.pop("table"), sentence, tables=tables, details=details, row_level=["table"]
+    )
+
+
+def _movement(trend: pd.DataFrame, predictions: np.ndarray) -> float:
+    """The variance of the trend over the rows, as a share of that of the predictions."""
+    curve = trend["estimate"].to_numpy().reshape(-1, predictions.shape[1])
+    share = trend["share"].to_numpy()[:: predictions.shape[1]]
+    between = share @ (curve - np.average(curve, axis=0, weights=share)) ** 2
+    total = (predictions - predictions[0]).var(axis=0).sum()
+    return min(1.0, float(between.sum() / total)) if total > 0 else 0.0
