@@ -1,0 +1,39 @@
+site_name: Explainer
+theme: readthedocs
+exclude_docs: tools/
+markdown_extensions: [tables, fenced_code]
+nav:
+  - Getting started: index.md
+  - gallery.md
+  - data.md
+  - formulas.md
+  - Backends:
+      - backends/forest.md
+      - backends/xgboost.md
+      - backends/gam.md
+      - backends/averaged_glm.md
+      - backends/robust_regression.md
+      - backends/wrapping.md
+  - Methods:
+      - methods/overview.md
+      - methods/performance.md
+      - methods/importance.md
+      - methods/tree_structure.md
+      - methods/dependence.md
+      - methods/ale.md
+      - methods/h_statistic.md
+      - methods/shap.md
+      - methods/relative_risk.md
+      - methods/smooth_terms.md
+      - methods/coefficients.md
+      - methods/model_averaging.md
+      - methods/posterior.md
+  - comparing.md
+  - reports.md
+  - embedding.md
+  - scaling.md
+  - plugins.md
+  - reference.md
+  - from_r.md
+  - architecture.md
+  - benchmarks.md
