@@ -156,7 +156,7 @@ class Study:
             notes=dict.fromkeys([*context.notes, *self.model.notes]),
             provenance={
                 "method": spec.name,
-                "options": plain(option_values(options)),
+                "options": _recorded(options),
                 "seed": seed,
                 "rows_used": context.rows_used or len(self.rows),
                 "models": [describe_model(self.model)],
@@ -178,6 +178,17 @@ def predictable(model: Model, rows: Rows) -> Rows:
 def gap_notes(count: int) -> tuple[str, ...]:
     text = f"Left out {counted(count, 'row')} of the data with a gap that the model cannot take."
     return (text,) if count else ()
+
+
+def _recorded(options: Any) -> dict[str, Any]:
+    """The options for provenance. Rows of data are only named, as they may be private."""
+    values = option_values(options)
+    for field in attrs.fields(type(options)):
+        if field.metadata.get("row_level") and not isinstance(
+            values[field.name], int | tuple | None
+        ):
+            values[field.name] = "the rows given"
+    return plain(values)
 
 
 def input_files(*rows: Rows) -> tuple[Path, ...]:

@@ -42,22 +42,73 @@ def of_range(share):
 RF, SUBSETS = "randomForestSRC", "our_subsets"
 ROWS = [
     # Two forests grown apart: their curves are held to a tenth of the range of all of them.
-    Row("Partial dependence, small", "small", "our_dependence", RF, "R:dependence", 30, of_range(0.1)),
-    Row("Partial dependence, boosted", "boosted", "our_dependence", "woodelf", "woodelf_dependence", 20, 1e-4),
-    Row("Partial dependence, deep", "deep", "our_dependence", "sklearn", "sklearn_dependence", 25, 1e-6),
+    Row(
+        "Partial dependence, small",
+        "small",
+        "our_dependence",
+        RF,
+        "R:dependence",
+        30,
+        of_range(0.1),
+    ),
+    Row(
+        "Partial dependence, boosted",
+        "boosted",
+        "our_dependence",
+        "woodelf",
+        "woodelf_dependence",
+        20,
+        1e-4,
+    ),
+    Row(
+        "Partial dependence, deep",
+        "deep",
+        "our_dependence",
+        "sklearn",
+        "sklearn_dependence",
+        25,
+        1e-6,
+    ),
     Row("VIMP, small", "small", "our_vimp", RF, "R:vimp", 5, [12, 4]),
     Row("VIMP of 78 pairs, small", "small", "our_pairs", RF, "R:pairs", 60, 9),
     Row("Minimal depth and matrix, small", "small", "our_depth", RF, "R:depth", 100, 0.08),
     Row("SHAP, 506 rows, small", "small", "our_shap", "shap", "shap_shap", 20, 1e-6),
     Row("SHAP, 10,000 rows, boosted", "boosted", "our_shap", "shap", "shap_shap", 8, 1e-4),
     Row("4,096 Gaussian subsets", "gaussian", SUBSETS, "MuMIn", "R:subsets", 100, 1e-6),
-    Row("2^20 Gaussian subsets against 2^12", "gaussian20", SUBSETS, "MuMIn", "R:subsets", 4, None, "gaussian"),
+    Row(
+        "2^20 Gaussian subsets against 2^12",
+        "gaussian20",
+        SUBSETS,
+        "MuMIn",
+        "R:subsets",
+        4,
+        None,
+        "gaussian",
+    ),
     Row("4,096 logistic subsets", "logistic", SUBSETS, "MuMIn", "R:subsets", 60, 1e-6),
-    Row("GAM, 100,000 rows, against gam", "additive", "our_gam", "mgcv", "R:gam", 10, of_range(0.01)),
-    Row("GAM, 100,000 rows, against bam", "additive", "our_gam", "mgcv", "R:bam", None, of_range(0.01)),
+    Row(
+        "GAM, 100,000 rows, against gam", "additive", "our_gam", "mgcv", "R:gam", 10, of_range(0.01)
+    ),
+    Row(
+        "GAM, 100,000 rows, against bam",
+        "additive",
+        "our_gam",
+        "mgcv",
+        "R:bam",
+        None,
+        of_range(0.01),
+    ),
     # Five Monte Carlo errors of JAGS's run, for posterior sds of 4.4 and 0.22.
-    Row("Robust regression, 1,000 effective draws", "sat", "our_robust", "rjags", "R:robust", 40, [0.25, 0.0125]),
-]  # fmt: skip
+    Row(
+        "Robust regression, 1,000 effective draws",
+        "sat",
+        "our_robust",
+        "rjags",
+        "R:robust",
+        40,
+        [0.25, 0.0125],
+    ),
+]
 WHOLE = {"Whole forest analysis, first run": 1, "Whole forest analysis, warm": 4}
 
 

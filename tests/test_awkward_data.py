@@ -1,0 +1,61 @@
+"""Every backend gives the right answer or a clear refusal, and a report with no failed section."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import explainer_core as ex
+from explainer_core.analysis.study import Study
+from tests.support import mixed_table
+
+REGISTRY = ex.Registry()
+RNG = np.random.default_rng(0)
+
+
+def base(n_rows=120):
+    return mixed_table(n_rows=n_rows)
+
+
+def rare_class():
+    frame = mixed_table("multiclass", 120)
+    return frame.assign(y=frame["y"].where(frame.index > 0, "rare"))
+
+
+TABLES = {
+    "one feature": base()[["x", "y"]],
+    "ten rows": base(10),
+    "ten rows of classes": mixed_table("binary", 10),
+    "wide": base(20).join(pd.DataFrame(RNG.normal(size=(20, 40))).add_prefix("w")),
+    "all missing": base().assign(blank=np.nan),
+    "huge": base().assign(x=lambda f: f.x + 1e12, y=lambda f: f.y * 1e12),
+    "tiny": base().assign(x=lambda f: f.x * 1e-12, y=lambda f: f.y * 1e-12),
+    "one-row class": rare_class(),
+    "one-row positive": base().assign(y=["b"] + ["a"] * 119),
+    "5,000 levels": base(6000).assign(code=(np.arange(6000) % 5000).astype(str)),
+    "repeated index": base().set_axis([7] * 120),
+    "arrow": base().convert_dtypes(dtype_backend="pyarrow"),
+    "nullable": base().convert_dtypes(),
+    "labels": base().rename(columns={"count": 0, "flag": 1.5, "noise": ("a", "b")}),
+    "dates": base().assign(day=pd.date_range("2020-01-01", periods=120)),
+}
+#: The tables on which a backend may refuse, and need not find `x`.
+HARD = {"ten rows", "ten rows of classes", "wide", "one-row positive", "5,000 levels"}
+
+
+@pytest.mark.parametrize("backend", REGISTRY.backends)
+@pytest.mark.parametrize("name", TABLES)
+def test_awkward_table(name, backend):
+    frame = TABLES[name].copy()
+    try:
+        model = ex.fit(backend, frame, "y", **({"n_trees": 25} if backend == "forest" else {}))
+    except ex.ExplainerError as error:
+        assert name in HARD or "multiclass" in str(error), error
+        return
+    study = Study(model, REGISTRY)
+    results = {m: study.section(m) for m, spec in REGISTRY.methods.items() if spec.section}
+    for method, result in results.items():
+        if result is not None and "estimate" in result.table and method != "performance":
+            assert np.isfinite(result.table["estimate"]).all(), method
+    if name not in HARD:
+        assert results["vimp"].table["feature"][0] == "x"
+    pd.testing.assert_frame_equal(frame, TABLES[name])

@@ -1,0 +1,72 @@
+"""Every method on every kind of model and task: finite values or a reasoned refusal."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import explainer_core as ex
+from explainer_core.plugin import ADDITIVE, TREES, UNCERTAINTY
+from tests.model_zoo import ESTIMATORS, TASKS, build
+from tests.support import mixed_table, opaque
+
+REGISTRY = ex.Registry()
+CELLS = [(kind, task) for kind in ESTIMATORS for task in TASKS] + [
+    (name, task) for name, backend in REGISTRY.backends.items() for task in backend.tasks
+]
+SMALL = {"shap": {"rows": 3}, "h_statistic": {"max_rows": 25}}
+#: The methods that have a short cut, with the options under which both ways are exact.
+FAST = {
+    "partial_dependence": [{}, {"scale": "link"}],
+    "ale": [{}],
+    "h_statistic": [{"max_rows": 25, "features": ["x", "flag", "count"]}],
+    "relative_risk": [{}],
+}
+
+
+@pytest.fixture(params=CELLS, ids="-".join, scope="module")
+def model(request):
+    kind, task = request.param
+    if kind in ESTIMATORS:
+        return build(kind, task)
+    return ex.fit(kind, mixed_table(task), "y", **({"n_trees": 20} if kind == "forest" else {}))
+
+
+def outcome(model, method, options):
+    try:
+        return ex.explain(model, method, **options).table
+    except ex.NotApplicable as refusal:
+        return str(refusal)
+
+
+def test_every_method(model):
+    for name, method in REGISTRY.methods.items():
+        table = outcome(model, name, SMALL.get(name, {}))
+        if isinstance(table, str):
+            lacking = [need.name for need in method.needs if model.get(need) is None]
+            # A ratio has no meaning where the reference is predicted as zero.
+            reasons = lacking or {"relative_risk": ["zero"], "error_curve": ["tree"]}[name]
+            assert any(reason in table for reason in reasons), table
+            continue
+        assert len(table), name
+        measured = table["estimate"] if "estimate" in table else table.select_dtypes("number")
+        assert np.isfinite(measured).all(axis=None) or name in ("overview", "model_ranking"), name
+        if "feature" in table and name != "overview":
+            assert set(table["feature"]) <= set(model.features), name
+
+
+def test_fast_paths_equal_plain_ones(model):
+    if all(model.get(capability) is None for capability in (TREES, ADDITIVE, UNCERTAINTY)):
+        pytest.skip("It has no fast path.")
+    for name, variants in FAST.items():
+        for options in variants:
+            if name == "h_statistic":
+                features = {"x", "flag", "count"} if "x" in model.features else {"0", "1", "2"}
+                options = {**options, "features": sorted(features)}
+            fast, plain = (outcome(m, name, options) for m in (model, opaque(model)))
+            if isinstance(fast, str):
+                assert fast == plain
+                continue
+            keys = [key for key in REGISTRY.methods[name].keys if key in fast]
+            fast, plain = (t.set_index(keys)["estimate"].sort_index() for t in (fast, plain))
+            # XGBoost's own sums are float32.
+            pd.testing.assert_series_equal(fast, plain, rtol=1e-4, atol=1e-4, obj=name)
