@@ -1,5 +1,7 @@
 """From a model to the importance of each feature, overall and for each class."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy import special
@@ -49,16 +51,17 @@ def compute(context: Context, options: Vimp) -> Findings:
     if count[0, 0] == 1:
         context.note("One scored row gives no interval: its limits are the estimate itself.")
 
+    pool = " and the pool of shuffled values" if options.noise == "permute" else ""
     details = measured.details | {
         "axis": f"rise in {measured.details['error']}",
         "baseline": float(mean[0, -1]),
-        "interval": f"{100 * options.level:g}% confidence interval for the choice of scored rows "
-        "and of the noise, with the fitted model held fixed",
+        "interval": f"{100 * options.level:g}% confidence interval for the choice of scored rows, "
+        f"with the fitted model{pool} held fixed",
     }
     return Findings(table, _describe(table, details, options), tables=tables, details=details)
 
 
-def _describe(table: pd.DataFrame, details: dict, options: Vimp) -> list[str]:
+def _describe(table: pd.DataFrame, details: dict[str, Any], options: Vimp) -> list[str]:
     first, error = table.iloc[0], details["error"]
     clear = table["feature"][table["lower"] > 0].tolist()
     if not clear:

@@ -1,0 +1,45 @@
+"""Features in the order of their depth, each placed at its rank by importance."""
+
+import altair as alt
+import numpy as np
+
+from explainer_core import Result
+from explainer_core.charts import MUTED, Panel, clean, colour_by, heading, plot, tooltips
+
+_SHOWN = 25
+_KINDS = ("within the depth threshold", "beyond it")
+
+
+def chart(result: Result) -> list[Panel]:
+    table = result.table
+    best = table[["depth_rank", "vimp_rank"]].min(axis=1)
+    shown = table.loc[best.nsmallest(_SHOWN).index].sort_index()
+    shown = shown.assign(kind=np.where(shown["selected"], *_KINDS))
+    cut = f"The {_SHOWN} highest on either, of {len(table):,}." if len(table) > _SHOWN else ""
+
+    last = int(shown[["depth_rank", "vimp_rank"]].to_numpy().max())
+    ticks = alt.Axis(values=list(range(1, last + 1, -(-last // 13))), format="d")
+    scale = alt.Scale(domain=[0.5, last + 0.5], nice=False, zero=False)
+    names = alt.Scale(domain=[clean(name) for name in shown["feature"]])
+    y = alt.Y("name:N", scale=names, title="in order of minimal depth")
+
+    def x(field: str) -> alt.X:
+        return alt.X(f"{field}:Q", scale=scale, axis=ticks, title="rank by variable importance")
+
+    line = alt.Chart().mark_line(color=MUTED, strokeDash=[4, 3], strokeWidth=1)
+    dots = alt.Chart().mark_circle(size=70, opacity=1)
+    drawn = alt.layer(
+        line.encode(x=x("depth_rank"), y=y),
+        dots.encode(
+            x=x("vimp_rank"),
+            y=y,
+            color=colour_by("kind", _KINDS),
+            tooltip=tooltips("name:N", "depth_rank:Q", "vimp_rank:Q"),
+        ),
+        data=plot(
+            shown, name="feature", depth_rank="depth_rank", vimp_rank="vimp_rank", kind="kind"
+        ).data,
+        title=heading("The two rankings", cut),
+        height=21 * len(shown),
+    )
+    return [Panel(drawn, "Rank by minimal depth against rank by importance.", wide=True)]

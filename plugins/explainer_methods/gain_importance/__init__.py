@@ -1,0 +1,34 @@
+"""Gain, cover and frequency: what each feature's splits did while the trees were grown."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from explainer_core.plugin import TREES, Method, Section, hookimpl
+
+if TYPE_CHECKING:
+    from explainer_core import Context
+
+
+def plan(context: Context) -> dict[str, Any] | None:
+    is_boosted = not context.model.require(TREES).averaged
+    return {} if is_boosted and len(context.schema.features) > 1 else None
+
+
+@hookimpl
+def explainer_methods() -> list[Method]:
+    return [
+        Method(
+            name="gain_importance",
+            title="Gain, cover and frequency",
+            summary="Each feature's share of the gain, of the rows split, and of the splits.",
+            reading="Gain is a feature's share of the fall in training loss, cover its share of "
+            "the rows that pass through splits, and frequency its share of the splits. All three "
+            "describe the fit, so they also credit splits that only learned noise.",
+            compute="explainer_methods.gain_importance.compute:compute",
+            chart="explainer_methods.gain_importance.chart:chart",
+            needs=(TREES,),
+            section=Section(chapter="importance", order=40, plan=plan),
+            ranks_features=True,
+        )
+    ]

@@ -1,0 +1,72 @@
+"""Minimal depth: how near the root the trees first split on a feature, alone or under another."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import attrs
+
+from explainer_core.plugin import TREES, Method, Names, Section, hookimpl, option
+
+if TYPE_CHECKING:
+    from explainer_core import Context
+
+
+@attrs.frozen(kw_only=True)
+class MinimalDepth:
+    rule: Literal["theorem", "legacy"] = option(
+        "theorem",
+        'How the threshold is derived. "legacy" repeats a slip in randomForestSRC before 3.5.0, '
+        "to reproduce published work; it selects too many features.",
+    )
+    conservative: bool = option(
+        False, "Derive the threshold from one tree of average shape, rather than from each tree."
+    )
+    one_se: bool = option(False, "Raise the threshold by one standard error.")
+
+
+@attrs.frozen(kw_only=True)
+class DepthInteractions:
+    features: Names | None = option(None, "The matrix's rows and columns. By default all features.")
+
+
+def plan(context: Context) -> dict[str, Any] | None:
+    return {} if len(context.schema.features) > 1 else None
+
+
+def plan_interactions(context: Context) -> dict[str, Any] | None:
+    if len(context.schema.features) < 3 or not context.model.require(TREES).averaged:
+        return None
+    return {"features": context.leading_features(12)}
+
+
+@hookimpl
+def explainer_methods() -> list[Method]:
+    return [
+        Method(
+            name="minimal_depth",
+            summary="How near the root the trees first split on each feature.",
+            reading="Features that the trees split on early lie to the left. The dashed line is "
+            "the depth that a feature picked by chance would have. Depth favours features with "
+            "many distinct values, so read it beside variable importance.",
+            options=MinimalDepth,
+            compute="explainer_methods.minimal_depth.compute:compute",
+            chart="explainer_methods.minimal_depth.chart:chart",
+            needs=(TREES,),
+            section=Section(chapter="importance", order=20, plan=plan),
+            ranks_features=True,
+        ),
+        Method(
+            name="depth_interactions",
+            title="Interactions by depth",
+            summary="How soon the trees split on one feature after a split on another.",
+            reading="A dark cell means that a split on the row's feature is soon followed by one "
+            "on the column's. Important features are dark throughout, so look for cells that "
+            "stand out from their row and column. The diagonal is each feature's own depth.",
+            options=DepthInteractions,
+            compute="explainer_methods.minimal_depth.interactions:compute",
+            chart="explainer_methods.minimal_depth.chart:interactions_chart",
+            needs=(TREES,),
+            section=Section(chapter="interactions", order=20, plan=plan_interactions),
+        ),
+    ]

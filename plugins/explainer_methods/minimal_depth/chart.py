@@ -1,0 +1,35 @@
+"""Minimal depths as ranked dots, and their matrix as a heat map."""
+
+from explainer_core import Result
+from explainer_core.charts import Panel, heatmap, ranking
+from explainer_core.words import number
+
+
+def chart(result: Result) -> list[Panel]:
+    threshold = result.details["threshold"]
+    drawn = ranking(
+        result.table,
+        title="Depth of each feature's first split",
+        axis=result.details["axis"],
+        remark=f"The root is at 0. The threshold is {number(threshold)}.",
+        bars=False,
+        rule=threshold,
+    )
+    return [Panel(drawn, "Features ranked by minimal depth, with the threshold.", wide=True)]
+
+
+def interactions_chart(result: Result) -> list[Panel]:
+    names = list(dict.fromkeys(result.table["feature"]))
+    drawn = heatmap(
+        result.table,
+        title="Depth of one feature beneath another",
+        legend="relative depth (1 is absent)",
+        rows=names,
+        columns=names,
+        y_title="beneath a split on",
+        x_title="first split on",
+        reverse=True,
+        top=20,
+    )
+    description = "The relative depth of each feature within each other's maximal subtrees."
+    return [Panel(drawn, description, wide=True)]

@@ -1,0 +1,80 @@
+"""From trees to each feature's minimal depth."""
+
+import numpy as np
+import pandas as pd
+
+from explainer_core import Context, Findings, NotApplicable
+from explainer_core.plugin import TREES
+from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.words import counted, listing, number
+from explainer_methods.minimal_depth import MinimalDepth
+from explainer_methods.minimal_depth.threshold import depth_threshold
+
+
+def compute(context: Context, options: MinimalDepth) -> Findings:
+    trees, names = context.model.require(TREES), context.schema.names
+    heights = tree_heights(context, trees)
+    splits = np.flatnonzero(trees.nodes["column"] >= 0)
+    tree = np.repeat(np.arange(len(trees)), np.diff(trees.roots))[splits]
+    depth, n_columns = trees.depth[splits], len(context.schema.columns)
+
+    # A feature that a tree never splits on counts as lying at that tree's height.
+    first = np.repeat(heights, n_columns)
+    np.minimum.at(first, tree * n_columns + trees.nodes["feature"][splits], depth)
+    first = first.reshape(len(trees), -1)[heights > 0, : len(names)]
+    used = (first < heights[heights > 0, None]).mean(axis=0)
+    estimate = first.mean(axis=0)
+
+    width = heights.max() + 1
+    counts = np.bincount(tree * width + depth, minlength=len(trees) * width).reshape(-1, width)
+    n_candidates = len(np.unique(trees.source))
+    threshold = depth_threshold(counts, heights, n_candidates, len(context.model.rows), options)
+    if options.rule == "legacy":
+        context.note("The legacy threshold is too high. It serves only to reproduce earlier work.")
+    if not trees.averaged:
+        context.note(
+            "The threshold was derived for forests. Later rounds of boosting fit what the strong "
+            "features leave over, so it is only a rough guide here."
+        )
+
+    order = np.argsort(estimate, kind="stable")
+    table = pd.DataFrame(
+        {
+            "feature": np.array(names, dtype=object)[order],
+            "estimate": estimate[order],
+            "threshold": threshold,
+            "selected": ((estimate <= threshold) & (used > 0))[order],
+            "share_of_trees": used[order],
+        }
+    )
+    details = {"axis": "mean depth of the first split", "threshold": threshold}
+    return Findings(table, _describe(table, threshold), details=details)
+
+
+def tree_heights(context: Context, trees: TreeEnsemble) -> np.ndarray:
+    """The depth of each tree's deepest leaf, with a note on the trees that have no split."""
+    heights = np.maximum.reduceat(trees.depth, trees.roots[:-1])
+    if not heights.any():
+        raise NotApplicable(
+            f"No tree of the {context.model.label} model has a split, so there is no depth to "
+            "measure. Fit it on more rows, or allow smaller leaves."
+        )
+    if unsplit := int(np.count_nonzero(heights == 0)):
+        context.note(f"The mean depths leave out {counted(unsplit, 'tree')} with no split.")
+    context.rows_used = len(context.model.rows)
+    if context.rows is not context.model.rows:
+        context.note("Depths come from the trees alone, so the rows given play no part.")
+    return heights
+
+
+def _describe(table: pd.DataFrame, threshold: float) -> list[str]:
+    selected = table["feature"][table["selected"]]
+    chance = f"than chance would give (depth {number(threshold)})"
+    return [
+        f"The trees split soonest on {table['feature'][0]}, at a mean depth of "
+        f"{number(table['estimate'][0])}.",
+        f"{len(selected):,} of {counted(len(table), 'feature')} "
+        f"{'lies' if len(selected) == 1 else 'lie'} no deeper {chance}: {listing(selected, 8)}."
+        if len(selected)
+        else f"Every feature lies deeper {chance}.",
+    ]
