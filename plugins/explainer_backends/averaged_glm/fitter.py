@@ -1,0 +1,154 @@
+"""One design and one target, on which any subsets of the columns can be fitted."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import special
+
+from explainer_backends.averaged_glm import kernels
+from explainer_backends.averaged_glm.candidates import Candidates
+from explainer_core.data.rows import Rows
+from explainer_core.linear.design import Design
+from explainer_core.linear.families import Family
+from explainer_core.parallel.runner import chunks, run_tasks
+
+_KINDS = {
+    ("binomial", "logit"): kernels.LOGISTIC,
+    ("poisson", "log"): kernels.POISSON,
+    ("gamma", "inverse"): kernels.GAMMA_INVERSE,
+    ("gamma", "log"): kernels.GAMMA_LOG,
+    ("gaussian", "log"): kernels.GAUSSIAN_LOG,
+}
+_WORK_PER_TASK = 6e7
+_CELLS_PER_TASK = 2_000_000
+_ROWS_PER_QR = 8192
+
+
+def work(family: Family, n_rows: int, width: Any) -> Any:
+    """What a fit with this many columns costs, in multiplications an iteration, roughly."""
+    if family.is_linear:
+        return 2.0 * width**2 + 500
+    return n_rows * (width**2 / 2 + 4 * width + (20 if family.name == "binomial" else 100))
+
+
+@attrs.frozen(eq=False)
+class Fits:
+    """Fitted models, a row each. Coefficients are in the design's standard units."""
+
+    #: Models × slots: the design column behind each coefficient, or -1 for none.
+    columns: np.ndarray
+    deviance: np.ndarray
+    pearson: np.ndarray
+    rank: np.ndarray
+    status: np.ndarray
+    coefficients: np.ndarray
+    #: Models × slots × slots, before scaling by the dispersion. Empty unless asked for.
+    covariances: np.ndarray
+
+    def spread(self, values: np.ndarray, n_columns: int) -> np.ndarray:
+        """Models × slots values as models × design columns, with zero where a model lacks one."""
+        dense = np.zeros((len(values), n_columns + 1))
+        np.put_along_axis(dense, self.columns, values, axis=1)
+        return dense[:, :-1]
+
+    def held(self, n_columns: int) -> np.ndarray:
+        """Models × design columns: 1 where a model has the coefficient."""
+        return self.spread(np.ones(self.columns.shape), n_columns)
+
+    def linear_predictors(self, Z: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        """Rows × models."""
+        return Z @ self.spread(self.coefficients, Z.shape[1]).T + offset[:, None]
+
+
+class Fitter:
+    def __init__(
+        self, family: Family, Z: np.ndarray, y: np.ndarray, weights: np.ndarray, offset: np.ndarray
+    ) -> None:
+        self.family, self.Z, self.y, self.weights, self.offset = family, Z, y, weights, offset
+        if family.is_linear:
+            self._shift = np.average(y - offset, weights=weights)
+            self._reduced = self._triangular_factor(y - offset - self._shift)
+            #: Below this, a deviance is rounding error.
+            self.exact = 1e-24 * np.sum(self._reduced[-1] ** 2) + np.finfo(float).tiny
+            return
+        start = family.start(y, weights)
+        mean = np.average(start, weights=weights)
+        level = family.deviance(y, np.full(len(y), mean), weights)
+        self.exact = 1e-13 * level
+        saturated = 0.0
+        if family.name == "binomial":
+            saturated = 2 * weights @ (special.entr(y) + special.entr(1 - y))
+        # The intercept to fall back on keeps every mean valid, also under the inverse link.
+        intercept = family.link.apply(mean) - (
+            offset.min() if family.link.name == "inverse" else offset.mean()
+        )
+        # R adds 0.1 to the deviance when it tests convergence, too much for tiny units.
+        self._constants = float(intercept), float(saturated), float(min(0.1, level / 10))
+        self._data = np.array([y, weights, offset, family.link.apply(start)])
+        self._design = np.ascontiguousarray(Z.T)
+
+    @classmethod
+    def of(cls, family: Family, design: Design, rows: Rows) -> "Fitter":
+        return cls(family, design(rows.X), rows.target, rows.case_weights, rows.offset)
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: np.ndarray) -> "Fitter":
+        parts = (part[rows] for part in (self.Z, self.y, self.weights, self.offset))
+        return Fitter(self.family, *parts)
+
+    def fit(
+        self, columns: np.ndarray, *, deviance_only: bool = False, covariances: bool = False
+    ) -> Fits:
+        """Fit models × slots of design columns, padded with -1."""
+        columns = np.array(columns, dtype=np.int32, order="C")
+        count, slots = columns.shape
+        summary = np.zeros((count, 4))
+        slopes = np.zeros((0 if deviance_only else count, slots))
+        spreads = np.zeros((count if covariances else 0, slots, slots))
+        if self.family.is_linear:
+            kernels.least_squares(self._reduced, columns, summary, slopes, spreads)
+            slopes[:, 0] += self._shift
+        else:
+            kind = _KINDS[self.family.name, self.family.link.name]
+            problem = self._design, self._data, kind, self._constants, deviance_only
+            kernels.reweighted(*problem, columns, summary, slopes, spreads)
+        deviance, pearson, rank, status = summary.T
+        deviance = np.maximum(deviance, self.exact)
+        return Fits(
+            columns, deviance, pearson, rank.astype(int), status.astype(np.int8), slopes, spreads
+        )
+
+    def fit_each(
+        self, candidates: Candidates, models: np.ndarray, **wanted: bool
+    ) -> Iterator[tuple[slice, Fits]]:
+        """Fit candidates through the task runner, as (places in `models`, their fits)."""
+        widths = candidates.width[models]
+        size = _WORK_PER_TASK / work(self.family, len(self), widths.mean())
+        if not wanted.get("deviance_only"):
+            cells = int(widths.max()) ** 2 * wanted.get("covariances", False) + self.Z.shape[1]
+            size = min(size, _CELLS_PER_TASK / cells)
+        parts = chunks(len(models), int(size))
+        shared = self, candidates, models, wanted
+        return zip(parts, run_tasks(_fit_part, shared, parts, "Fitting subsets"), strict=True)
+
+    def fit_first(self, count: int) -> Fits:
+        """The model of the design's first `count` columns."""
+        return self.fit(np.arange(count)[None])
+
+    def _triangular_factor(self, target: np.ndarray) -> np.ndarray:
+        """Rᵀ from the QR of the weighted design and target: all that least squares needs."""
+        factor = np.empty((0, self.Z.shape[1] + 1))
+        for part in chunks(len(target), _ROWS_PER_QR):
+            block = np.column_stack([self.Z[part], target[part]])
+            block *= np.sqrt(self.weights[part, None])
+            factor = np.linalg.qr(np.vstack([factor, block]), mode="r")
+        return np.ascontiguousarray(factor.T)
+
+
+def _fit_part(shared: Any, part: slice) -> Fits:
+    fitter, candidates, models, wanted = shared
+    return fitter.fit(candidates.columns(models[part]), **wanted)

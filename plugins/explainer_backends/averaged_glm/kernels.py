@@ -1,0 +1,332 @@
+"""Fits many small models that each take some columns of one design.
+
+Both kernels read `columns`, models × slots padded with -1, and set an aliased column's slot to -1.
+They fill a row of `summary` for each model, and `coefficients` and the unscaled `covariances` where
+those arrays are not empty. A model reuses the work on the columns that it shares with the last.
+"""
+
+import numpy as np
+
+from explainer_core.linear.design import ALIAS_TOLERANCE
+from explainer_core.parallel.jit import kernel
+
+#: The fields of `summary`.
+DEVIANCE, PEARSON, RANK, STATUS = range(4)
+CONVERGED, DRIFTING, FAILED = range(3)
+LOGISTIC, POISSON, GAMMA_INVERSE, GAMMA_LOG, GAUSSIAN_LOG = range(5)
+
+MAX_ITERATIONS = 50
+#: R's rules: for a change of deviance that ends the iterations, and for an aliased column in `lm`.
+_CONVERGENCE, _QR_TOLERANCE = 1e-8, 1e-14
+_BLOCK = 512
+_SUMS = {"reassoc", "contract"}
+
+
+@kernel(fastmath=_SUMS)
+def least_squares(
+    reduced: np.ndarray,
+    columns: np.ndarray,
+    summary: np.ndarray,
+    coefficients: np.ndarray,
+    covariances: np.ndarray,
+) -> None:
+    """Gram-Schmidt on the design's triangular factor, with a row a column and the target last."""
+    slots, length = columns.shape[1], reduced.shape[1]
+    basis, factor = np.zeros((slots, length)), np.zeros((slots, slots))
+    residuals, projections = np.zeros((slots + 1, length)), np.zeros(slots)
+    held, solution = np.zeros(slots + 1, np.int32), np.zeros(slots)
+    held[0] = -1
+    for i in range(length):
+        residuals[0, i] = reduced[len(reduced) - 1, i]
+    for model in range(len(columns)):
+        size, shared = _compare(columns, model, held)
+        for a in range(shared, size):
+            total = 0.0
+            for i in range(length):
+                basis[a, i] = reduced[held[a], i]
+                total += basis[a, i] ** 2
+            for b in range(a):
+                along = 0.0
+                for i in range(length):
+                    along += basis[a, i] * basis[b, i]
+                for i in range(length):
+                    basis[a, i] -= along * basis[b, i]
+                factor[a, b] = along
+            left, along = 0.0, 0.0
+            for i in range(length):
+                left += basis[a, i] ** 2
+                along += basis[a, i] * residuals[a, i]
+            shrink = 1 / np.sqrt(left) if left > _QR_TOLERANCE * total else 0.0
+            factor[a, a], projections[a] = left * shrink, along * shrink
+            for i in range(length):
+                basis[a, i] *= shrink
+                residuals[a + 1, i] = residuals[a, i] - along * shrink * basis[a, i]
+        squares, rank = 0.0, 0
+        for i in range(length):
+            squares += residuals[size, i] ** 2
+        for a in range(size):
+            if factor[a, a] > 0:
+                rank += 1
+            else:
+                columns[model, a] = -1
+        summary[model, DEVIANCE] = summary[model, PEARSON] = squares
+        summary[model, RANK] = rank
+        if len(coefficients):
+            _back_substitute(factor, size, projections, solution)
+            for a in range(size):
+                coefficients[model, a] = solution[a]
+        if len(covariances):
+            _invert(factor, size, covariances[model])
+
+
+@kernel
+def reweighted(
+    design: np.ndarray,
+    data: np.ndarray,
+    kind: int,
+    constants: tuple[float, float, float],
+    warm: bool,
+    columns: np.ndarray,
+    summary: np.ndarray,
+    coefficients: np.ndarray,
+    covariances: np.ndarray,
+) -> None:
+    """Fisher scoring. `design` has a row a column, and `data` is y, weights, offset and start.
+
+    Unless `warm` starts a model from its parent, it takes the very steps of R's `glm`, whose
+    standard errors come from the weights before the last step.
+    """
+    intercept, saturated, floor = constants
+    slots, n = columns.shape[1], design.shape[1]
+    eta, weight, score = np.zeros(n), np.zeros(n), np.zeros(n)
+    last_eta, last_weight = np.zeros(n), np.zeros(n)
+    beta, step, gradient = np.zeros(slots), np.zeros(slots), np.zeros(slots)
+    factor, block = np.zeros((slots, slots + 3)), np.zeros((slots + 4, _BLOCK))
+    held, aliased = np.zeros(slots + 1, np.int32), np.zeros(slots, np.bool_)
+    # The converged fit, if any, of each leading run of the held columns.
+    saved, is_saved = np.zeros((slots + 1, slots)), np.zeros(slots + 1, np.bool_)
+    held[0] = -1
+    for model in range(len(columns)):
+        size, source = _compare(columns, model, held)
+        for a in range(source + 1, slots + 1):
+            is_saved[a] = False
+        while source and not is_saved[source]:
+            source -= 1
+        for a in range(size):
+            beta[a], aliased[a] = saved[source, a] if a < source else 0.0, False
+        if source:
+            _predict(design, data, held, size, beta, eta)
+        else:
+            beta[0] = intercept
+            for i in range(n):
+                eta[i] = data[3, i]
+        deviance = _evaluate(kind, data, eta, weight, score) - saturated
+        if not source:
+            for i in range(n):
+                score[i] += weight[i] * (eta[i] - data[2, i] - intercept)
+
+        status = FAILED
+        for iteration in range(MAX_ITERATIONS):
+            _accumulate(design, held, size, weight, score, block, factor, gradient)
+            _factorise(factor, size, gradient, aliased)
+            _back_substitute(factor, size, gradient, step)
+            for a in range(size):
+                beta[a] += step[a]
+                aliased[a] |= iteration == 0 and factor[a, a] == 0
+            eta, last_eta, weight, last_weight = last_eta, eta, last_weight, weight
+            previous, tolerance = deviance, _CONVERGENCE * (abs(deviance) + floor)
+            # The cold start lies outside the model, so its deviance need not be beaten.
+            ceiling = previous + tolerance if iteration or source else np.inf
+            for _ in range(40):
+                _predict(design, data, held, size, beta, eta)
+                deviance = _evaluate(kind, data, eta, weight, score) - saturated
+                if deviance < ceiling:
+                    break
+                for a in range(size):
+                    step[a] /= 2
+                    beta[a] -= step[a]
+            if not deviance < ceiling:
+                break
+            if abs(deviance - previous) < _CONVERGENCE * (abs(deviance) + floor):
+                status = CONVERGED
+                break
+
+        pearson, moved, rank = 0.0, 0, 0
+        for i in range(n):
+            pearson += last_weight[i] * (score[i] / weight[i]) ** 2 if weight[i] > 0 else 0.0
+            moved += abs(eta[i] - last_eta[i]) > 0.5
+        # The deviance has settled while some rows still take whole strides towards infinity.
+        if status == CONVERGED and moved and kind != GAMMA_INVERSE:
+            status = DRIFTING
+        is_saved[size] = warm and status == CONVERGED
+        for a in range(size):
+            saved[size, a] = beta[a]
+            if aliased[a]:
+                columns[model, a] = -1
+            else:
+                rank += 1
+            if len(coefficients):
+                coefficients[model, a] = beta[a]
+        summary[model, DEVIANCE], summary[model, PEARSON] = deviance, pearson
+        summary[model, RANK], summary[model, STATUS] = rank, status
+        if len(covariances):
+            _invert(factor, size, covariances[model])
+
+
+@kernel(inline="always")
+def _compare(columns: np.ndarray, model: int, held: np.ndarray) -> tuple[int, int]:
+    """Hold a model's columns. Gives their number, and how many leading ones were held already."""
+    size = shared = 0
+    while size < columns.shape[1] and columns[model, size] >= 0:
+        if shared == size and held[size] == columns[model, size]:
+            shared += 1
+        held[size] = columns[model, size]
+        size += 1
+    held[size] = -1
+    return size, shared
+
+
+@kernel(fastmath=_SUMS)
+def _predict(
+    design: np.ndarray,
+    data: np.ndarray,
+    held: np.ndarray,
+    size: int,
+    beta: np.ndarray,
+    eta: np.ndarray,
+) -> None:
+    for i in range(len(eta)):
+        eta[i] = data[2, i] + beta[0]
+    for a in range(1, size):
+        column, slope = held[a], beta[a]
+        for i in range(len(eta)):
+            eta[i] += slope * design[column, i]
+
+
+@kernel(fastmath=_SUMS)
+def _evaluate(
+    kind: int, data: np.ndarray, eta: np.ndarray, weight: np.ndarray, score: np.ndarray
+) -> float:
+    """Set each row's working weight and score, and give the deviance."""
+    total, n = 0.0, len(eta)
+    if kind == LOGISTIC:
+        # exp(-|eta|) as the 128th power of a series, since a call to exp would not vectorise.
+        for i in range(n):
+            x = max(-abs(eta[i]), -36.0) / 128
+            e = 1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x * (1 / 362880 + x / 3628800)))
+            e = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * e)))))
+            weight[i] = (((e**2) ** 4) ** 4) ** 4
+        unequal = 0
+        for i in range(n):
+            unequal += data[1, i] != 1
+            total += data[1, i] * (max(eta[i], 0.0) - data[0, i] * eta[i])
+        if unequal:
+            for i in range(n):
+                total += data[1, i] * np.log1p(weight[i])
+        else:
+            for start in range(0, n, _BLOCK):
+                product = 1.0
+                for i in range(min(_BLOCK, n - start)):
+                    product *= 1 + weight[np.uint64(start + i)]
+                total += np.log(product)
+        for i in range(n):
+            likelier = 1 / (1 + weight[i])
+            rarer = weight[i] * likelier
+            score[i] = data[1, i] * (data[0, i] - (likelier if eta[i] > 0 else rarer))
+            weight[i] = data[1, i] * likelier * rarer
+        return 2 * total
+    for i in range(n):
+        y, prior = data[0, i], data[1, i]
+        mu = 1 / eta[i] if kind == GAMMA_INVERSE else np.exp(eta[i])
+        if kind == POISSON:
+            weight[i], score[i] = prior * mu, prior * (y - mu)
+            total += 2 * prior * ((y * np.log(y / mu) if y > 0 else 0.0) - (y - mu))
+        elif kind == GAUSSIAN_LOG:
+            weight[i], score[i] = prior * mu * mu, prior * mu * (y - mu)
+            total += prior * (y - mu) ** 2
+        else:
+            slope = -mu if kind == GAMMA_INVERSE else 1.0
+            weight[i], score[i] = prior * slope * slope, prior * slope * (y - mu) / mu
+            total += 2 * prior * ((y - mu) / mu - np.log(y / mu))
+    return total
+
+
+@kernel(fastmath=_SUMS)
+def _accumulate(
+    design: np.ndarray,
+    held: np.ndarray,
+    size: int,
+    weight: np.ndarray,
+    score: np.ndarray,
+    block: np.ndarray,
+    information: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    """The lower triangle of ZᵀWZ, and Zᵀ score, in blocks of rows that stay in the cache."""
+    for a in range(size):
+        gradient[a] = 0
+        for b in range(a + 4):
+            information[a, b] = 0
+    spare = len(block) - 1
+    for start in range(0, len(weight), _BLOCK):
+        count = min(_BLOCK, len(weight) - start)
+        for a in range(size):
+            column, total = held[a], 0.0
+            for i in range(count):
+                row = np.uint64(start + i)  # Unsigned, as a check for negatives stops vectorising.
+                block[a, i] = design[column, row]
+                total += design[column, row] * score[row]
+            for i in range(count):
+                block[spare, i] = block[a, i] * weight[np.uint64(start + i)]
+            gradient[a] += total
+            for b in range(0, a + 1, 4):
+                s0 = s1 = s2 = s3 = 0.0
+                for i in range(count):
+                    s0 += block[spare, i] * block[b, i]
+                    s1 += block[spare, i] * block[b + 1, i]
+                    s2 += block[spare, i] * block[b + 2, i]
+                    s3 += block[spare, i] * block[b + 3, i]
+                information[a, b] += s0
+                information[a, b + 1] += s1
+                information[a, b + 2] += s2
+                information[a, b + 3] += s3
+
+
+@kernel(fastmath=_SUMS)
+def _factorise(factor: np.ndarray, size: int, right: np.ndarray, aliased: np.ndarray) -> None:
+    """Cholesky and forward substitution in place. A column with no pivot is left at zero."""
+    for a in range(size):
+        for b in range(a + 1):
+            left = factor[a, b]
+            for c in range(b):
+                left -= factor[a, c] * factor[b, c]
+            if b < a:
+                factor[a, b] = left / factor[b, b] if factor[b, b] > 0 else 0.0
+                right[a] -= factor[a, b] * right[b]
+            elif left > ALIAS_TOLERANCE * factor[a, a] and not aliased[a]:
+                factor[a, a] = np.sqrt(left)
+                right[a] /= factor[a, a]
+            else:
+                factor[a, a] = right[a] = 0.0
+
+
+@kernel
+def _back_substitute(factor: np.ndarray, size: int, right: np.ndarray, out: np.ndarray) -> None:
+    for a in range(size - 1, -1, -1):
+        left = right[a]
+        for b in range(a + 1, size):
+            left -= factor[b, a] * out[b]
+        out[a] = left / factor[a, a] if factor[a, a] > 0 else 0.0
+
+
+@kernel(fastmath=_SUMS)
+def _invert(factor: np.ndarray, size: int, out: np.ndarray) -> None:
+    """The inverse of LLᵀ, a column at a time."""
+    unit = np.zeros(size)
+    for column in range(size):
+        for a in range(size):
+            left = 1.0 if a == column else 0.0
+            for b in range(column, a):
+                left -= factor[a, b] * unit[b]
+            unit[a] = left / factor[a, a] if factor[a, a] > 0 else 0.0
+        _back_substitute(factor, size, unit, out[column])

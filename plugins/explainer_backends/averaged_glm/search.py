@@ -1,0 +1,170 @@
+"""Fits every candidate, sets aside the unsound ones, and ranks the rest."""
+
+from functools import cached_property
+
+import attrs
+import numpy as np
+
+from explainer_backends.averaged_glm import AveragedGlm, kernels
+from explainer_backends.averaged_glm.candidates import Candidates
+from explainer_backends.averaged_glm.fitter import Fitter
+from explainer_backends.averaged_glm.space import candidate_space
+from explainer_core.data.rows import Rows
+from explainer_core.errors import ExplainerError
+from explainer_core.linear.design import Design
+from explainer_core.linear.families import Family
+from explainer_core.linear.formula import Term
+from explainer_core.words import counted, listing, number
+
+#: What can be wrong with a candidate, by code.
+PROBLEMS = ("", "separation", "complete separation", "no convergence", "aliased", "too few rows")
+SOUND, SEPARATED, COMPLETELY_SEPARATED, UNCONVERGED, ALIASED, TOO_FEW_ROWS = range(len(PROBLEMS))
+
+_KEPT = {"drop": SOUND, "auto": SEPARATED, "keep": COMPLETELY_SEPARATED}
+_REASONS = {
+    SEPARATED: "with separation, where an infinite coefficient fits some rows perfectly",
+    COMPLETELY_SEPARATED: "with complete separation of the classes, where no coefficient is finite",
+    UNCONVERGED: f"that did not converge in {kernels.MAX_ITERATIONS} iterations",
+    ALIASED: "with an aliased term, one that the others determine",
+}
+
+
+@attrs.frozen
+class Criterion:
+    name: str
+    #: QAICc's overdispersion, which also scales the variances.
+    dispersion: float = 1.0
+
+    def of(self, fitter: Fitter, deviance: np.ndarray, rank: np.ndarray) -> np.ndarray:
+        """The criterion of these fits, infinite where the rows are too few for it."""
+        n, family = len(fitter), fitter.family
+        count = rank + (family.has_scale or self.dispersion > 1)
+        if self.name in ("AIC", "BIC"):
+            spare = n - rank + (not family.has_scale)
+            penalty = count * (2 if self.name == "AIC" else np.log(n))
+        else:
+            spare = n - count - 1
+            penalty = 2.0 * count * n / np.maximum(spare, 1)
+        log_lik = family.log_lik(deviance, fitter.y, fitter.weights)
+        return np.where(spare > 0, penalty - 2 * log_lik / self.dispersion, np.inf)
+
+
+@attrs.frozen(kw_only=True, eq=False, slots=False)
+class Search:
+    design: Design
+    candidates: Candidates
+    fitter: Fitter
+    criterion: Criterion
+    #: For each candidate.
+    deviance: np.ndarray
+    rank: np.ndarray
+    problem: np.ndarray
+    #: The ranked candidates, the best first, and the criterion of each.
+    order: np.ndarray
+    values: np.ndarray
+    notes: tuple[str, ...]
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """Akaike weights among all the ranked candidates."""
+        relative = np.exp((self.values[0] - self.values) / 2)
+        return relative / relative.sum()
+
+
+def search(rows: Rows, family: Family, options: AveragedGlm) -> Search:
+    design, candidates, notes = candidate_space(rows, family, options)
+    fitter = Fitter.of(family, design, rows)
+    criterion = _criterion(fitter, options, notes)
+    count = len(candidates)
+    deviance, rank, status = np.empty(count), np.empty(count, int), np.empty(count, np.int8)
+    for part, fits in fitter.fit_each(candidates, np.arange(count), deviance_only=True):
+        deviance[part], rank[part], status[part] = fits.deviance, fits.rank, fits.status
+    values = criterion.of(fitter, deviance, rank)
+
+    problem = np.zeros(count, np.int8)
+    problem[status == kernels.DRIFTING] = SEPARATED
+    problem[(status == kernels.FAILED) | np.isnan(values)] = UNCONVERGED
+    if rows.schema.task == "binary":
+        # One row on the wrong side of a half would already cost more deviance than this.
+        problem[deviance < fitter.weights.min()] = COMPLETELY_SEPARATED
+    if (rank < candidates.width).any():
+        adds_nothing = rank == rank[candidates.parent]
+        adds_nothing[0] = False
+        problem[candidates.with_descendants(adds_nothing)] = ALIASED
+    problem[values == np.inf] = TOO_FEW_ROWS
+
+    worst_kept = _KEPT[options.separated]
+    for code in np.flatnonzero(np.bincount(problem)[1:]) + 1:
+        notes.append(_describe(code, code <= worst_kept, problem, candidates, fitter, criterion))
+    ranked = np.flatnonzero(problem <= worst_kept)
+    if not len(ranked):
+        raise ExplainerError(
+            " ".join(["No candidate model can be ranked.", *notes, "Add rows, or fix fewer terms."])
+        )
+    order = ranked[np.argsort(values[ranked], kind="stable")]
+    if family.has_scale and deviance[order[0]] <= fitter.exact:
+        notes.append(
+            f"{candidates.label(order[0])} fits the target exactly, so weights and intervals "
+            "mean little. Check whether the target was computed from these columns."
+        )
+    return Search(
+        design=design,
+        candidates=candidates,
+        fitter=fitter,
+        criterion=criterion,
+        deviance=deviance,
+        rank=rank,
+        problem=problem,
+        order=order,
+        values=values[order],
+        notes=tuple(notes),
+    )
+
+
+def _criterion(fitter: Fitter, options: AveragedGlm, notes: list[str]) -> Criterion:
+    if options.criterion != "QAICc":
+        return Criterion(options.criterion)
+    dispersion = options.dispersion
+    if dispersion is None:
+        largest = fitter.fit_first(fitter.Z.shape[1])
+        spare = len(fitter) - largest.rank[0]
+        if spare < 1 or largest.status[0] == kernels.FAILED:
+            raise ExplainerError(
+                "QAICc takes its overdispersion from the largest model, which these rows cannot "
+                "support. Give dispersion, or name fewer terms."
+            )
+        mu = fitter.family.link.inverse(largest.linear_predictors(fitter.Z, fitter.offset)[:, 0])
+        squares = (fitter.y - mu) ** 2 / np.maximum(fitter.family.variance(mu), 1e-16)
+        dispersion = max(float(fitter.weights @ squares / spare), 1.0)
+    notes.append(f"QAICc and the variances allow for an overdispersion of {number(dispersion)}.")
+    return Criterion(options.criterion, dispersion)
+
+
+def _describe(
+    code: int,
+    is_kept: bool,
+    problem: np.ndarray,
+    candidates: Candidates,
+    fitter: Fitter,
+    criterion: Criterion,
+) -> str:
+    marked = np.flatnonzero(problem == code)
+    models = counted(len(marked), "candidate")
+    if code == TOO_FEW_ROWS:
+        return (
+            f"Left out {models} with {counted(candidates.width[marked].min(), 'coefficient')} or "
+            f"more: {len(fitter):,} rows are too few for their {criterion.name}."
+        )
+    # The smallest such models point to the cause, as the others mostly contain one of them.
+    causes: dict[frozenset[Term], str] = {}
+    for model in marked[np.argsort(candidates.width[marked], kind="stable")[:200]]:
+        terms = frozenset(candidates.terms(model))
+        if not any(cause <= terms for cause in causes):
+            causes[terms] = candidates.label(model)
+    text = f"{models} {_REASONS[code]}, such as {listing(list(causes.values())[:3])}."
+    if is_kept:
+        return (
+            f"The ranking holds {text} Such a coefficient and its error mean nothing; merge rare "
+            'levels, or set separated="drop".'
+        )
+    return f"Left out {text}" + ' Set separated="keep" to rank them.' * bool(code < UNCONVERGED)

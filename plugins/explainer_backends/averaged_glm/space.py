@@ -1,0 +1,130 @@
+"""Decides which candidates are fitted: all subsets, a narrowed search, or a refusal."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from explainer_backends.averaged_glm import AveragedGlm
+from explainer_backends.averaged_glm.candidates import Candidates
+from explainer_backends.averaged_glm.fitter import work
+from explainer_backends.averaged_glm.screening import Screen
+from explainer_core.data.rows import Rows
+from explainer_core.errors import ExplainerError, unknown
+from explainer_core.linear.design import Design
+from explainer_core.linear.families import Family
+from explainer_core.linear.formula import Term, parse, terms_of
+from explainer_core.words import counted, listing
+
+MAX_CANDIDATES = 2**22
+MAX_WORK = 1e12
+#: Where narrowing is allowed, the most that is searched whole, and the size of a narrowed search.
+_WHOLE_CANDIDATES, _WHOLE_WORK = 2**20, 1e10
+_NARROWED_TERMS, _NARROWED_WORK = 12, 1.5e9
+#: A gain in the criterion that leaves the models without the term a weight of about 1e-7.
+_DECISIVE = 32
+
+
+def candidate_space(
+    rows: Rows, family: Family, options: AveragedGlm
+) -> tuple[Design, Candidates, list[str]]:
+    """The design, its candidates, and notes on whatever was left out of them."""
+    terms = terms_of(options.formula, rows)
+    fixed = _fixed_terms(options, terms, rows)
+    design = Design.of(terms, rows, drop_aliased=False)
+    notes = [f"Left out {listing(design.dropped)}, which never varies."] * bool(design.dropped)
+    narrow = options.formula is None if options.narrow is None else options.narrow
+    limit, budget = (_WHOLE_CANDIDATES, _WHOLE_WORK) if narrow else (MAX_CANDIDATES, MAX_WORK)
+    candidates = Candidates.of(design, fixed, options.max_terms, limit)
+    cost = 0 if candidates is None else search_work(family, len(rows), candidates)
+    if candidates is not None and (cost <= budget or len(candidates) <= 4):
+        return design, candidates, notes
+    if narrow:
+        design, candidates, note = _narrowed(design, fixed, rows, family, options)
+        return design, candidates, [*notes, note]
+    excess = f"more than the limit of {MAX_CANDIDATES:,} candidate models"
+    if candidates is not None:
+        allowed = int(len(candidates) * MAX_WORK / cost)
+        excess = (
+            f"{len(candidates):,} candidate models, and the limit for this size and family on "
+            f"{len(rows):,} rows is about {allowed:,}"
+        )
+    raise ExplainerError(
+        f"The {len(terms):,} terms give {excess}. Name fewer terms, put those that must stay in "
+        "fixed, cap the size of a model with max_terms, or set narrow=True to screen the terms."
+    )
+
+
+def search_work(family: Family, n_rows: int, candidates: Candidates) -> float:
+    counts = np.bincount(candidates.width)
+    return float(counts @ work(family, n_rows, np.arange(len(counts))))
+
+
+def _fixed_terms(options: AveragedGlm, terms: Sequence[Term], rows: Rows) -> list[Term]:
+    """The terms named in `fixed`, with their margins."""
+    labels, named = {term.label: term for term in terms}, []
+    for name in options.fixed:
+        # An offset, which R asks to have fixed, gives no term and always stays anyway.
+        wanted = [labels[name]] if name in labels else parse(name, rows.source).terms
+        if absent := [term for term in wanted if term not in terms]:
+            raise unknown("fixed term", absent[0].label, labels)
+        named.extend(wanted)
+    fixed = _with_margins(named, terms)
+    if options.max_terms is not None and len(fixed) > options.max_terms:
+        raise ExplainerError(
+            f"max_terms is {options.max_terms}, but {len(fixed)} terms are fixed, margins "
+            "included. Raise it, or fix fewer."
+        )
+    return fixed
+
+
+def _with_margins(chosen: Sequence[Term], terms: Sequence[Term]) -> list[Term]:
+    crossed = [term for term in chosen if len(term.variables) > 1]
+    return [t for t in terms if t in chosen or any(t.is_margin_of(other) for other in crossed)]
+
+
+def _narrowed(
+    design: Design, fixed: list[Term], rows: Rows, family: Family, options: AveragedGlm
+) -> tuple[Design, Candidates, str]:
+    """Fix the terms whose place is beyond doubt, search the next strongest, and drop the rest."""
+    widths = {term: span.stop - span.start for term, span in design.spans.items()}
+    penalty = np.log(len(rows)) if options.criterion == "BIC" else 2
+    screen = Screen(design, rows, family, penalty)
+    chosen = [term for term in fixed if term in widths]
+    for term in chosen:
+        screen.enter(term)
+    room = (options.max_terms or len(widths) + 1) - len(chosen)
+    n_searched, found = 0, []
+    while (step := screen.strongest()) is not None:
+        term, gain = step
+        if gain < _DECISIVE or len(found) - n_searched >= room - 1:
+            width = 1 + sum(widths[held] for held in (*chosen, *found, term))
+            cost = 2 ** (n_searched + 1) * work(family, len(rows), width)
+            if n_searched == _NARROWED_TERMS or (n_searched >= 2 and cost > _NARROWED_WORK):
+                break
+            n_searched += 1
+        screen.enter(term)
+        found.append(term)
+
+    # An early entrant may be redundant by now, so the ones that are missed most are fixed.
+    found.sort(key=screen.loss, reverse=True)
+    settled = found[: len(found) - n_searched]
+    settled = [t for t in settled if not any(o.is_margin_of(t) for o in found[len(settled) :])]
+    kept = {*chosen, *found}
+    design = design.without(np.array([c.term not in {None} | kept for c in design.columns]))
+    candidates = Candidates.of(design, [*chosen, *settled], options.max_terms, MAX_CANDIDATES)
+    assert candidates is not None
+    parts = [f"searched the subsets of {_named(candidates.free)}"]
+    if settled:
+        parts.insert(0, f"fixed {_named(settled)} in every model")
+    if dropped := [term for term in widths if term not in kept]:
+        parts.append(f"left out {_named(dropped)}")
+    caution = " As the same rows chose the terms, weak ones look surer than they are."
+    note = (
+        f"All subsets of {len(widths):,} terms would take too long, so the search was narrowed by "
+        f"forward selection: it {listing(parts)}.{caution * bool(dropped)}"
+    )
+    return design, candidates, note
+
+
+def _named(terms: Sequence[Term]) -> str:
+    return f"{counted(len(terms), 'term')} ({listing((term.label for term in terms), 5)})"

@@ -1,0 +1,119 @@
+"""Cross-validates the size of the set and the kind of average, searching afresh in each fold."""
+
+from typing import Any, get_args
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_backends.averaged_glm import AveragedGlm, AverageKind
+from explainer_backends.averaged_glm.averaging import conditional
+from explainer_backends.averaged_glm.search import Search, search
+from explainer_core.data.rows import Rows
+from explainer_core.data.splits import folds
+from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.linear.families import Family
+from explainer_core.parallel.runner import chunks, progress_of
+
+KINDS = get_args(AverageKind)
+_CELLS_PER_BLOCK = 1_000_000
+
+
+@attrs.frozen(kw_only=True, eq=False)
+class Tuning:
+    #: n_models, average, estimate, se and training: the held-out and the in-sample score.
+    curve: pd.DataFrame
+    n_models: int
+    average: AverageKind
+    #: The score of choosing a setting without the rows that it is scored on.
+    honest: float
+    #: The score of the intercept-only model, and the standard error of the difference from it.
+    chance: float
+    gain_se: float
+
+
+def tune(
+    rows: Rows,
+    family: Family,
+    options: AveragedGlm,
+    *,
+    seed: int,
+    max_models: int = 20,
+    n_folds: int = 10,
+    repeats: int = 3,
+    metric: str = "deviance",
+) -> Tuning:
+    n_folds = min(n_folds, len(rows))
+    scores, sizes, largest = [], [], 1
+    with progress_of("Cross-validating", repeats * n_folds) as advance:
+        for repeat in range(repeats):
+            fold = folds(rows, n_folds, np.random.default_rng([seed, repeat]))
+            for number in range(n_folds):
+                train, test = rows.take(fold != number), rows.take(fold == number)
+                try:
+                    found = search(train, family, options)
+                except ExplainerError as error:
+                    raise NotApplicable(f"A fold cannot be fitted. {error}") from None
+                largest = max(largest, min(len(found.order), max_models))
+                settings = _settings(found, max_models)
+                scores.append([_scores(found, settings, part, metric) for part in (test, train)])
+                sizes.append(test.case_weights.sum())
+                advance()
+
+    held_out, training = np.array(scores).transpose(1, 0, 2)
+    shares, chance = np.array(sizes) / np.sum(sizes), held_out[:, -1]
+    tried = np.arange(len(KINDS) * largest)
+    held_out, sign = held_out[:, tried], -1 if metric == "accuracy" else 1
+    # A mean that is not valid, as a negative one from the inverse link, must never be chosen.
+    costs = np.where(np.isfinite(held_out), sign * held_out, np.inf) * shares[:, None]
+    best, nested = costs.sum(axis=0).argmin(), np.empty(len(costs))
+    for at in range(len(costs)):
+        others = [o for o in range(len(costs)) if o // n_folds == at // n_folds and o != at]
+        nested[at] = held_out[at, costs[others].sum(axis=0).argmin()]
+
+    def se(values: np.ndarray) -> Any:
+        # Repeats reuse the rows, so only the folds of one repeat count as evidence.
+        with np.errstate(invalid="ignore"):
+            return values.std(axis=0, ddof=1) / np.sqrt(n_folds)
+
+    curve = {
+        "n_models": tried // len(KINDS) + 1,
+        "average": KINDS * largest,
+        "estimate": shares @ held_out,
+        "se": se(held_out),
+        "training": training[:, tried].mean(axis=0),
+    }
+    return Tuning(
+        curve=pd.DataFrame(curve),
+        n_models=int(best // len(KINDS) + 1),
+        average=KINDS[best % len(KINDS)],
+        honest=float(shares @ nested),
+        chance=float(shares @ chance),
+        gain_se=float(se(nested - chance)),
+    )
+
+
+def _settings(found: Search, max_models: int) -> np.ndarray:
+    """Rows of coefficients: both averages for each size in turn, then the intercept alone."""
+    size, fitter = len(found.design), found.fitter
+    fits = fitter.fit(found.candidates.columns(found.order[:max_models]))
+    weights = found.weights[:max_models, None]
+    totals = np.cumsum(weights, axis=0)
+    full = np.cumsum(weights * fits.spread(fits.coefficients, size), axis=0) / totals
+    share = np.cumsum(weights * fits.held(size), axis=0) / totals
+    both = np.stack([full, conditional(full, share, found)], axis=1)
+    both = both[np.minimum(np.arange(max_models), len(both) - 1)]
+    null = fitter.fit_first(1)
+    return np.vstack([both.reshape(-1, size), null.spread(null.coefficients, size)])
+
+
+def _scores(found: Search, settings: np.ndarray, rows: Rows, metric: str) -> np.ndarray:
+    family, total = found.fitter.family, np.zeros(len(settings))
+    for part in chunks(len(rows), _CELLS_PER_BLOCK // len(settings)):
+        block = rows.take(part)
+        y, eta = block.target[:, None], found.design(block.X) @ settings.T + block.offset[:, None]
+        with np.errstate(all="ignore"):
+            mu = family.link.inverse(np.clip(eta, -30, 30) if family.name == "binomial" else eta)
+            each = (mu > 0.5) == y if metric == "accuracy" else family.unit_deviance(y, mu)
+        total += block.case_weights @ each
+    return total / rows.case_weights.sum()
