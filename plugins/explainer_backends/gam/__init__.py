@@ -1,6 +1,5 @@
 """Generalised additive models with mgcv's smooths, and users' own pyGAM models."""
 
-import sys
 from typing import Any, Literal
 
 import attrs
@@ -17,6 +16,7 @@ from explainer_core.plugin import (
     hookimpl,
     option,
 )
+from explainer_core.plugin.kinds import instance_of
 
 SMOOTHS: Capability[Any] = Capability("smooth terms")
 
@@ -35,11 +35,6 @@ class Gam:
     criterion: Literal["gcv", "reml"] = option(
         "gcv", "What chooses the smoothness. For binomial and Poisson models gcv means UBRE."
     )
-
-
-def is_pygam(estimator: object) -> bool:
-    # Whoever holds such a model has imported pyGAM already.
-    return "pygam" in sys.modules and isinstance(estimator, sys.modules["pygam"].GAM)
 
 
 @hookimpl
@@ -65,7 +60,7 @@ def explainer_wrappers() -> list[Wrapper]:
         Wrapper(
             name="pygam",
             summary="A fitted pyGAM model, with any terms and constraints.",
-            accepts=is_pygam,
+            accepts=instance_of("pygam:GAM"),
             describe="explainer_backends.gam.wrapping:describe",
             wrap="explainer_backends.gam.wrapping:wrap",
             priority=10,

@@ -70,7 +70,7 @@ class Score:
             return first, np.diag(first) - cross - cross.T
 
         # Below this floor a deviance is rounding error, and of two exact fits the simpler wins.
-        floor = 1e-12 * near.deviance + np.finfo(float).tiny
+        floor = 1e-12 * abs(near.deviance) + 1e-100 * near.hessian[0, 0]
         deviance = max(near.deviance - step @ (2 * near.pull - near.hessian @ step), 0) + floor
         tilt = np.broadcast_to(self.tilt, beta.shape)
         tilted = (tilt @ step, *through_beta(tilt))

@@ -149,14 +149,15 @@ def _posterior(solution: Solution, family: Family, rows: Rows, mu: np.ndarray) -
 
 def _warnings(fitted: Fit) -> list[str]:
     notes = []
-    if not fitted.family.has_scale:
-        if extreme := int(np.sum(fitted.family.variance(fitted.mu) < 1e-8)):
-            bound = "0 or 1" if fitted.family.name == "binomial" else "0"
-            notes.append(
-                f"The prediction is all but exactly {bound} for {counted(extreme, 'row')}. Where "
-                "terms separate the outcomes like this, their sizes, bands and tests mean little."
-            )
-    if not fitted.solution.converged:
+    if not fitted.family.has_scale and (
+        extreme := int(np.sum(fitted.family.variance(fitted.mu) < 1e-8))
+    ):
+        bound = "0 or 1" if fitted.family.name == "binomial" else "0"
+        notes.append(
+            f"The prediction is all but exactly {bound} for {counted(extreme, 'row')}. Where "
+            "terms separate the outcomes like this, their sizes, bands and tests mean little."
+        )
+    if not (fitted.solution.converged and fitted.solution.searched):
         notes.append("The fit had not fully settled when it stopped. Try fewer terms or a lower k.")
     return notes
 
@@ -211,7 +212,7 @@ def summarise(fitted: Fit) -> Summary:
     else:
         score = prediction_error(criterion, deviance, edf, len(y), posterior.scale)
     figures = {"family": family.name, "link": family.link.name, "criterion": criterion}
-    figures |= {"score": float(score), "scale": posterior.scale}
+    figures |= {"score": float(score)}
     figures |= goodness(y, fitted.mu, weights, edf, deviance, null_deviance(family, rows))
     return Summary(posterior, terms, figures)
 

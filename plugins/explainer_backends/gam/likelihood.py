@@ -13,7 +13,8 @@ from explainer_core.parallel.runner import chunks, current_client, run_tasks
 
 #: A design up to this size, 320 MB, is kept between passes. A larger one is evaluated afresh.
 _KEPT_CELLS = 40_000_000
-_EPSILON = np.finfo(float).eps
+#: Beyond these log-odds a chance rounds to 1.
+_FAR = 36.0
 
 
 class Weight(NamedTuple):
@@ -24,14 +25,17 @@ class Weight(NamedTuple):
 
 def means(family: Family, eta: np.ndarray) -> np.ndarray:
     """The means, kept just off the bounds at which a deviance is infinite."""
-    mu = family.link.inverse(eta)
-    if family.name == "binomial":
-        return np.clip(mu, _EPSILON, 1 - _EPSILON)
-    return np.maximum(mu, _EPSILON**2) if family.name == "poisson" else mu
+    return family.link.inverse(_bounded(family, eta))
+
+
+def _bounded(family: Family, eta: np.ndarray) -> np.ndarray:
+    if family.has_scale:
+        return eta
+    return np.clip(eta, -_FAR, _FAR if family.name == "binomial" else None)
 
 
 def derivatives(family: Family, y: np.ndarray, mu: np.ndarray) -> tuple[np.ndarray, Weight, Weight]:
-    """Each row's score, and its expected and observed weights: one object if the link is canonical."""
+    """Each row's score and its expected and observed weights: the same, for a canonical link."""
     match family.name, family.link.name:
         case "gamma", "log":
             return y / mu - 1, Weight(np.ones_like(mu), np.zeros_like(mu)), Weight(y / mu, -y / mu)
@@ -128,7 +132,9 @@ def _expand(shared: tuple[Likelihood, np.ndarray, np.ndarray | None], block: sli
         score, observed = score + expected.value * (family.link.apply(start[block]) - eta), expected
     weights = [expected] if observed is expected else [expected, observed]
     grams = [gram(design, prior * weight.value) for weight in weights]
-    return [family.deviance(y, mu, prior), (prior * score) @ design, *grams]
+    # A row that is badly wrong must go on costing more, past the bounds that its mean is kept in.
+    beyond = 2 * (prior * (mu - y)) @ (eta - _bounded(family, eta))
+    return [family.deviance(y, mu, prior) + beyond, (prior * score) @ design, *grams]
 
 
 def _tilt(shared: tuple[Likelihood, np.ndarray, np.ndarray, bool], block: slice) -> np.ndarray:

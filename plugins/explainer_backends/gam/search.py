@@ -8,7 +8,7 @@ from explainer_backends.gam.criteria import Expansion
 from explainer_backends.gam.thin_plate import Basis
 
 _LONGEST_STEP = 5.0
-_MAX_STEPS = 200
+_MAX_STEPS, _CAUTIOUS_STEPS = 200, 12
 #: A gain below this, on the scale of a deviance, ends the search.
 _NEGLIGIBLE = 1e-8
 
@@ -33,17 +33,25 @@ def half_shrunk(bases: Sequence[Basis], grams: Sequence[np.ndarray]) -> np.ndarr
 
 
 def descend(
-    score: Callable[[np.ndarray], Expansion], start: np.ndarray, low: np.ndarray, high: np.ndarray
+    score: Callable[[np.ndarray], Expansion],
+    start: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    cautious: bool = False,
 ) -> tuple[np.ndarray, float]:
-    """The minimum near the start within the bounds, and how much lower the score is there."""
+    """The minimum near the start within the bounds, and how much lower the score is there.
+
+    A cautious search begins with short steps straight downhill wherever the score is not convex.
+    mgcv's does so for a Gaussian GCV, and the route decides which minimum is reached.
+    """
     point, (value, gradient, hessian) = start, score(start)
     initial = value
-    for _ in range(_MAX_STEPS):
+    for count in range(_MAX_STEPS):
         held = np.where(gradient > 0, point <= low, point >= high)
         if not (free := ~held & (np.abs(gradient) > _NEGLIGIBLE)).any():
             break
-        step = np.zeros_like(point)
-        step[free] = _direction(gradient[free], hessian[np.ix_(free, free)])
+        step, cautious = np.zeros_like(point), cautious and count < _CAUTIOUS_STEPS
+        step[free] = _direction(gradient[free], hessian[np.ix_(free, free)], cautious)
         while -gradient @ step > _NEGLIGIBLE:
             tried = np.clip(point + step, low, high)
             if (there := score(tried))[0] < value:
@@ -51,13 +59,17 @@ def descend(
                 break
             step /= 2
         else:
-            break
+            if not cautious:
+                break
+            cautious = False
     return point, initial - value
 
 
-def _direction(gradient: np.ndarray, hessian: np.ndarray) -> np.ndarray:
+def _direction(gradient: np.ndarray, hessian: np.ndarray, cautious: bool) -> np.ndarray:
     """Newton's step, turned downhill along any axis on which the score curves the wrong way."""
     curvatures, axes = np.linalg.eigh(hessian)
+    if cautious and curvatures[0] < 0:
+        return -gradient / np.abs(gradient).max()
     sizes = np.maximum(np.abs(curvatures), 1e-11 * np.abs(curvatures).max() + 1e-300)
     step = -axes @ (gradient @ axes / sizes)
     return step * min(1, _LONGEST_STEP / np.abs(step).max())

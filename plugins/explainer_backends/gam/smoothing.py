@@ -26,7 +26,9 @@ class Solution:
     score: Score
     #: The criterion on the scale of a deviance.
     value: float
+    #: Whether the coefficients settled, and whether the smoothing parameters did.
     converged: bool = True
+    searched: bool = True
 
     @property
     def penalty(self) -> np.ndarray:
@@ -34,7 +36,8 @@ class Solution:
 
     @property
     def coefficients(self) -> np.ndarray:
-        return self.score.quadratic.centre + self.score.quadratic.minimum(self.penalty)
+        near = self.score.quadratic
+        return near.centre + near.minimum(self.penalty) if self.converged else near.centre
 
 
 def solve(source: Likelihood, opening: Quadratic, criterion: Criterion) -> Solution:
@@ -45,7 +48,7 @@ def solve(source: Likelihood, opening: Quadratic, criterion: Criterion) -> Solut
     solver = _Solver(source, _penalty(source), criterion)
     if source.family.is_linear:
         score = solver.judged(opening, start).score
-        return solver.judged(opening, descend(score, start, low, high)[0])
+        return solver.judged(opening, descend(score, start, low, high, criterion == "GCV")[0])
 
     best, reach = solver.at(start, solver.first(opening, start)), np.inf
     for _ in range(_MAX_ROUNDS):
@@ -55,13 +58,14 @@ def solve(source: Likelihood, opening: Quadratic, criterion: Criterion) -> Solut
         if gain < solver.tolerance:
             return best
         tried = solver.at(proposal, best.score.quadratic)
-        if best.value - tried.value < gain / 4:
+        gained = best.value - tried.value if tried.converged else 0
+        if not gained > gain / 4:
             # The stand-in promised too much, so it is trusted less far.
             reach = min(np.abs(proposal - here).max(), 10) / 3
         else:
             reach *= 2
-        best = tried if tried.value < best.value else best
-    return attrs.evolve(best, converged=bool(gain < 1e-2) and best.converged)
+        best = tried if gained > 0 else best
+    return attrs.evolve(best, searched=bool(gain < 1e-2))
 
 
 def _penalty(source: Likelihood) -> Penalty:
@@ -102,7 +106,7 @@ class _Solver:
 
     def at(self, log_lambda: np.ndarray, near: Quadratic) -> Solution:
         """The fit with these smoothing parameters, by Newton's method with halved steps."""
-        penalty, has_scale = self.penalty.diagonal(log_lambda), self.source.family.has_scale
+        penalty = self.penalty.diagonal(log_lambda)
 
         def objective(quadratic: Quadratic) -> float:
             return quadratic.deviance + penalty @ quadratic.centre**2
@@ -111,16 +115,18 @@ class _Solver:
             downhill, step = near.pull - penalty * near.centre, near.minimum(penalty)
             if not step @ downhill > 0:
                 step = inverse(near.information, penalty) @ downhill
-            scale = near.deviance / len(self.source.y) if has_scale else 1
+            scale = self._scale(near)
             if step @ downhill <= self.tolerance * scale:
                 return self.judged(near, log_lambda)
+            # The slack lets the last small steps through, whose gain is lost in rounding error.
+            ceiling = objective(near) + 1e-3 * scale
             for _ in range(_MAX_HALVINGS):
-                if objective(tried := self.source.around(near.centre + step)) < objective(near):
+                if objective(tried := self.source.around(near.centre + step)) < ceiling:
                     near = tried
                     break
                 step /= 2
-            else:  # Only rounding error is left to remove.
-                return self.judged(near, log_lambda)
+            else:
+                break
         return attrs.evolve(self.judged(near, log_lambda), converged=False)
 
     def judged(self, near: Quadratic, log_lambda: np.ndarray) -> Solution:
@@ -137,6 +143,14 @@ class _Solver:
             scale_df, shift = self._scale_part(near.deviance + penalty @ near.centre**2)
             score = attrs.evolve(score, scale_df=scale_df)
         return Solution(log_lambda, score, score(log_lambda)[0] + shift)
+
+    def _scale(self, near: Quadratic) -> float:
+        """Roughly what one row adds to the deviance, with a floor for an exact fit."""
+        family, weights = self.source.family, self.source.weights
+        if not family.has_scale:
+            return 1.0
+        size = weights.sum() if family.name == "gamma" else near.information[0, 0]
+        return max(near.deviance, 1e-10 * size) / len(weights)
 
     def _scale_part(self, penalised: float) -> tuple[float | None, float]:
         """Twice REML's terms in the scale, as the d and c of `d log(penalised deviance) + c`."""

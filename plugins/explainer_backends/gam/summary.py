@@ -54,7 +54,12 @@ class Summary:
 
     posterior: Posterior
     terms: Sequence[SmoothTerm]
-    figures: Mapping[str, Any]
+    _figures: Mapping[str, Any]
+
+    @property
+    def figures(self) -> dict[str, Any]:
+        test = "chi-square" if self.posterior.residual_df is None else "F"
+        return {**self._figures, "scale": self.posterior.scale, "test": test}
 
     @property
     def drawn(self) -> list[int]:

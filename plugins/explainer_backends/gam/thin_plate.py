@@ -34,14 +34,17 @@ def thin_plate(x: np.ndarray, k: int) -> Basis:
     ordered /= scale
     knots = choose_knots(ordered[np.diff(ordered, prepend=-np.inf) > 0])
     k = min(k, len(knots))
-    vectors = _leading_eigenvectors(knots, k)
-    # The order of the reflections is mgcv's, which fixes which basis of the null space comes out.
-    ends = np.column_stack([np.ones_like(knots), knots])
-    null_space = _complement((vectors.T @ ends)[::-1])[::-1, ::-1]
+    vectors, is_resolved = _leading_eigenvectors(knots, k)
+    if is_resolved:
+        # The order of the reflections is mgcv's, which fixes the basis of the null space.
+        ends = np.column_stack([np.ones_like(knots), knots])
+        curves = _integrated(knots, vectors @ _complement((vectors.T @ ends)[::-1])[::-1, ::-1])
+    else:
+        knots = knots[np.linspace(0, len(knots) - 1, k).round().astype(np.intp)]
+        curves = _cardinal(knots)
     line = np.zeros((len(knots) + 1, 4, 2))
     line[:, 0, 0], line[:, 0, 1], line[:, 1, 1] = 1, np.append(knots[0], knots), 1
-    pieces = np.concatenate([_integrated(knots, vectors @ null_space), line], axis=2)
-    raw = Splines(shift, scale, knots, pieces)
+    raw = Splines(shift, scale, knots, np.concatenate([curves, line], axis=2))
 
     means, squares = _moments(raw, ordered)
     sizes = np.sqrt(squares)
@@ -53,15 +56,20 @@ def _complement(columns: np.ndarray) -> np.ndarray:
     return np.linalg.qr(columns, mode="complete").Q[:, columns.shape[1] :]
 
 
-def _leading_eigenvectors(knots: np.ndarray, k: int) -> np.ndarray:
-    """The k eigenvectors of |uᵢ - uⱼ|³ with the largest absolute values, in falling order."""
+def _leading_eigenvectors(knots: np.ndarray, k: int) -> tuple[np.ndarray, bool]:
+    """The k eigenvectors of |uᵢ - uⱼ|³ with the largest absolute values, in falling order.
+
+    Also whether they stand clear of rounding error, which one value far from the rest can prevent.
+    """
     if len(knots) <= max(_FEW_KNOTS, 4 * k):
         values, vectors = np.linalg.eigh(np.abs(knots[:, None] - knots) ** 3)
         space = np.eye(len(knots))
     else:
         space, images = _lanczos(knots, 2 * k + 10)
         values, vectors = np.linalg.eigh(space @ images.T)
-    return space.T @ vectors[:, np.sort(np.argsort(-np.abs(values))[:k])[::-1]]
+    leading = np.argsort(-np.abs(values))[:k]
+    is_resolved = abs(values[leading[-1]]) > 1e-14 * abs(values[leading[0]])
+    return space.T @ vectors[:, np.sort(leading)[::-1]], is_resolved
 
 
 def _lanczos(knots: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
@@ -95,6 +103,17 @@ def _integrated(knots: np.ndarray, loads: np.ndarray) -> np.ndarray:
     value[1:] = np.cumsum(gaps * (slope[:-1] + gaps * (square[:-1] + gaps * cube[:-1])), axis=0)
     value += reach**3 @ loads / 12
     pieces[0, :2] = pieces[1, :2]
+    return pieces
+
+
+def _cardinal(knots: np.ndarray) -> np.ndarray:
+    """The pieces of the natural splines that are 1 at an inner knot and 0 at all the others."""
+    from scipy.interpolate import CubicSpline
+
+    splines = CubicSpline(knots, np.eye(len(knots))[:, 1:-1], bc_type="natural")
+    pieces = np.zeros((len(knots) + 1, 4, len(knots) - 2))
+    pieces[1:-1] = splines.c[::-1].transpose(1, 0, 2)
+    pieces[[0, -1], 1] = splines(knots[[0, -1]], 1)
     return pieces
 
 

@@ -242,6 +242,5 @@ class _Reading:
             "link": self.link.name,
             "criterion": criterion,
             "score": prediction_error(criterion, deviance, edf, n, scale),
-            "scale": scale,
             **goodness(y, fit.mu, weights, edf, deviance, null),
         }

@@ -1,0 +1,67 @@
+"""Relative risk: predictions as a ratio to the prediction at a reference."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Literal
+
+import attrs
+
+from explainer_core.plugin import UNCERTAINTY, GridSpec, Method, Names, Section, hookimpl, option
+
+if TYPE_CHECKING:
+    from explainer_core import Context
+
+
+@attrs.frozen(kw_only=True)
+class RelativeRisk:
+    features: Names | None = option(None, "The features to vary. By default all.")
+    reference: int | Mapping[str, Any] | None = option(
+        None,
+        "A row's position in the table, a row itself, or values by name. Any value that it does "
+        "not give is the median or the commonest level.",
+        at_least=0,
+    )
+    grid: GridSpec | None = option(
+        None, "How many points to evaluate, or the values by feature. By default 25; 10 for gamrr."
+    )
+    marginal: bool = option(
+        False, "Average predictions over all rows, in place of holding the rest at the reference."
+    )
+    style: Literal["model", "gamrr"] = option(
+        "model",
+        "model takes the interval from the model's own uncertainty. gamrr gives the grid and "
+        "limits of R's gamRR, which are not confidence limits.",
+    )
+    level: float = option(0.95, "The level of the interval.", above=0, below=1)
+    max_rows: int | None = option(
+        None, "Use a sample of this many rows for the marginal form or gamRR's limits.", at_least=1
+    )
+
+
+def plan(context: Context) -> dict[str, Any] | None:
+    """Only for a model with a covariance, and a target whose zero is a true zero."""
+    uncertainty, y = context.model.get(UNCERTAINTY), context.rows.y
+    if uncertainty is None or uncertainty.draws is not None:
+        return None
+    if context.model.link.name == "identity" and (y is None or (y < 0).any()):
+        return None
+    return {"features": context.leading_features(6)}
+
+
+@hookimpl
+def explainer_methods() -> list[Method]:
+    return [
+        Method(
+            name="relative_risk",
+            summary="The prediction as one feature varies, over the prediction at a reference.",
+            reading="Each curve divides the prediction at a value by the prediction at the "
+            "reference, where it is 1: 1.5 is half as much again. Where the interval covers the "
+            "dashed line, the data do not tell that value from the reference.",
+            options=RelativeRisk,
+            compute="explainer_methods.relative_risk.compute:compute",
+            chart="explainer_methods.relative_risk.chart:chart",
+            section=Section(chapter="effects", order=40, plan=plan, compared=True),
+            overlays=True,
+        )
+    ]

@@ -1,0 +1,88 @@
+"""The reference row, from whatever the user says of it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from explainer_core import Context, ExplainerError
+from explainer_core.data.grids import typical_row
+from explainer_core.errors import unknown
+from explainer_core.words import counted, listing
+
+
+def reference_row(context: Context, given: int | Mapping[str, Any] | None) -> np.ndarray:
+    """The reference as one encoded row, with typical values for what is not given."""
+    schema, row = context.schema, _typical(context)
+    named = _named(context, given)
+    for name, value in named.items():
+        at = schema.positions[name]
+        row[at] = schema.columns[at].encode([value])[0]
+    n_optional = len(schema.features) if context.model.accepts_gaps else 0
+    if gaps := [
+        c.name for at, c in enumerate(schema.columns) if at >= n_optional and np.isnan(row[at])
+    ]:
+        raise ExplainerError(
+            f"The reference has no value for {listing(gaps)}, and the {context.model.label} model "
+            "cannot predict without it. Choose another row, or give the values by name."
+        )
+    for offset in schema.offsets:
+        if offset.log and row[schema.positions[offset.column]] <= 0:
+            raise ExplainerError(f"The reference's exposure {offset.column!r} must be above zero.")
+    X = context.model.rows.X
+    outside = [
+        name
+        for name in named
+        if not schema.columns[at := schema.positions[name]].is_category
+        and (row[at] < np.fmin.reduce(X[:, at]) or row[at] > np.fmax.reduce(X[:, at]))
+    ]
+    if outside:
+        context.note(f"The reference lies outside the model's rows in {listing(outside)}.")
+    return row
+
+
+def _typical(context: Context) -> np.ndarray:
+    """Models that are compared, and refits, share one reference as they share their grids."""
+    row = typical_row(context.rows)
+    for rows in context.study.grid_rows[:1]:
+        for shared, value in zip(rows.schema.columns, typical_row(rows), strict=True):
+            if (at := context.schema.positions.get(shared.name)) is None or np.isnan(value):
+                continue
+            own = context.schema.columns[at]
+            if shared.is_category and shared.describe(value) in own.labels:
+                row[at] = own.labels.index(shared.describe(value))
+            elif not (shared.is_category or own.is_category):
+                row[at] = value
+    return row
+
+
+def _named(context: Context, given: int | Mapping[str, Any] | None) -> dict[str, Any]:
+    source, columns = context.rows.source, context.schema.positions
+    if given is None:
+        return {}
+    if isinstance(given, int):
+        if given >= len(source):
+            raise ExplainerError(
+                f"reference is row {given:,}, but the table has {counted(len(source), 'row')}. "
+                "Positions count from 0."
+            )
+        return {name: source[name].iloc[given] for name in columns}
+    # A whole row brings its other columns along, but a name that is no column is a slip.
+    known = {*source.columns, *context.model.rows.source.columns}
+    is_whole = all(name in given for name in context.schema.names)
+    if strangers := [name for name in given if name not in known and not is_whole]:
+        raise unknown("feature", strangers[0], columns, "in the reference")
+    if unused := [name for name in given if name not in columns and not is_whole]:
+        context.note(f"The reference names {listing(unused)}, which the model does not use.")
+    return {name: _single(name, given[name]) for name in columns if name in given}
+
+
+def _single(name: str, value: Any) -> Any:
+    if not pd.api.types.is_list_like(value):
+        return value
+    if len(value) != 1:
+        raise ExplainerError(
+            f"The reference must be one row, but has {len(value):,} values for {name!r}. Give one."
+        )
+    return next(iter(value))

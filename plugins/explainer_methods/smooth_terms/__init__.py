@@ -1,0 +1,37 @@
+"""The summary of an additive model, and each of its smooths."""
+
+from typing import Any
+
+import attrs
+
+from explainer_core.plugin import Capability, GridSpec, Method, Section, hookimpl, option
+
+SMOOTHS: Capability[Any] = Capability("smooth terms")
+
+
+@attrs.frozen(kw_only=True)
+class SmoothTerms:
+    grid: GridSpec = option(40, "How many even steps to draw a curve at, or the values by feature.")
+    level: float = option(0.95, "The level of the bands.", above=0, below=1)
+    residuals: bool = option(True, "Add partial residuals, which show single rows of the data.")
+    max_rows: int | None = option(
+        2_000, "Give partial residuals for a sample of this many rows.", at_least=1
+    )
+
+
+@hookimpl
+def explainer_methods() -> list[Method]:
+    return [
+        Method(
+            name="smooth_terms",
+            summary="A GAM's summary as mgcv gives it, and each smooth with its band.",
+            reading="Each curve is what one feature adds to the prediction, centred on zero. An "
+            "edf of 1 is a straight line and more means more bends; a small p-value says that the "
+            "curve is not flat. Dots are the curve plus each row's residual.",
+            options=SmoothTerms,
+            compute="explainer_methods.smooth_terms.compute:compute",
+            chart="explainer_methods.smooth_terms.chart:chart",
+            needs=(SMOOTHS,),
+            section=Section(chapter="model", order=10),
+        )
+    ]

@@ -1,0 +1,68 @@
+"""Draws each smooth with its band, over its partial residuals, all on one scale."""
+
+import pandas as pd
+
+from explainer_core import Result
+from explainer_core.charts import MUTED, Panel, curve_chart, ranking
+from explainer_core.charts.curves import MAX_PANELS
+from explainer_core.charts.scatter import dots_per_panel, packed, thinned
+from explainer_core.words import counted
+
+
+def chart(result: Result) -> list[Panel]:
+    if "curves" not in result.tables:
+        axis = "effective degrees of freedom"
+        bars = ranking(result.table, title="Smooths", axis=axis, value="edf")
+        return [Panel(bars, f"The {axis} of each smooth.", wide=True)]
+    curves, axis = result.tables["curves"], result.details["axis"]
+    tests = result.table.drop_duplicates("feature").set_index("feature")
+    tests = tests[tests.index.isin(curves["feature"])]
+    cut = ""
+    if len(tests) > MAX_PANELS:
+        cut = f"The {MAX_PANELS} clearest of {len(tests):,} smooths are shown."
+        tests = tests.sort_values("p_value", kind="stable").head(MAX_PANELS)
+    curves = curves[curves["feature"].isin(tests.index)]
+    residuals = result.tables.get("residuals")
+    domain = _domain(curves, residuals)
+
+    panels: list[Panel] = []
+    for name, test in tests.iterrows():
+        curve = curves[curves["feature"] == name]
+        p_value = "p < 0.001" if test["p_value"] < 0.001 else f"p = {test['p_value']:.2g}"
+        remarks = [f"edf {test['edf']:.2f}, {p_value}.", "" if panels else cut]
+        behind = []
+        if residuals is not None:
+            own = residuals[residuals["feature"] == name]
+            inside = own["value"].between(curve["value"].min(), curve["value"].max())
+            inside &= own["estimate"].between(*domain)
+            dots, _ = thinned(own[inside], dots_per_panel(2 * len(tests)))
+            if len(dots) < len(own):
+                remarks.insert(1, f"{len(dots):,} of {counted(len(own), 'dot')}.")
+            is_date = "date" in curve and curve["date"].notna().any()
+            marks = packed(dots, value="date" if is_date else "value", estimate="estimate")
+            marks = marks.mark_circle(size=14, opacity=0.45, color=MUTED)
+            behind = [marks.encode(x="value:T" if is_date else "value:Q", y="estimate:Q")]
+        drawn = curve_chart(
+            curve.drop(columns="share") if behind else curve,
+            title=f"s({name})",
+            axis=axis,
+            domain=domain,
+            rule=0,
+            remark=" ".join(filter(None, remarks)),
+            behind=behind,
+        )
+        description = f"The smooth {axis} of {name}, with {remarks[0]}"
+        panels.append(Panel(drawn, description, row_level=bool(behind)))
+    return panels
+
+
+def _domain(curves: pd.DataFrame, residuals: pd.DataFrame | None) -> list[float]:
+    """Room for the curves, and for bands and dots as far as they do not flatten them."""
+    low, high = curves["estimate"].min(), curves["estimate"].max()
+    room = max(high - low, (curves["upper"] - curves["lower"]).median()) / 2 or 1.0
+    others = pd.concat(
+        [curves["lower"], curves["upper"], None if residuals is None else residuals["estimate"]]
+    )
+    low, high = max(others.min(), low - room), min(others.max(), high + room)
+    margin = 0.04 * (high - low)
+    return [float(low - margin), float(high + margin)]
