@@ -1,6 +1,8 @@
 import pandas as pd
 
 import explainer_core as ex
+from explainer_core.analysis.study import Study
+from explainer_core.plugin.registry import default_registry
 from tests.reference_forest import reference_forest
 
 
@@ -19,3 +21,10 @@ def test_the_seed_reaches_vimp_through_the_comparison():
     table = ex.explain(model, "depth_vs_vimp", seed=5).table.set_index("feature")
     own = ex.explain(model, "vimp", seed=5).table
     assert table["vimp"][own["feature"]].tolist() == own["estimate"].tolist()
+
+
+def test_a_report_compares_the_results_that_it_shows():
+    overrides = {"vimp": {"noise": "random", "seed": 3}}
+    study = Study(reference_forest("iris")[0], default_registry(), overrides=overrides)
+    table, own = study.section("depth_vs_vimp").table, study.section("vimp").table
+    assert table.set_index("feature")["vimp"][own["feature"]].tolist() == own["estimate"].tolist()

@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
+from explainer_core.analysis.study import Study
 from explainer_core.plugin import OUT_OF_BAG, TREES
+from explainer_core.plugin.registry import default_registry
 from explainer_core.trees.routing import goes_left
 from explainer_methods.vimp.noise import shuffles
 from tests.reference_forest import reference_forest
@@ -426,3 +428,20 @@ def test_refusals_give_the_reason(method, options, message):
     model = function_model(lambda X: np.where(X[:, 0] == X[:, 1], 0, np.nan), frame)
     with pytest.raises(ex.ExplainerError, match=message):
         ex.explain(model, method, **options)
+
+
+@pytest.mark.parametrize(
+    ("backend", "share", "error"),
+    [
+        ("forest", 0.5, "misclassification rate"),
+        ("forest", 0.04, "Brier score"),
+        ("xgboost", 0.5, "Brier score"),
+    ],
+)
+def test_the_report_takes_the_brier_score_where_the_rate_says_little(backend, share, error):
+    frame = normal_table(200).assign(y=lambda t: t["c"] > t["c"].quantile(1 - share))
+    study = Study.of(ex.fit(backend, frame, "y", n_trees=10), default_registry())
+    result = study.section("vimp")
+    assert result.details["error"] == error
+    assert any("Brier" in note for note in result.notes) == (error == "Brier score")
+    assert study.ranked_features()[0] == "c"

@@ -61,8 +61,9 @@ def explainer_methods() -> list[Method]:
             title="Interactions by depth",
             summary="How soon the trees split on one feature after a split on another.",
             reading="A dark cell means that a split on the row's feature is soon followed by one "
-            "on the column's. Important features are dark throughout, so look for cells that "
-            "stand out from their row and column. The diagonal is each feature's own depth.",
+            "on the column's. Important features are dark throughout and two-valued ones pale, so "
+            "look for cells that stand out from their row and column. The diagonal is each "
+            "feature's own depth.",
             options=DepthInteractions,
             compute="explainer_methods.minimal_depth.interactions:compute",
             chart="explainer_methods.minimal_depth.chart:interactions_chart",

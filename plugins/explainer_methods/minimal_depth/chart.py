@@ -31,5 +31,8 @@ def interactions_chart(result: Result) -> list[Panel]:
         reverse=True,
         top=20,
     )
+    # In deep trees most cells lie near zero, where even steps of colour would all look alike.
+    scale = drawn.encoding.color["scale"]
+    scale.type, scale.constant = "symlog", 0.02
     description = "The relative depth of each feature within each other's maximal subtrees."
     return [Panel(drawn, description, wide=True)]

@@ -69,12 +69,10 @@ def tree_heights(context: Context, trees: TreeEnsemble) -> np.ndarray:
 
 def _describe(table: pd.DataFrame, threshold: float) -> list[str]:
     selected = table["feature"][table["selected"]]
-    chance = f"than chance would give (depth {number(threshold)})"
+    count = f"{len(selected):,} of the {counted(len(table), 'feature')}"
     return [
         f"The trees split soonest on {table['feature'][0]}, at a mean depth of "
         f"{number(table['estimate'][0])}.",
-        f"{len(selected):,} of {counted(len(table), 'feature')} "
-        f"{'lies' if len(selected) == 1 else 'lie'} no deeper {chance}: {listing(selected, 8)}."
-        if len(selected)
-        else f"Every feature lies deeper {chance}.",
+        f"The threshold of {number(threshold)}, the depth that chance would give, selects "
+        + (f"{count}: {listing(selected, 8)}." if len(selected) else "no feature."),
     ]

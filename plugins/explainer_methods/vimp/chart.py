@@ -14,7 +14,7 @@ def chart(result: Result) -> list[Panel]:
     table, axis = result.table, result.details.get("axis", "rise in error")
     remark = f"{result.details.get('scored')}."
     if "model" in table:
-        remark = "Models may be scored on different rows, and forests tree by tree: compare order."
+        remark = "The models may be scored in different ways, so compare the order, not the sizes."
     overall = ranking(table, title="Importance of each feature", axis=axis, remark=remark)
     panels = [Panel(overall, f"Features ranked by the {axis} when disturbed.", wide=True)]
     if "classes" in result.tables and "model" not in table:

@@ -91,6 +91,11 @@ def _error_name(context: Context, options: Vimp) -> str:
             "rate can miss what matters for them. "
             + ("The Brier score is used instead." if is_brier else 'Try loss="brier".')
         )
+    elif is_brier:
+        context.note(
+            "The Brier score, the squared error of the predicted chances, stands in for the "
+            "coarser misclassification rate."
+        )
     return "Brier score" if is_brier else error_name(task)
 
 

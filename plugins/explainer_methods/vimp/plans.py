@@ -44,4 +44,6 @@ def plan_pairs(context: Context) -> dict[str, Any] | None:
 
 
 def _loss(context: Context) -> str:
-    return "brier" if rare_class(context) else "error"
+    # Without many trees to average over, the rate moves by whole rows and ranks by luck.
+    is_coarse = context.model.task != "regression" and context.out_of_bag is None
+    return "brier" if is_coarse or rare_class(context) else "error"
