@@ -112,7 +112,9 @@ def _target_name(frame: pd.DataFrame, roles: Roles) -> str:
 def _schema(
     frame: pd.DataFrame, held: pd.DataFrame | None, roles: Roles, signature: Signature
 ) -> tuple[Schema, list[str]]:
-    features, notes = fitted_features(frame, roles, signature.columns, signature.n_columns)
+    features, notes = fitted_features(
+        frame, roles, signature.columns, signature.n_columns, signature.categories
+    )
     name = _target_name(frame, roles)
     known = [frame.iloc[:, at] for at, label in enumerate(frame.columns) if str(label) == name]
     known += [] if held is None else [held[name]]

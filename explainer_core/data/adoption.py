@@ -22,7 +22,11 @@ def without_roles(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
 
 
 def fitted_features(
-    frame: pd.DataFrame, roles: Roles, names: Sequence[str] | None, count: int | None
+    frame: pd.DataFrame,
+    roles: Roles,
+    names: Sequence[str] | None,
+    count: int | None,
+    categories: Sequence[int] = (),
 ) -> tuple[list[Feature], list[str]]:
     """The estimator's columns in its order, and a note on any others."""
     labels = {str(label): label for label in frame.columns}
@@ -34,6 +38,7 @@ def fitted_features(
                 f"has {len(free):,}. Give those columns alone, in the same order."
             )
         names = free
+    coded = {names[at] for at in categories}
     # A pipeline may have been shown the target, only to drop it.
     names = [name for name in names if name != roles.target]
     if absent := [repr(name) for name in names if name not in labels]:
@@ -46,7 +51,8 @@ def fitted_features(
     taken = set(names)
     extra = [name for name in free if name not in taken]
     notes = [f"Left out {listing(extra, 20)}, which the estimator was not fitted on."]
-    return [Feature.of(frame[labels[name]]) for name in names], notes if extra else []
+    features = [Feature.of(frame[labels[name]], as_category=name in coded) for name in names]
+    return features, notes if extra else []
 
 
 def fitted_target(

@@ -33,6 +33,8 @@ class Signature:
     #: A classifier's classes, in the order of its predictions.
     classes: Sequence[Any] | None = None
     is_regressor: bool = False
+    #: The positions of the columns that it reads as categories, even if they hold numbers.
+    categories: Sequence[int] = ()
     #: Whether it may be tried on gaps that the data lack, to learn if it takes them.
     try_gaps: bool = True
 
@@ -107,6 +109,7 @@ def sklearn_signature(estimator: Any, frame: pd.DataFrame, registry: Registry) -
         n_columns=getattr(estimator, "n_features_in_", None),
         classes=None if classes is None else np.asarray(classes).tolist(),
         is_regressor=is_regressor(estimator),
+        categories=np.flatnonzero(getattr(estimator, "is_categorical_", None)).tolist(),
     )
 
 

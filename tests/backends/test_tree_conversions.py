@@ -380,3 +380,17 @@ def test_covers_are_those_that_shap_uses(estimator):
     trees = ex.wrap(estimator, X, y).require(TREES)
     theirs = shap.TreeExplainer(estimator).model.node_sample_weight
     np.testing.assert_allclose(np.sort(trees.cover), np.sort(theirs[theirs > 0]), 1e-5)
+
+
+def test_integer_codes_declared_as_categories():
+    X, y = zoo.numeric("regression")
+    X = X.to_numpy(dtype=float)
+    fitted = [
+        xgboost.XGBRegressor(feature_types=[*"qcqq"], enable_categorical=True, **XGB).fit(X, y),
+        lightgbm.train(QUIET, lightgbm.Dataset(X, y, categorical_feature=[1]), 12),
+        ensemble.HistGradientBoostingRegressor(max_iter=12, categorical_features=[1]).fit(X, y),
+    ]
+    for estimator in fitted:
+        model = ex.wrap(estimator, X, y)
+        assert model.features["1"].labels == tuple("01234567")
+        assert_trees_give(model, X, estimator.predict(X))

@@ -109,7 +109,8 @@ def test_steps_that_mix_go_through_predict(step, reason):
 def test_mixing_is_found_behind_gaps_and_constants():
     X, y = zoo.numeric("regression")
     imputing = make_pipeline(KNNImputer(), forest()).fit(X, y)
-    assert ex.wrap(imputing, X, y).get(TREES) is None
+    for given in (X, X.dropna()):
+        assert ex.wrap(imputing, given).get(TREES) is None
     product = FunctionTransformer(lambda frame: frame.assign(x=frame["x"] * frame["count"]))
     assert (
         ex.wrap(make_pipeline(product, forest()).fit(X, y), X.assign(count=2), y).get(TREES) is None
@@ -173,3 +174,18 @@ def test_gaps_reach_the_pipeline_as_the_user_spells_them(gap):
     steps = SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")
     pipeline = make_pipeline(*steps[gap is None :], forest()).fit(X, y)
     np.testing.assert_allclose(ex.wrap(pipeline, X, y).predict(X), pipeline.predict(X))
+
+
+def test_numbers_that_are_encoded_count_as_levels():
+    X = pd.DataFrame({"x": np.arange(60.0), "grade": np.tile([0.5, 2.0, 9.0], 20)})
+    encode = make_pipeline(SimpleImputer(), OneHotEncoder())
+    pipeline = make_pipeline(columns((encode, ["grade"]), remainder="passthrough"), forest())
+    model = ex.wrap(pipeline.fit(X, X["grade"] * 100), X)
+    assert [feature.is_category for feature in model.features.values()] == [False, True]
+    assert model.get(TREES) is not None
+    table = ex.explain(model, "partial_dependence", features="grade").table
+    assert dict(zip(table["level"], table["estimate"], strict=True)) == {
+        "0.5": 50,
+        "2": 200,
+        "9": 900,
+    }

@@ -26,7 +26,8 @@ _LINKS |= dict.fromkeys(("poisson", "gamma", "tweedie"), LOG)
 
 def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
     booster = _booster(estimator)
-    names, classes = booster.feature_name(), _classes(estimator, _header(booster))
+    names, header = booster.feature_name(), _header(booster)
+    classes = _classes(estimator, header)
     # LightGBM makes names up for an array, and puts "_" for a space in a frame's.
     spelt = {str(label).replace(" ", "_"): str(label) for label in frame.columns}
     made_up = names == [f"Column_{at}" for at in range(len(names))] and not spelt.keys() >= {*names}
@@ -35,6 +36,7 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
         n_columns=len(names),
         classes=classes,
         is_regressor=classes is None,
+        categories=_categories(header),
     )
 
 
@@ -85,17 +87,23 @@ def _classes(estimator: Any, header: Fields) -> list[Any] | None:
     return list(range(max(2, int(header["num_class"])))) if classifies else None
 
 
+def _categories(header: Fields) -> list[int]:
+    """A number is described by its range, in brackets, and a category by its codes."""
+    described = header["feature_infos"].split()
+    return [at for at, text in enumerate(described) if text != "none" and text[0] != "["]
+
+
 def _training_levels(booster: Any, schema: Schema) -> dict[int, list[Any]]:
     """LightGBM lists the levels of each pandas category, but not which columns those were."""
     lists, features = booster.pandas_categorical or [], schema.features
     if not lists:
         return {}
     typed = [at for at, f in enumerate(features) if isinstance(f.dtype, pd.CategoricalDtype)]
-    textual = [at for at, f in enumerate(features) if f.is_category and f.dtype != bool]
-    declared = booster.params.get("categorical_column") or booster.params.get("categorical_feature")
-    for columns in (typed, textual, sorted({*textual, *(declared or ())}, key=str)):
-        if len(columns) == len(lists) and all(isinstance(at, int) for at in columns):
-            levels = dict(zip(sorted(columns), lists, strict=True))
+    textual = [at for at, f in enumerate(features) if any(isinstance(v, str) for v in f.levels)]
+    coded = [at for at, f in enumerate(features) if f.is_category and f.dtype != bool]
+    for columns in (typed, textual, coded):
+        if len(columns) == len(lists):
+            levels = dict(zip(columns, lists, strict=True))
             if all(
                 not features[at].labels or {*features[at].labels} & {*map(label_of, known)}
                 for at, known in levels.items()

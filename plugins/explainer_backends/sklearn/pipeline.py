@@ -10,7 +10,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from explainer_backends.sklearn import generic
-from explainer_backends.sklearn.steps import UNKNOWN, Steps
+from explainer_backends.sklearn.steps import UNKNOWN, Steps, encoded_columns
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.estimators import (
@@ -46,6 +46,7 @@ def describe(pipeline: Any, frame: pd.DataFrame, registry: Registry) -> Signatur
         sklearn_signature(pipeline, frame, registry),
         columns=None if names is None else list(names),
         n_columns=getattr(transformers[0], "n_features_in_", None),
+        categories=encoded_columns(transformers),
     )
 
 

@@ -1,18 +1,23 @@
 """The steps before a pipeline's last, and which feature each of their outputs comes from."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, get_args
 
 import attrs
 import numpy as np
 import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 from explainer_core.data.adoption import fitted_features
-from explainer_core.data.feature import Feature
+from explainer_core.data.feature import Feature, Kind
 from explainer_core.data.preparation import Roles
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
-from explainer_core.errors import NotApplicable
+from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.estimators import predicted_by, signature_of
 from explainer_core.models.feeding import form_of, remembering_form
 from explainer_core.plugin.registry import Registry
@@ -75,7 +80,7 @@ class Steps:
         An output that follows both halves depends on more than one feature. One that never moves
         is traced by its name, or else is `UNKNOWN`.
         """
-        X = _varied(X, outer)
+        X = self._with_gaps(inner, outer, _varied(X, outer))
         Z = self.encoded(inner, X)
         if _differ(self.encoded(inner, X[1::3]), Z[1::3]).any():
             raise NotApplicable("A step's output for one row depends on the other rows.")
@@ -98,6 +103,16 @@ class Steps:
             source[~traced] = self._sources_by_name(inner, outer)[~traced]
         return source
 
+    def _with_gaps(self, inner: Schema, outer: Schema, X: np.ndarray) -> np.ndarray:
+        """The rows with further gaps if the steps take them: an imputer may mix only there."""
+        gaps = np.random.default_rng(0).random(X.shape) < 0.1
+        for kinds in (get_args(Kind), ["number", "integer"], ["number"]):
+            gappy = np.where(gaps & [column.kind in kinds for column in outer.columns], np.nan, X)
+            with suppress(ExplainerError):
+                self.encoded(inner, gappy[:200])
+                return np.concatenate([X, gappy[:200]])
+        return X
+
     def _sources_by_name(self, inner: Schema, outer: Schema) -> np.ndarray:
         names: Any = None
         try:
@@ -108,6 +123,28 @@ class Steps:
         has_names = hasattr(self.transformers[0], "feature_names_in_")
         own = [name if has_names else f"x{at}" for at, name in enumerate(outer.names)]
         return np.array([_named_source(str(name), own) for name in names])
+
+
+def encoded_columns(transformers: Sequence[Any]) -> list[int]:
+    """The input columns that go to an encoder, and so are categories even if they hold numbers."""
+    # Filling gaps leaves the columns as they are, unless it drops an empty one or adds indicators.
+    steps = (step for step in transformers if not isinstance(step, SimpleImputer))
+    step = next(steps, None)
+    if isinstance(step, Pipeline):
+        return encoded_columns([*(part for _, part in step.steps), *steps])
+    if getattr(step, "n_features_in_", -1) != getattr(transformers[0], "n_features_in_", None):
+        return []
+    if isinstance(step, OneHotEncoder | OrdinalEncoder | TargetEncoder):
+        return list(range(step.n_features_in_))
+    if not isinstance(step, ColumnTransformer):
+        return []
+    inputs = getattr(step, "_transformer_to_input_indices", {})
+    return [
+        inputs[name][at]
+        for name, part, _ in step.transformers_
+        if inputs.get(name)
+        for at in encoded_columns([part])
+    ]
 
 
 def _named_source(output: str, features: list[str]) -> int:

@@ -63,6 +63,10 @@ class _Fit:
         return link if link is not None and link.name in ("logit", "softmax") else None
 
     @property
+    def categories(self) -> list[int]:
+        return [at for at, kind in enumerate(self.booster.feature_types or ()) if kind == "c"]
+
+    @property
     def rounds(self) -> int | None:
         """After early stopping an estimator predicts with its best rounds, a Booster with all."""
         if self.estimator is self.booster or self.booster.attr("best_iteration") is None:
@@ -101,13 +105,14 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
         n_columns=fit.booster.num_features(),
         classes=fit.classes,
         is_regressor=fit.classes is None,
+        categories=fit.categories,
     )
 
 
 def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     fit, schema = _Fit.of(estimator), rows.schema
     saved = Lazy(partial(saved_form, fit.booster))
-    levels = training_levels(saved(), schema) if "c" in (fit.booster.feature_types or ()) else None
+    levels = training_levels(saved(), schema) if fit.categories else None
     # XGBoost reads the zeros that a sparse matrix leaves out as gaps.
     as_gaps = [0.0] if form_of(rows.source) == "sparse" else []
     if pd.notna(missing := getattr(estimator, "missing", np.nan)):
