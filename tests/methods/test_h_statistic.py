@@ -8,7 +8,7 @@ import explainer_core as ex
 from explainer_core.analysis.study import Study
 from explainer_core.plugin import ADDITIVE
 from explainer_core.plugin.registry import default_registry
-from tests.support import mixed_table, opaque
+from tests.support import mixed_table, opaque, table
 
 
 @pytest.fixture(scope="module", params=["regression", "binary", "multiclass"])
@@ -54,8 +54,8 @@ def test_tree_path_equals_plain_path_and_draws(forest):
 
 def test_a_pure_product_scores_one():
     X = pd.DataFrame({"a": [-1.0, -1, 1, 1], "b": [-1.0, 1, -1, 1]})
-    table = ex.explain(ex.wrap(lambda f: 3 * f["a"] * f["b"], X), "h_statistic").table
-    assert_allclose(table[["estimate", "strength"]], [[1, 3]])
+    pairs = ex.explain(ex.wrap(lambda f: 3 * f["a"] * f["b"], X), "h_statistic").table
+    assert_allclose(pairs[["estimate", "strength"]], [[1, 3]])
 
 
 @pytest.mark.parametrize(
@@ -71,8 +71,8 @@ def test_a_pure_product_scores_one():
 )
 def test_additive_and_constant_surfaces_score_exactly_zero(function):
     result = ex.explain(of_function(function), "h_statistic")
-    for table in (result.table, result.tables["overall"]):
-        assert (table[["estimate", "strength"]] == 0).all(axis=None)
+    for part in (result.table, result.tables["overall"]):
+        assert (part[["estimate", "strength"]] == 0).all(axis=None)
     assert result.summary().startswith("No interaction")
     assert result.chart().to_dict()
 
@@ -85,9 +85,9 @@ def test_stumps_score_exactly_zero():
 @pytest.mark.parametrize("size", [1e-12, 1, 1e12])
 def test_weak_features_do_not_top_the_ranking(size):
     model = of_function(lambda f: size * (5 * f["a"] + f["a"] * f["b"] + 0.01 * f["c"] * f["d"]))
-    table = ex.explain(model, "h_statistic").table
-    assert list(table["feature"] + table["feature_2"])[:2] == ["ab", "cd"]
-    assert table["estimate"][1] > 0.9 > table["estimate"][0] > 0
+    pairs = ex.explain(model, "h_statistic").table
+    assert list(pairs["feature"] + pairs["feature_2"])[:2] == ["ab", "cd"]
+    assert pairs["estimate"][1] > 0.9 > pairs["estimate"][0] > 0
 
 
 def test_pairs_the_features_that_interact_most():
@@ -110,6 +110,18 @@ def test_additive_features_cost_no_prediction_and_stay_out_of_the_report():
     )
     assert not ex.explain(model, "h_statistic").table["estimate"].any()
     assert Study.of(model, default_registry()).planned("h_statistic") is None
+
+
+def test_a_log_link_and_an_exposure_are_not_interactions():
+    pytest.importorskip("xgboost")
+    ships = table("ships").query("service > 0")
+    options = {"objective": "count:poisson", "max_depth": 1, "early_stopping": None}
+    model = ex.fit("xgboost", ships, "incidents", exposure="service", n_trees=40, **options)
+    for variant in (model, opaque(model)):
+        link = ex.explain(variant, "h_statistic")
+        assert not link.table["estimate"].any()
+        assert not link.tables["overall"]["estimate"].any()
+    assert ex.explain(model, "h_statistic", scale="response").table["estimate"][0] > 0
 
 
 def test_refusals():

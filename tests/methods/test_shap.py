@@ -129,6 +129,24 @@ def test_random_trees_equal_the_definition(seed):
     assert_allclose(shares.baseline, expectation(tree, X[0], ()), atol=1e-12)
 
 
+@pytest.mark.parametrize("depth", [40, 300])
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.99])
+def test_a_very_long_path_shares_its_leaf_equally(depth, share):
+    # Each split has a zero leaf on its left, and only the last leaf holds anything.
+    at = np.arange(2 * depth + 1)
+    is_split = (at % 2 == 0) & (at < 2 * depth)
+    tree = Tree(
+        column=at // 2,
+        threshold=np.zeros(len(at)),
+        left=np.where(is_split, at + 1, -1),
+        right=at + 2,
+        value=at == 2 * depth,
+        cover=share ** (at // 2) * (1 - at % 2 * share),
+    )
+    shares = TreeShares(TreeEnsemble.build([tree], source=range(depth), averaged=False), depth)
+    assert_allclose(shares(np.ones((1, depth))), (1 - share**depth) / depth, atol=1e-13, rtol=0)
+
+
 @pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
 def test_boosters_equal_their_own_contributions(task):
     xgboost, lightgbm = pytest.importorskip("xgboost"), pytest.importorskip("lightgbm")

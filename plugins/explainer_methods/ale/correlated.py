@@ -41,7 +41,8 @@ def partners(context: Context, features: Sequence[int]) -> dict[int, tuple[int, 
 
 
 def describe_partners(context: Context, features: Sequence[int]) -> list[str]:
-    names, pairs = context.schema.names, {}
+    names = context.schema.names
+    pairs: dict[frozenset[int], str] = {}
     for feature, (other, strength) in partners(context, features).items():
         pair = f"{names[feature]} with {names[other]} ({strength:.2f})"
         pairs.setdefault(frozenset((feature, other)), pair)
@@ -50,5 +51,5 @@ def describe_partners(context: Context, features: Sequence[int]) -> list[str]:
     return [
         f"Some features are strongly correlated: {listing(pairs.values(), 3)}. Their partial "
         "dependence averages over combinations that hardly occur, so where the two disagree, "
-        "trust these curves."
+        "prefer these curves."
     ]

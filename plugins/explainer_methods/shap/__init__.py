@@ -20,11 +20,14 @@ class Table(Protocol):
 
 @attrs.frozen(kw_only=True)
 class Shap:
-    rows: int | Table | Mapping[str, Any] | Sequence[int] | None = option(
-        None,
-        "The rows to explain: how many to draw at random, a list of positions counted from 0, or "
-        "new rows as a frame or a mapping. A single row is drawn as a waterfall.",
-        at_least=1,
+    rows: int | Table | Mapping[str, Any] | Sequence[int] | None = attrs.field(
+        default=None,
+        metadata={
+            "help": "The rows to explain: how many to draw at random, a list of positions counted "
+            "from 0, or new rows as a frame or a mapping. A single row is drawn as a waterfall.",
+            "bounds": {"at_least": 1},
+            "row_level": True,
+        },
     )
     scale: Scale = option("link", "The scale on which the parts add up.")
     max_rows: int | Literal["auto"] | None = option(

@@ -89,7 +89,7 @@ class SampledShares:
         self.baseline = payout(background).mean(axis=0)
         # Narrow tables cost more than their cells suggest, as each prediction has its overhead.
         cells = coalitions * len(background) * max(background.shape[1], 20)
-        self.affordable_rows = min(max(50_000_000 // cells, 10), 200)
+        self.affordable_rows = min(max(25_600_000 // cells, 10), 200)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         if len(X) > MAX_SAMPLED_ROWS:

@@ -20,16 +20,18 @@ from explainer_core.charts import (
     ranking,
 )
 from explainer_core.charts.curves import HEIGHT, MAX_LEVELS, MAX_PANELS
+from explainer_core.charts.scatter import bulk, packed
 from explainer_core.data.feature import MISSING
+from explainer_core.words import counted
 from explainer_methods.shap.sentences import class_axis
 from explainer_methods.shap.waterfall import waterfalls
 
 _SWARM_FEATURES = 10
-_SWARM_DOTS = 1_100
-_DEPENDENCE_DOTS = 180
+_SWARM_DOTS = 2_000
+_DEPENDENCE_DOTS = 360
 _MAX_CLASSES = 3
-_LINE = 28
-_GAP: dict[str, Any] = {"shape": "diamond", "filled": True, "size": 45, "opacity": 0.9}
+_LINE = 32
+_GAP: dict[str, Any] = {"shape": "diamond", "filled": True, "size": 36, "opacity": 0.8}
 _GAP_COLOUR = PALETTE[2]
 
 
@@ -75,13 +77,15 @@ def _rounded(values: pd.Series) -> pd.Series:
 
 def _stacked(x: pd.Series, low: float, high: float) -> pd.Series:
     """Offsets within ±0.4 that fan out where dots would overlap."""
-    place = x.groupby(((x - low) / ((high - low) or 1) * 60).round()).cumcount()
+    place = x.groupby(((x - low) / ((high - low) or 1) * 90).round()).cumcount()
     offset = (place + 1) // 2 * (-1) ** place
     return offset * min(0.1, 0.4 / max(abs(offset).max(), 1))
 
 
 def _strips(dots: pd.DataFrame, names: list[str], axis: str, coloured: Any) -> list[alt.Chart]:
     """A line of dots for each name. `dots` has `line`, `estimate`, `level` and `shade`."""
+    # Stacked in sorted order, the dots would line up in chevrons.
+    dots = dots.sample(frac=1, random_state=0)
     x = _rounded(dots["estimate"])
     offsets = x.groupby(dots["line"]).transform(_stacked, x.min(), x.max())
     dots = dots.assign(x=x, y=(dots["line"] + offsets).round(2))
@@ -94,11 +98,11 @@ def _strips(dots: pd.DataFrame, names: list[str], axis: str, coloured: Any) -> l
     }
     is_gap, is_shaded = dots["level"] == MISSING, dots["shade"].notna()
     marks = [
-        plot(dots[~is_gap & ~is_shaded], x="x", y="y").mark_circle(size=20, color=MUTED),
-        plot(dots[~is_gap & is_shaded], x="x", y="y", c="shade")
-        .mark_circle(size=20, opacity=0.85)
+        packed(dots[~is_gap & ~is_shaded], x="x", y="y").mark_circle(size=16, color=MUTED),
+        packed(dots[~is_gap & is_shaded], x="x", y="y", c="shade")
+        .mark_circle(size=16, opacity=0.85)
         .encode(color=coloured),
-        plot(dots[is_gap], x="x", y="y").mark_point(color=_GAP_COLOUR, **_GAP),
+        packed(dots[is_gap], x="x", y="y").mark_point(color=_GAP_COLOUR, **_GAP),
     ]
     zero = plot(x=[0.0]).mark_rule(color=MUTED).encode(x=place["x"])
     return [zero] + [
@@ -106,7 +110,7 @@ def _strips(dots: pd.DataFrame, names: list[str], axis: str, coloured: Any) -> l
         .transform_lookup("line", from_=lookup)
         .encode(**place)
         for mark in marks
-        if mark.data["values"]
+        if mark.data["values"][0]["x"]
     ]
 
 
@@ -158,7 +162,7 @@ def _beeswarm(
     coloured = alt.Color("c:Q", scale=scale, legend=legend)
     swarm = alt.layer(
         *_strips(dots, names, f"effect on the {axis}", coloured),
-        title=heading(title, " ".join(remarks).strip()),
+        title=heading(title, *remarks),
         height=_LINE * len(names),
     )
     return Panel(swarm, f"Single rows' SHAP values for the {axis}.", wide=wide, row_level=True)
@@ -180,7 +184,11 @@ def _dependence(part: pd.DataFrame, name: str) -> Panel:
     if "class" in part and len(classes) < part["class"].nunique():
         remarks.append(f"The first {len(classes)} classes.")
     if is_numeric:
-        layers, height = _scatter(dots, name, colour), HEIGHT
+        low, high = bulk(dots["value"].to_numpy())
+        is_far = (dots["value"] < low) | (dots["value"] > high)
+        layers, height = _scatter(dots[~is_far], name, colour), HEIGHT
+        if is_far.any():
+            remarks.append(f"{counted(int(is_far.sum()), 'outlying dot')} left out.")
         if (dots["level"] == MISSING).any():
             remarks.append("Diamonds are missing values.")
     else:
@@ -192,7 +200,7 @@ def _dependence(part: pd.DataFrame, name: str) -> Panel:
         line = pd.Index(levels).get_indexer(dots["level"])
         dots = dots.assign(line=line, shade=dots["shade"] if classes else 0, level=None)
         layers, height = _strips(dots, levels, "SHAP value", colour), max(HEIGHT, 18 * len(levels))
-    title = heading(name, " ".join(remarks).strip())
+    title = heading(name, *remarks)
     panel = alt.layer(*layers, title=title, height=height)
     return Panel(panel, f"Single rows' SHAP values against {name}.", row_level=True)
 
@@ -204,12 +212,12 @@ def _scatter(dots: pd.DataFrame, name: str, colour: Any) -> list[alt.Chart]:
     x = alt.X("x:T" if is_date else "x:Q", scale=scale, title=clean(name))
     y = alt.Y("y:Q", title="SHAP value")
     fields = {"y": "estimate"} | ({"c": "shade"} if "class" in dots else {})
-    points = plot(dots[~is_gap], x="date" if is_date else "value", **fields)
+    points = packed(dots[~is_gap], x="date" if is_date else "value", **fields)
     layers = [
         plot(y=[0.0]).mark_rule(color=MUTED).encode(y=y),
-        points.mark_circle(size=20, opacity=0.65).encode(x=x, y=y, color=colour),
+        points.mark_circle(size=16, opacity=0.55).encode(x=x, y=y, color=colour),
     ]
     if is_gap.any():
-        gaps = plot(dots[is_gap], **fields).mark_point(x="width", xOffset=9, **_GAP)
+        gaps = packed(dots[is_gap], **fields).mark_point(x="width", xOffset=9, **_GAP)
         layers.append(gaps.encode(y=y, color=colour if "class" in dots else alt.value(_GAP_COLOUR)))
     return layers

@@ -43,7 +43,9 @@ def plan(context: Context) -> dict[str, Any] | None:
         affordable = additive_rows(len(model.schema.columns))
     else:
         return None
-    return {"rows": min(max(affordable // 100 * 100, 100), 1_000)}
+    count = min(max(affordable // 100 * 100, 100), 1_000)
+    # With max_rows alone, the importance would run over every partition.
+    return {"rows" if context.is_partitioned else "max_rows": count}
 
 
 def compute(context: Context, options: Shap) -> Findings:
@@ -54,12 +56,13 @@ def compute(context: Context, options: Shap) -> Findings:
     shares = _choose(context, payout, options)
     cells = len(schema.features) * schema.n_outputs
     if chosen is None:
-        count = options.max_rows if options.rows is None else options.rows
+        count = options.rows if isinstance(options.rows, int) else options.max_rows
         if count == "auto":
             count = min(shares.affordable_rows, DEFAULT_ROWS, DEFAULT_TABLE_ROWS // cells)
             count = max(int(float(f"{count:.2g}")), 10)
-        assert count is None or isinstance(count, int)
-        chosen = context.sampled_rows(count)
+        # A pool's own size would mean nothing to the reader, who is told of the partitions below.
+        sampler = attrs.evolve(context, notes=[]) if context.is_partitioned else context
+        chosen = sampler.sampled_rows(count)
     if len(chosen) * cells > MAX_TABLE_ROWS:
         raise ExplainerError(
             f"SHAP values for {len(chosen):,} rows would fill {len(chosen) * cells:,} rows of "
@@ -72,7 +75,7 @@ def compute(context: Context, options: Shap) -> Findings:
     if context.is_partitioned and options.rows is None and not isinstance(shares, SampledShares):
         sums = list(context.each_partition(_summed_sizes, (payout, shares), chosen))
         total = sum(count for _, count in sums)
-        sizes = sum(summed for summed, _ in sums) / total
+        sizes = np.sum([summed for summed, _ in sums], axis=0) / total
         context.note(
             f"The importance covers all {total:,} rows. The single values are for {len(chosen):,} "
             "of them, drawn at random across the partitions."
@@ -91,7 +94,7 @@ def compute(context: Context, options: Shap) -> Findings:
         describe_row(table, axis) if is_single else describe_importance(importance, parts, axis),
         tables={"importance": importance},
         details=details,
-        row_level=("table", "importance") if is_single else ("table",),
+        row_level=["table", "importance"] if is_single else ["table"],
     )
 
 

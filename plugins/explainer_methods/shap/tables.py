@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core import ExplainerError, Result, Rows
+from explainer_core import Result, Rows
 from explainer_core.data.feature import MISSING
 from explainer_core.data.schema import Schema
 
@@ -70,8 +70,6 @@ def to_shap(result: Result) -> Any:
     import shap
 
     table = result.table
-    if "model" in table:
-        raise ExplainerError("to_shap takes the result for one model, not a comparison.")
     names = list(table["feature"].unique())
     classes = list(table["class"].unique()) if "class" in table else None
     shape = (-1, len(names), len(classes)) if classes else (-1, len(names))

@@ -33,7 +33,9 @@ class TreeShares:
         survey(trees.nodes, trees.roots, trees.depth, trees.cover, *found, path)
 
         # n points are exact to degree 2n - 1, and a path over d columns has degree d - 1.
-        self.sizes = (most_columns + 1) // 2
+        # Past 40 columns fewer will do, as the error falls like exp(-4 n² / d).
+        enough = np.ceil(3.2 * np.sqrt(most_columns)).astype(np.int64)
+        self.sizes = np.minimum((most_columns + 1) // 2, enough)
         self.rules = np.zeros((self.sizes.max() + 1, max(self.sizes.max(), 1), 2))
         for size in set(self.sizes.tolist()) - {0}:
             self.rules[size, :size] = _gauss_legendre(size)
