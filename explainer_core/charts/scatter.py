@@ -108,7 +108,7 @@ def box_table(
         high = np.where(own <= q3 + 1.5 * (q3 - q1), own, q3).max(axis=0)
         boxes.append((np.full(len(low), len(own)), low, q1, median, q3, high))
     columns = dict(zip(("n_rows", *QUARTILES), zip(*boxes, strict=True), strict=True))
-    return schema.by_class(positions(feature, points).drop(columns="value"), **columns)  # type: ignore[arg-type]
+    return schema.by_class(positions(feature, points).drop(columns="value"), **columns)
 
 
 def _is_discrete(seen: np.ndarray) -> bool:
@@ -175,7 +175,7 @@ def row_panels(
             chart = box_chart(own["boxes"], **looks)
         else:
             chart = curve_chart(own["trend"], **looks)
-        panels.append(Panel(chart, f"{axis}: {title}.", row_level=has_dots))
+        panels.append(Panel(chart, f"{axis}: {title}.", row_level=bool(has_dots)))
     return panels
 
 
@@ -247,10 +247,14 @@ def box_chart(
     def x(field: str) -> alt.X:
         return alt.X(f"{field}:Q", scale=scale, title=clean(axis))
 
-    return alt.layer(
-        alt.Chart().mark_rule().encode(x=x("low"), x2="high:Q", **shared),
-        alt.Chart().mark_bar(size=size, opacity=0.45).encode(x=x("q1"), x2="q3:Q", **shared),
-        alt.Chart().mark_tick(size=size, thickness=2.5, opacity=1).encode(x=x("median"), **shared),
+    return alt.LayerChart(
+        layer=[
+            alt.Chart().mark_rule().encode(x=x("low"), x2="high:Q", **shared),
+            alt.Chart().mark_bar(size=size, opacity=0.45).encode(x=x("q1"), x2="q3:Q", **shared),
+            alt.Chart()
+            .mark_tick(size=size, thickness=2.5, opacity=1)
+            .encode(x=x("median"), **shared),
+        ],
         data=plot(boxes, **fields).data,
         title=heading(title, remark),
         height=height,

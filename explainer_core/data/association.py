@@ -31,6 +31,9 @@ def association(rows: Rows, features: Sequence[int] | None = None) -> np.ndarray
 
 def column_association(columns: np.ndarray, is_category: Sequence[bool]) -> np.ndarray:
     """`association` for any encoded columns, on all their rows."""
+    # A number with one value can differ only by its gaps.
+    is_flat = np.fmin.reduce(columns, initial=np.inf) == np.fmax.reduce(columns, initial=-np.inf)
+    is_category = list(is_flat | np.array(is_category, dtype=bool))
     numbers = [at for at, category in enumerate(is_category) if not category]
     codes = {
         at: np.unique(columns[:, at], return_inverse=True)[1]

@@ -53,6 +53,11 @@ def test_numbers_that_hardly_overlap_get_zero():
     assert_allclose(association(rows), [[1, 0, 1], [0, 1, 1], [1, 1, 1]])
 
 
+def test_a_number_that_differs_only_by_its_gaps_counts_as_a_category():
+    x = np.arange(100.0)
+    assert association(rows_of(x=x, flag=np.where(x < 50, 1, np.nan)))[0, 1] > STRONG
+
+
 def test_the_subsample_does_not_fall_in_step_with_a_cycle():
     phase = np.arange(40_000) % 4
     assert association(rows_of(a=phase, b=phase * 2.0))[0, 1] == pytest.approx(1)

@@ -42,7 +42,7 @@ def test_variable_dependence_gives_rs_out_of_bag_predictions(name):
     assert_allclose(table["value"], model.data[feature].iloc[table["row"]])
 
 
-def test_variable_dependence_on_any_model(forest):
+def test_variable_dependence_on_any_model(forest, tmp_path):
     result = ex.explain(opaque(forest), "variable_dependence")
     colour = result.table[result.table["feature"] == "colour"]
     assert_allclose(colour["estimate"], forest.predict(forest.data).ravel())
@@ -50,7 +50,8 @@ def test_variable_dependence_on_any_model(forest):
     boxes = result.tables["boxes"].query("feature == 'colour'").set_index(keys).sort_index()
     assert_allclose(boxes["median"], colour.groupby(keys)["estimate"].median())
     assert result.details["order"][0] == "x"
-    assert [drawing.row_level for drawing in result.drawings()].count(False) == 2
+    loaded = ex.load(result.save(tmp_path / "result.json"))
+    assert [drawing.row_level for drawing in loaded.drawings()].count(False) == 2
     with pytest.raises(ex.NotApplicable, match="out-of-bag"):
         ex.explain(opaque(forest), "variable_dependence", out_of_bag=True)
 

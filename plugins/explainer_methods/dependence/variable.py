@@ -21,16 +21,12 @@ def compute(context: Context, options: VariableDependence) -> Findings:
     strongest = sorted(movement, key=lambda name: -movement[name])
     details = sample.details(model, options.scale)
     details["order"] = strongest if options.features is None else list(movement)
-    accounted = listing(f"{name} ({movement[name]:.0%})" for name in strongest[:3])
+    runners_up = [name for name in strongest[1:3] if movement[name] >= 0.01]
+    others = listing(f"{name} for {movement[name]:.0%}" for name in runners_up)
     sentence = (
-        f"Taken one at a time, the features that account for most of the variation in the "
-        f"{details['axis']} are {accounted}."
+        f"Taken alone, {strongest[0]} accounts for {movement[strongest[0]]:.0%} of the variation "
+        f"in the {details['axis']}{others and '; '}{others}."
     )
-    if len(chosen) == 1:
-        sentence = (
-            f"Taken alone, {strongest[0]} accounts for {movement[strongest[0]]:.0%} of the "
-            f"variation in the {details['axis']}."
-        )
     tables = stacked(parts)
     return Findings(
         tables.pop("table"), sentence, tables=tables, details=details, row_level=["table"]

@@ -52,10 +52,10 @@ def _pairs(long: pd.DataFrame, correlation: pd.DataFrame, n_rows: int) -> Panel:
         if len(both := wide.iloc[:, [column, row]].dropna().to_numpy()):
             at = smooth_points(both[:, 0], 14)
             curves.append(placed(row, column, at, smooth(both[:, 0], both[:, 1:], at, 0.75)[:, 0]))
-    for at, name in enumerate(names):
+    for place, name in enumerate(names):
         sizes, edges = np.histogram(wide[name].dropna(), _BARS, (0, 1))
-        top = placed(at, at, edges[1:], 0.68 * sizes / max(sizes.max(), 1))
-        bars.append(placed(at, at, edges[:-1], 0).assign(x2=top["x"], y2=top["y"]))
+        top = placed(place, place, edges[1:], 0.68 * sizes / sizes.max(initial=1))
+        bars.append(placed(place, place, edges[:-1], 0).assign(x2=top["x"], y2=top["y"]))
 
     scale = alt.Scale(domain=[0, count], nice=False)
     lines = alt.Axis(
@@ -70,7 +70,8 @@ def _pairs(long: pd.DataFrame, correlation: pd.DataFrame, n_rows: int) -> Panel:
         "x": alt.X("x:Q", scale=scale, axis=lines, title=None),
         "y": alt.Y("y:Q", scale=scale, axis=lines, title=None),
     }
-    fields, colour = {"x": "x", "y": "y"}, alt.value(PRIMARY)
+    fields = {"x": "x", "y": "y"}
+    colour: Any = alt.value(PRIMARY)
     if "class" in long:
         fields["series"], colour = "series", colour_by("series", sorted(wide.index.unique()))
     words = _labels(names, correlation)

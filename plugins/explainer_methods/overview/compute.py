@@ -20,6 +20,7 @@ from explainer_methods.overview import Overview
 _DRAWN_ROWS = 2000
 #: The most columns whose every pair is measured.
 _PAIRED_COLUMNS = 200
+_WORTH_NAMING = 0.1
 
 
 @attrs.frozen(eq=False)
@@ -100,7 +101,7 @@ def _summary(feature: Feature, values: np.ndarray) -> dict[str, Any]:
         return row
     if feature.is_category:
         sizes = np.bincount(seen.astype(np.intp))
-        levels, top = counted(np.count_nonzero(sizes), "level"), feature.labels[sizes.argmax()]
+        levels, top = counted(int(np.count_nonzero(sizes)), "level"), feature.labels[sizes.argmax()]
         return row | {"note": f"{levels}, {sizes.max() / len(seen):.0%} {top}"}
     quartiles = np.quantile(seen, [0, 0.25, 0.5, 0.75, 1])
     if feature.kind == "date":
@@ -204,7 +205,7 @@ def _sentences(
         f"Across {counted(n_rows, 'row')}, there are "
         + (f"gaps in {where}." if len(gaps) else "no gaps in these columns.")
     ]
-    closest = pairs[(pairs["feature"] == target) & (pairs["estimate"] > 0)].head(3)
+    closest = pairs[(pairs["feature"] == target) & (pairs["estimate"] >= _WORTH_NAMING)].head(3)
     if len(closest):
         named = listing(f"{pair.feature_2} ({pair.estimate:.2f})" for pair in closest.itertuples())
         sentences.append(f"On a scale of 0 to 1, {target} is most associated with {named}.")
