@@ -1,0 +1,134 @@
+"""From rows to a converged posterior."""
+
+from functools import partial
+
+import attrs
+import numpy as np
+
+from explainer_backends.robust_regression import POSTERIOR, RobustRegression
+from explainer_backends.robust_regression.chains import Chains, sweep_work
+from explainer_backends.robust_regression.posterior import Posterior
+from explainer_backends.robust_regression.redundancy import redundancy
+from explainer_core import ExplainerError, FittedModel, Rows
+from explainer_core.linear.design import Design, additive_features
+from explainer_core.linear.formula import terms_of
+from explainer_core.models.uncertainty import Uncertainty
+from explainer_core.plugin import ADDITIVE, COEFFICIENTS, UNCERTAINTY
+from explainer_core.words import listing
+
+MAX_COLUMNS = 500
+MAX_ROWS = 2_000_000
+#: The limit on rows × coefficients², which is what a sweep costs.
+MAX_SIZE = 1_000_000_000
+#: The limit on chains × draws × parameters.
+MAX_VALUES = 50_000_000
+MAX_DOUBLINGS = 5
+#: The work for a chain's first run, and the most that doubling may bring it to.
+_FIRST_WORK, _MOST_WORK = 5e9, 2e12
+_DRAWS_FOR_BANDS = 8_000
+
+
+def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
+    terms = terms_of(options.formula, rows)
+    design = Design.of(terms, rows, drop_aliased=False, max_columns=MAX_COLUMNS)
+    lengths = _run_lengths(len(rows), len(design), options)
+    matrix, y = design(rows.X), rows.target - rows.offset
+    centre, scale = y.mean(), y.std(ddof=1) if len(y) > 1 and np.ptp(y) > 0 else 1.0
+    y = (y - centre) / scale
+    sigma_min = options.sigma_min or _default_sigma_min(y)
+    if sigma_min >= options.sigma_max:
+        raise ExplainerError("sigma_min must be below sigma_max.")
+    correlations = y @ matrix / max(len(y) - 1, 1)
+    cautions = tuple(redundancy(matrix, design.names))
+    unit_weight = float(rows.case_weights.mean())
+    if rows.weights is not None:
+        root = np.sqrt(rows.weights / unit_weight)
+        matrix *= root[:, None]
+        y *= root
+
+    chains = Chains(matrix, y, attrs.evolve(options, sigma_min=sigma_min), seed)
+    names = (*design.names, *(_unused(name, design.names) for name in ("sigma", "nu", "r2")))
+    for length in lengths:
+        standard, sigma, nu = chains.sample(length)
+        beta = standard * scale
+        beta[..., 0] += centre
+        r2 = standard[..., 1:] @ correlations[1:]
+        values = np.array([*np.moveaxis(beta @ design.to_raw.T, -1, 0), sigma * scale, nu, r2])
+        posterior = Posterior(design, names, values, cautions, unit_weight)
+        if posterior.converged:
+            break
+    if not posterior.converged and options.draws is None:
+        raise ExplainerError(
+            f"{posterior.convergence()} The posterior may have several modes, as when two groups "
+            "of rows follow different lines or there are too few rows for the terms. Change the "
+            "terms, or set draws to run for that long and inspect the result."
+        )
+
+    beta = beta.reshape(-1, len(design))
+    uncertainty = Uncertainty(
+        design=design,
+        covariance=np.atleast_2d(np.cov(beta, rowvar=False)),
+        wording="credible band (posterior quantiles)",
+        draws=beta[:: -(-len(beta) // _DRAWS_FOR_BANDS)].copy(),
+    )
+    return FittedModel(
+        rows=rows,
+        predictor=partial(_predict, design, beta.mean(axis=0)),
+        capabilities={
+            COEFFICIENTS: posterior.coefficients,
+            UNCERTAINTY: uncertainty,
+            ADDITIVE: additive_features(terms, rows.schema),
+            POSTERIOR: posterior,
+        },
+        estimator=posterior,
+        notes=_notes(posterior, np.median(sigma) < 1.5 * sigma_min),
+        provenance={"options": {"draws": length, "sigma_min": sigma_min}},
+    )
+
+
+def _predict(design: Design, beta: np.ndarray, X: np.ndarray) -> np.ndarray:
+    return design(X) @ beta + design.schema.offset(X)
+
+
+def _default_sigma_min(y: np.ndarray) -> float:
+    """One value of 999999999 can make 1e-5 sds far more than the other rows' whole spread."""
+    spread = float(np.median(np.abs(y - np.median(y))))
+    return float(np.clip(1e-3 * spread, 1e-14, 1e-5)) if spread > 0 else 1e-5
+
+
+def _unused(name: str, taken: list[str]) -> str:
+    return _unused(name + "_", taken) if name in taken else name
+
+
+def _run_lengths(n_rows: int, n_columns: int, options: RobustRegression) -> list[int]:
+    """The numbers of draws to try in turn. Large tables start short, since they mix quickly."""
+    if n_rows > MAX_ROWS or n_rows * n_columns**2 > MAX_SIZE:
+        raise ExplainerError(
+            f"robust_regression takes at most {min(MAX_ROWS, MAX_SIZE // n_columns**2):,} rows "
+            f"with {n_columns:,} coefficients, and there are {n_rows:,}. Use fewer terms, or fit "
+            "on a sample of the rows."
+        )
+    most = MAX_VALUES // (options.chains * (n_columns + 3))
+    if options.draws is not None:
+        if options.draws > most:
+            raise ExplainerError(f"draws can be at most {most:,} for this model and these chains.")
+        return [options.draws]
+    work = sweep_work(n_rows, n_columns)
+    first = min(most, 500 * int(np.clip(_FIRST_WORK / work / 500, 1, 10)))
+    longer = [first << times for times in range(1, MAX_DOUBLINGS + 1)]
+    return [first, *(length for length in longer if length <= min(most, _MOST_WORK / work))]
+
+
+def _notes(posterior: Posterior, at_sigma_min: bool) -> list[str]:
+    notes = []
+    if dropped := posterior.design.dropped:
+        notes.append(f"Left out {listing(dropped, 20)}, being constant on these rows.")
+    if not posterior.converged:
+        notes.append(f"{posterior.convergence()} Leave draws unset to run until they have.")
+    if at_sigma_min:
+        notes.append(
+            "σ rests on the lower end of its prior, so the intervals reflect that limit. Many "
+            "rows fit exactly: look for a term that restates the target, or a target that is "
+            "mostly one value."
+        )
+    return notes

@@ -1,0 +1,109 @@
+"""What a Bayesian model's draws show: densities, pairs and a predictive check."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Protocol
+
+import attrs
+
+from explainer_core.plugin import Capability, Method, Names, Section, hookimpl, option
+
+if TYPE_CHECKING:
+    import numpy as np
+    import pandas as pd
+
+    from explainer_core import Context, Rows
+
+
+class Draws(Protocol):
+    """What a backend provides as "posterior draws"."""
+
+    #: The coefficients and then the errors' scale, their degrees of freedom and R².
+    draws: pd.DataFrame
+    #: The names of the coefficients alone.
+    terms: tuple[str, ...]
+    cautions: tuple[str, ...]
+
+    def convergence(self) -> str:
+        """A sentence on whether the chains have converged."""
+
+    def summary(self, level: float) -> pd.DataFrame:
+        """A row for each parameter, with term, estimate, se, lower, upper and median."""
+
+    def replicate(self, rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Targets simulated for these rows, as count × rows."""
+
+
+POSTERIOR: Capability[Draws] = Capability("posterior draws")
+
+
+@attrs.frozen(kw_only=True)
+class PosteriorDensities:
+    terms: Names | None = option(None, "The coefficients, sigma, nu or r2. By default all.")
+    level: float = option(0.95, "The share of the posterior in each interval.", above=0, below=1)
+
+
+@attrs.frozen(kw_only=True)
+class PosteriorPairs:
+    terms: Names | None = option(None, "The parameters to pair. By default slopes, sigma and nu.")
+    top: int = option(6, "How many of the most correlated pairs to draw.", at_least=1, at_most=45)
+
+
+@attrs.frozen(kw_only=True)
+class PredictiveCheck:
+    level: float = option(0.95, "The level of the predictive intervals.", above=0, below=1)
+    replicates: int = option(1000, "How many data sets to simulate.", at_least=100, at_most=100_000)
+    max_rows: int | None = option(2000, "Check a sample of this many rows.", at_least=2)
+
+
+def plan_pairs(context: Context) -> dict[str, Any] | None:
+    """Pairs earn a place only where some are entangled."""
+    strong = (context.explain("posterior_pairs").table["estimate"].abs() >= 0.5).sum()
+    return {"top": min(int(strong), 3)} if strong else None
+
+
+@hookimpl
+def explainer_methods() -> list[Method]:
+    here = "explainer_methods.posterior"
+    return [
+        Method(
+            name="posterior",
+            title="Posterior densities",
+            summary="The posterior density of each coefficient, and of σ, ν and R².",
+            reading="Each curve shows which values of a parameter are credible, and the shaded "
+            "part is its highest-density interval. σ is the scale of the errors; a ν below about "
+            "10 means heavy tails, and one above 30 nearly normal errors.",
+            options=PosteriorDensities,
+            compute=f"{here}.compute:densities",
+            chart=f"{here}.chart:densities",
+            needs=(POSTERIOR,),
+            tasks=("regression",),
+            section=Section(chapter="model", order=20),
+        ),
+        Method(
+            name="posterior_pairs",
+            summary="How parameters move together across the posterior draws.",
+            reading="Each dot is one draw. A narrow slanted cloud means that the data fix a "
+            "combination of the two parameters much better than either alone.",
+            options=PosteriorPairs,
+            compute=f"{here}.compute:pairs",
+            chart=f"{here}.chart:pairs",
+            needs=(POSTERIOR,),
+            tasks=("regression",),
+            section=Section(chapter="model", order=30, plan=plan_pairs),
+            keys=("term", "term_2"),
+        ),
+        Method(
+            name="predictive_check",
+            summary="The observed target beside data sets simulated from the model.",
+            reading="If the model suits the data, the observed values look like the simulated "
+            "ones. Dots outside the band, or many rows outside their intervals, show what it "
+            "misses.",
+            options=PredictiveCheck,
+            compute=f"{here}.predictive:compute",
+            chart=f"{here}.chart:predictive_check",
+            needs=(POSTERIOR,),
+            tasks=("regression",),
+            section=Section(chapter="model", order=40),
+        ),
+    ]
