@@ -89,12 +89,13 @@ def compute(context: Context, options: Shap) -> Findings:
     if drawn is not None:
         details["dependence"] = [schema.names[at] for at in drawn]
     is_single = len(chosen) == 1
+    row_level: tuple[Any, ...] = ("table", "importance") if is_single else ("table",)
     return Findings(
         table,
         describe_row(table, axis) if is_single else describe_importance(importance, parts, axis),
         tables={"importance": importance},
         details=details,
-        row_level=["table", "importance"] if is_single else ["table"],
+        row_level=row_level,
     )
 
 
