@@ -22,3 +22,8 @@ def number(value: float, digits: int = 3) -> str:
     if math.isfinite(value) and 10 ** (digits - 1) <= abs(value) < 1e15:
         return f"{value:,.0f}"
     return f"{value + 0.0:.{digits}g}"
+
+
+def texts(given: Iterable[str]) -> tuple[str, ...]:
+    """Several texts, or a single one, as a tuple."""
+    return (given,) if isinstance(given, str) else tuple(given)

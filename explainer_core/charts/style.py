@@ -41,7 +41,9 @@ def colour_by(field: str, levels: Iterable[object], title: object = None) -> alt
     return alt.Color(
         f"{field}:N",
         scale=alt.Scale(domain=domain, **colours),
-        legend=alt.Legend(title=title and clean(title), orient="bottom", columns=columns),
+        legend=alt.Legend(
+            title=title and clean(title), orient="bottom", columns=columns, symbolOpacity=1
+        ),
     )
 
 

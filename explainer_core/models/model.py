@@ -13,6 +13,7 @@ from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.models.links import IDENTITY, Link
 from explainer_core.plugin import Capability, Scale, Task
+from explainer_core.words import texts
 
 T = TypeVar("T")
 
@@ -95,7 +96,7 @@ class FittedModel:
     holdout: Rows | None = None
     #: The underlying library's object, or a `Lazy` of it.
     _estimator: Any = None
-    notes: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    notes: tuple[str, ...] = attrs.field(default=(), converter=texts)
     #: Plain values on how it was made. A backend puts the options that it chose under "options".
     provenance: Mapping[str, Any] = attrs.field(factory=dict)
     label: str = "model"

@@ -121,5 +121,8 @@ def _cell(value: Any) -> str:
     if pd.isna(value) is True:
         return ""
     if isinstance(value, float):
-        return f"{value:.0f}" if value.is_integer() and abs(value) < 1e4 else number(value, 4)
+        if value.is_integer() and abs(value) < 1e4:
+            return f"{value:.0f}"
+        # A decimal is kept, since criteria in the thousands are compared by their differences.
+        return f"{value:,.1f}" if 1e3 <= abs(value) < 1e6 else number(value, 4)
     return str(value)

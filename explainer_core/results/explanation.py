@@ -11,6 +11,7 @@ import attrs
 import pandas as pd
 
 from explainer_core.plugin.specs import Deferred, resolve
+from explainer_core.words import texts
 
 if TYPE_CHECKING:
     from markupsafe import Markup
@@ -44,16 +45,14 @@ class Findings:
 
     table: pd.DataFrame
     #: Plain sentences. The first should stand alone, as it may open a report.
-    sentences: tuple[str, ...] = attrs.field(
-        default=(), converter=lambda text: (text,) if isinstance(text, str) else tuple(text)
-    )
+    sentences: tuple[str, ...] = attrs.field(default=(), converter=texts)
     tables: Mapping[str, pd.DataFrame] = attrs.field(factory=dict, kw_only=True)
     #: Plain values that the chart needs or that record a choice: "axis", "interval", "scale".
     details: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)
     #: The tables that hold single rows of the user's data. The main one is named "table".
-    row_level: tuple[str, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    row_level: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
     #: The tables that a page prints beside the chart, as a reader wants their figures.
-    printed: tuple[str, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    printed: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
 
 
 @attrs.frozen
@@ -72,7 +71,7 @@ class Result(Findings):
 
     title: str
     reading: str = ""
-    notes: tuple[str, ...] = attrs.field(default=(), converter=tuple)
+    notes: tuple[str, ...] = attrs.field(default=(), converter=texts)
     provenance: Mapping[str, Any] = attrs.field(factory=dict)
     #: The method's chart function, or the finished drawings of a result that has none at hand.
     draw: Deferred | tuple[Drawing, ...] = ()
