@@ -49,6 +49,8 @@ def wrap(
         raise ExplainerError("This is a model already. To explain other rows, give them as data=.")
     if y is not None and target is not None:
         raise ExplainerError("y and target mean the same. Give one of them.")
+    if getattr(X, "ndim", 2) == 1 and not getattr(X.dtype, "names", None):
+        raise ExplainerError("X must be a table. Give a single column as a table of one column.")
     registry = _wrappers_of(registry or default_registry())
     frame, target = with_column(remembering_form(X), target if y is None else y, "target")
     if frame.empty:

@@ -104,12 +104,13 @@ def sklearn_signature(estimator: Any, frame: pd.DataFrame, registry: Registry) -
     names, classes = (getattr(estimator, key, None) for key in ("feature_names_in_", "classes_"))
     if classes is not None and np.ndim(classes[0]) > 0:
         raise several_targets(name)
+    flags = getattr(estimator, "is_categorical_", None)
     return Signature(
         columns=None if names is None else list(names),
         n_columns=getattr(estimator, "n_features_in_", None),
         classes=None if classes is None else np.asarray(classes).tolist(),
         is_regressor=is_regressor(estimator),
-        categories=np.flatnonzero(getattr(estimator, "is_categorical_", None)).tolist(),
+        categories=() if flags is None else np.flatnonzero(flags).tolist(),
     )
 
 

@@ -95,6 +95,7 @@ def test_other_objectives_follow_the_target(objective):
         ("regression", {"objective": "reg:logistic"}, "from 0 to 1"),
         ("regression", {"objective": "reg:squarederror", "exposure": np.ones(300)}, "exposure"),
         ("multiclass", {"offset": "x"}, "more than two classes"),
+        ("regression", {"holdout": 0.999}, "fewer than two"),
         ("binary", {"objective": "poisson"}, "numeric target"),
     ],
 )

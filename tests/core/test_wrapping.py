@@ -223,6 +223,7 @@ def _mistakes():
         ((linear_model.Ridge, X, y), {}, "is a class"),
         (("forest", X, y), {}, "cannot take a str"),
         ((ridge, X, y[:5]), {}, "one value for each of the 300 rows"),
+        ((ridge, X["x"], y), {}, "must be a table"),
         ((ridge, X[:0], y[:0]), {}, "empty"),
         ((ridge, X.drop(columns="x"), y), {}, "lacks the column 'x'"),
         ((ridge, X.to_numpy()[:, :2], y), {}, "4 columns"),

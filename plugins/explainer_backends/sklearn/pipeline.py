@@ -59,8 +59,10 @@ def wrap(pipeline: Any, rows: Rows, registry: Registry) -> FittedModel:
         return _composed(_Parts(pipeline, steps, rows, registry))
     except NotApplicable as refusal:
         model = generic.wrap(pipeline, rows, registry)
-        lacking = dict.fromkeys((TREES, OUT_OF_BAG), NotApplicable(*refusal.args))
-        return attrs.evolve(model, capabilities={**model.capabilities, **lacking})
+        reason = NotApplicable(*refusal.args)
+        return attrs.evolve(
+            model, capabilities={**model.capabilities, TREES: reason, OUT_OF_BAG: reason}
+        )
 
 
 def _transformers(pipeline: Any) -> list[Any]:

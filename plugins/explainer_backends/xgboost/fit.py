@@ -13,6 +13,7 @@ from explainer_backends.xgboost.training import Problem, train
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.data.splits import set_aside
+from explainer_core.errors import ExplainerError
 from explainer_core.models.model import FittedModel
 from explainer_core.parallel.openmp import own_thread
 from explainer_core.parallel.runner import thread_count
@@ -31,7 +32,10 @@ def fit(rows: Rows, options: XGBoost, seed: int) -> FittedModel:
     objective = objective_for(rows, options.objective)
     held = set_aside(rows, options.holdout, rng)
     if (~held).sum() < 2:
-        held[:] = False
+        raise ExplainerError(
+            f"holdout={options.holdout} leaves fewer than two of the {len(rows):,} rows to fit on. "
+            "Give a smaller share, or 0."
+        )
     fitted = np.flatnonzero(~held)
     chosen = _chosen(options, objective, len(rows), len(fitted))
     problem = Problem.of(rows, fitted, objective)
