@@ -153,7 +153,7 @@ def test_an_aliased_column_leaves_the_rest_of_its_term():
 
 
 def test_complete_separation_is_left_out_unless_kept():
-    data, rng = numbers(80, 3)
+    data, _ = numbers(80, 3)
     data["y"] = data["x1"] > 0
     model = fit(data)
     assert noted(model, "complete separation", "such as x1.")
@@ -246,3 +246,11 @@ def test_a_row_with_a_gap_is_predicted_as_missing():
     model = fit(data)
     assert_allclose(model.estimator.predict(data)["estimate"], model.predict(data))
     assert np.isnan(model.predict(data)).sum() == 300 - len(model.rows) > 0
+
+
+def test_narrowing_keeps_many_modest_terms():
+    data, rng = numbers(1000, 60)
+    data["y"] = data.iloc[:, :30].sum(axis=1) * 0.2 + rng.normal(size=1000)
+    result = ex.explain(fit(data), "model_ranking", max_models=10)
+    assert set(data.columns[:30]) <= set(result.table["terms"][0].split(" + "))
+    assert "shared terms)" in result.tables["best"]["terms"][0]

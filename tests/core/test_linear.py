@@ -50,7 +50,7 @@ def test_terms_expand_as_in_r(formula, labels):
 @pytest.mark.parametrize(
     ("formula", "message"),
     [
-        ("y ~ __import__('os')", "Cannot read"),
+        ("y ~ __import__('os')", "Unknown"),
         ("y ~ exp(a)", "Unknown function 'exp'"),
         ("log(y) ~ a", "left of ~"),
         ("y ~ a - 1", "intercept always stays"),

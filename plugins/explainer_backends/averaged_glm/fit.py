@@ -33,9 +33,10 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
     if options.tune:
         tuning = tune(rows, family, options, seed=seed)
         count, kind = min(tuning.n_models, len(found.order)), tuning.average
-        notes.append(f"Cross-validation chose the {kind} average of {counted(count, 'model')}.")
     else:
         count = _set_size(found, options)
+    how = ", as cross-validation chose" * options.tune
+    notes.append(f"The fit is the {kind} average of {counted(count, 'model')}{how}.")
     averaged = Average(found, model_weights(found, count, options, seed))
     estimator = AveragedModel(found, averaged, options, kind)
     return FittedModel(

@@ -29,7 +29,7 @@ _ROWS_PER_QR = 8192
 def work(family: Family, n_rows: int, width: Any) -> Any:
     """What a fit with this many columns costs, in multiplications an iteration, roughly."""
     if family.is_linear:
-        return 2.0 * width**2 + 500
+        return width**2 * (2 + width / 3) + 500
     return n_rows * (width**2 / 2 + 4 * width + (20 if family.name == "binomial" else 100))
 
 

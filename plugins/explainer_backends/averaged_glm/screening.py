@@ -71,7 +71,7 @@ class Screen:
             return (self._cross[span.start, -1] ** 2 / size, 1) if size > _TOLERANCE else (0, 0)
         sizes, axes = np.linalg.eigh(self._cross[span, span])
         real = sizes > _TOLERANCE
-        return np.sum((self._cross[-1, span] @ axes[:, real]) ** 2 / sizes[real]), real.sum()
+        return np.sum((self._cross[-1, span] @ axes[:, real]) ** 2 / sizes[real]), int(sum(real))
 
     def _sweep(self, column: int) -> None:
         pivot = self._cross[column, column]

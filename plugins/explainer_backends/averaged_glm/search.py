@@ -94,7 +94,7 @@ def search(rows: Rows, family: Family, options: AveragedGlm) -> Search:
     problem[values == np.inf] = TOO_FEW_ROWS
 
     worst_kept = _KEPT[options.separated]
-    for code in np.flatnonzero(np.bincount(problem)[1:]) + 1:
+    for code in (np.flatnonzero(np.bincount(problem)[1:]) + 1).tolist():
         notes.append(_describe(code, code <= worst_kept, problem, candidates, fitter, criterion))
     ranked = np.flatnonzero(problem <= worst_kept)
     if not len(ranked):
@@ -167,4 +167,4 @@ def _describe(
             f"The ranking holds {text} Such a coefficient and its error mean nothing; merge rare "
             'levels, or set separated="drop".'
         )
-    return f"Left out {text}" + ' Set separated="keep" to rank them.' * bool(code < UNCONVERGED)
+    return f"Left out {text}" + ' Set separated="keep" to rank them.' * (code < UNCONVERGED)

@@ -20,8 +20,6 @@ MAX_WORK = 1e12
 #: Where narrowing is allowed, the most that is searched whole, and the size of a narrowed search.
 _WHOLE_CANDIDATES, _WHOLE_WORK = 2**20, 1e10
 _NARROWED_TERMS, _NARROWED_WORK = 12, 1.5e9
-#: A gain in the criterion that leaves the models without the term a weight of about 1e-7.
-_DECISIVE = 32
 
 
 def candidate_space(
@@ -61,7 +59,8 @@ def search_work(family: Family, n_rows: int, candidates: Candidates) -> float:
 
 def _fixed_terms(options: AveragedGlm, terms: Sequence[Term], rows: Rows) -> list[Term]:
     """The terms named in `fixed`, with their margins."""
-    labels, named = {term.label: term for term in terms}, []
+    labels = {term.label: term for term in terms}
+    named: list[Term] = []
     for name in options.fixed:
         # An offset, which R asks to have fixed, gives no term and always stays anyway.
         wanted = [labels[name]] if name in labels else parse(name, rows.source).terms
@@ -85,7 +84,7 @@ def _with_margins(chosen: Sequence[Term], terms: Sequence[Term]) -> list[Term]:
 def _narrowed(
     design: Design, fixed: list[Term], rows: Rows, family: Family, options: AveragedGlm
 ) -> tuple[Design, Candidates, str]:
-    """Fix the terms whose place is beyond doubt, search the next strongest, and drop the rest."""
+    """Fix the terms that are clearly needed, search the next strongest, and drop the rest."""
     widths = {term: span.stop - span.start for term, span in design.spans.items()}
     penalty = np.log(len(rows)) if options.criterion == "BIC" else 2
     screen = Screen(design, rows, family, penalty)
@@ -93,10 +92,13 @@ def _narrowed(
     for term in chosen:
         screen.enter(term)
     room = (options.max_terms or len(widths) + 1) - len(chosen)
-    n_searched, found = 0, []
+    # Among this many useless terms, the luckiest seldom gains as much.
+    decisive = 2 * np.log(len(widths)) + 4
+    n_searched = 0
+    found: list[Term] = []
     while (step := screen.strongest()) is not None:
         term, gain = step
-        if gain < _DECISIVE or len(found) - n_searched >= room - 1:
+        if gain < decisive or len(found) - n_searched >= room - 1:
             width = 1 + sum(widths[held] for held in (*chosen, *found, term))
             cost = 2 ** (n_searched + 1) * work(family, len(rows), width)
             if n_searched == _NARROWED_TERMS or (n_searched >= 2 and cost > _NARROWED_WORK):

@@ -90,7 +90,7 @@ def cos_squared(fitted: np.ndarray) -> np.ndarray:
         # diag((DRD)^½) / d, written so that it stays exact as a d goes to zero.
         left, _, right = np.linalg.svd(root * d, full_matrices=False)
         d, previous = np.einsum("ki,ki->i", left @ right, root), d
-        if abs(d - previous).max() < 1e-11:
+        if abs(d - previous).max() <= 1e-8:
             break
     return d**2 / np.sum(d**2)
 

@@ -1,5 +1,7 @@
 """Draws coefficients as dots with whiskers, on one axis or each on a scale of its own."""
 
+from typing import Any
+
 import altair as alt
 import numpy as np
 import pandas as pd
@@ -51,8 +53,9 @@ def chart(result: Result) -> list[Panel]:
     )
     fields = ["term", "at", "start", "end", "text", "estimate", "lower", "upper"]
     terms = [clean(term) for term in table["term"].unique()]
-    place = {"y": alt.Y("term:N", scale=alt.Scale(domain=terms), title=None)}
-    colour, shown, count = alt.value(PRIMARY), ["term:N", "estimate:Q", "lower:Q", "upper:Q"], 1
+    place: dict[str, Any] = {"y": alt.Y("term:N", scale=alt.Scale(domain=terms), title=None)}
+    colour: Any = alt.value(PRIMARY)
+    shown, count = ["term:N", "estimate:Q", "lower:Q", "upper:Q"], 1
     if "series" in table:
         series = [clean(name) for name in table["series"].unique()]
         place["yOffset"] = alt.YOffset("series:N", scale=alt.Scale(domain=series))

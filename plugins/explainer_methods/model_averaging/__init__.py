@@ -74,8 +74,8 @@ def _plan_tuning(context: Context) -> dict[str, Any] | None:
 
 def _plan_lines(context: Context) -> dict[str, Any] | None:
     model = context.model.require(AVERAGING)
-    features = model.features_by_importance()[:6]
-    return {"features": features} if features and model.n_models > 1 else None
+    features = model.features_by_importance()[:4]
+    return {"features": features, "max_models": 8} if features and model.n_models > 1 else None
 
 
 @hookimpl

@@ -16,7 +16,7 @@ from explainer_core.models.sweeps import Sweep
 from explainer_core.words import counted, number
 from explainer_methods.model_averaging import AVERAGING, ComponentLines
 
-_LEADING, _DRAWN_MODELS, _DRAWN_POINTS = 6, 12, 13
+_LEADING, _DRAWN_MODELS = 6, 12
 
 
 def compute(context: Context, options: ComponentLines) -> Findings:
@@ -43,8 +43,9 @@ def compute(context: Context, options: ComponentLines) -> Findings:
         prediction_name(context.model, options.scale),
         max(spreads, key=spreads.__getitem__),
     )
+    which = f"best {len(members):,} of the " * (len(members) < model.n_models)
     sentence = (
-        f"The best {len(members):,} of the {model.n_models:,} averaged models disagree most along "
+        f"The {which}{model.n_models:,} averaged models disagree most along "
         f"{widest}, by up to {number(spreads[widest])} in {axis}."
     )
     if len(members) == 1:
@@ -106,12 +107,8 @@ def chart(result: Result) -> list[Panel]:
 
 
 def _thin_lines(own: pd.DataFrame) -> alt.Chart:
-    """The single models, on the points nearest to even steps, which keeps the page small."""
-    points = own["value"].unique()
-    steps = np.linspace(points.min(), points.max(), _DRAWN_POINTS)
-    own = own[own["value"].isin(points[abs(points[:, None] - steps).argmin(axis=0)])]
     is_date = "date" in own and own["date"].notna().any()
     lines = plot(own, value="date" if is_date else "value", estimate="estimate", rank="rank")
-    lines = lines.mark_line(color=MUTED, strokeWidth=1, opacity=0.6, interpolate="monotone")
+    lines = lines.mark_line(color=MUTED, strokeWidth=1, opacity=0.6)
     x = "value:T" if is_date else "value:Q"
     return lines.encode(x=x, y="estimate:Q", detail="rank:O", tooltip="rank:O")

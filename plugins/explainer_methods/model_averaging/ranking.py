@@ -13,6 +13,7 @@ from explainer_methods.model_averaging.protocol import as_fitted
 
 MAX_WITH_COEFFICIENTS = 500
 _PRINTED, _DRAWN_MODELS, _DRAWN_TERMS = 10, 20, 25
+_SHARED_SPELT_OUT = 6
 _STATES = ("averaged", "not averaged")
 
 
@@ -22,6 +23,7 @@ def compute(context: Context, options: ModelRanking) -> Findings:
     if len(table) < model.n_ranked:
         context.note(f"The best {len(table):,} of {model.n_ranked:,} candidates are listed.")
     best = table.head(_PRINTED).drop(columns=["averaged", "average_weight"])
+    best["terms"] = _shortened(best["terms"])
     tables = {
         "best": best.rename(columns={"criterion": model.criterion}),
         "coefficients": model.component_coefficients(min(len(table), MAX_WITH_COEFFICIENTS)),
@@ -32,10 +34,10 @@ def compute(context: Context, options: ModelRanking) -> Findings:
     terms = listing(first["terms"].split(" + "), 8)
     sentences = [
         f"Of {counted(model.n_ranked, 'candidate model')}, the best by {model.criterion} holds "
-        f"{'no term' if terms == INTERCEPT else terms} and has "
+        f"{'no term' if terms == INTERCEPT else terms}, with "
         f"{first['weight']:.0%} of the weight.",
         f"The {model.average} average takes the best {counted(model.n_models, 'model')}, with "
-        f"{model.coverage:.1%} of that weight, and weights them by {model.weighted_by}.",
+        f"{model.coverage:.1%} in all, and weights them by {model.weighted_by}.",
     ]
     if "problem" in table and first["problem"]:
         sentences.append(f"The best model suffers from {first['problem']}.")
@@ -46,6 +48,16 @@ def compute(context: Context, options: ModelRanking) -> Findings:
         "n_models": model.n_models,
     }
     return Findings(table, sentences, tables=tables, details=details, printed=["best"])
+
+
+def _shortened(labels: pd.Series) -> list[str]:
+    """The models' terms, with a long run that they all share reduced to its count."""
+    models = [label.split(" + ") for label in labels]
+    shared = set(models[0]).intersection(*models)
+    if len(shared) <= _SHARED_SPELT_OUT:
+        return list(labels)
+    lead = f"({len(shared):,} shared terms)"
+    return [" + ".join([lead, *(t for t in terms if t not in shared)]) for terms in models]
 
 
 def chart(result: Result) -> list[Panel]:
