@@ -419,6 +419,7 @@ def test_sampling_and_spare_trees_are_noted():
         ("vimp", {"block_size": 0}, "at least 1"),
         ("vimp", {"features": ["aa"]}, "Did you mean 'a'"),
         ("vimp", {"data": normal_table(5)}, "true values"),
+        ("vimp", {"data": normal_table(1, "abcdy")}, "two scored rows"),
         ("vimp_pairs", {"features": ["a"]}, "two features"),
         ("vimp", {}, "predictions that are missing"),
     ],

@@ -48,8 +48,6 @@ def compute(context: Context, options: Vimp) -> Findings:
             context.note(f"No scored row is of class {listing(absent)}, so there are no values.")
         if lone := [name for name in sizes if sizes[name] == 1]:
             context.note(f"One scored row gives no interval for class {listing(lone)}.")
-    if count[0, 0] == 1:
-        context.note("One scored row gives no interval: its limits are the estimate itself.")
 
     pool = " and the pool of shuffled values" if options.noise == "permute" else ""
     details = measured.details | {

@@ -118,8 +118,10 @@ def _repeats(n_rows: int, n_blocks: int, with_pairs: bool) -> int:
 
 
 def _checked(context: Context, tally: Tally) -> Tally:
-    if not tally.weights.any():
-        raise NotApplicable("No row that could be scored has a weight above zero. Give other rows.")
+    if tally.n_rows < 2:
+        raise NotApplicable(
+            "Importance needs two scored rows with a weight above zero. Give more as data=."
+        )
     if not (np.isfinite(tally.rises).all() and np.isfinite(tally.differences).all()):
         raise ExplainerError(
             f"The {context.model.label} model gave predictions that are missing or too large to "

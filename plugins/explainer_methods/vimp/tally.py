@@ -36,6 +36,11 @@ class Tally:
     #: The weight behind each batch.
     weights: np.ndarray
 
+    @property
+    def n_rows(self) -> int:
+        """How many rows were scored with a weight above zero."""
+        return int(self.rises[0, 0, 0])
+
     def __add__(self, other: "Tally") -> "Tally":
         return Tally(
             self.rises + other.rises,
