@@ -86,3 +86,17 @@ def test_coefficient_charts_name_the_average(mixed):
     assert "predicts with the conditional average" in alone
     both = ex.compare({"a": mixed, "b": conditional}, "coefficients")
     assert "b (conditional average)" in str(both.chart().to_dict())
+
+
+def test_a_fold_may_lack_a_class():
+    data = pd.DataFrame({"x": np.arange(30.0), "y": np.arange(30) == 12})
+    model = ex.fit("averaged_glm", data, target="y")
+    assert "no better than chance" in ex.explain(model, "tuning_curve", repeats=1).summary()
+
+
+def test_impossible_held_out_means_are_refused():
+    x = np.r_[np.linspace(0, 1, 29), 5]
+    data = pd.DataFrame({"x": x, "y": 1 / (1.2 - x.clip(max=1)) + np.arange(30) % 2 / 10})
+    model = ex.fit("averaged_glm", data, target="y", family="gamma")
+    with pytest.raises(ex.NotApplicable, match='link="log"'):
+        ex.explain(model, "tuning_curve", repeats=1)

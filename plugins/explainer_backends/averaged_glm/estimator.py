@@ -46,6 +46,11 @@ class AveragedModel:
         return NAMES.get(self.options.weighting, self.criterion)
 
     @property
+    def remarks(self) -> tuple[str, ...]:
+        """How the search was narrowed, and what was wrong with any candidates."""
+        return self.search.notes
+
+    @property
     def n_ranked(self) -> int:
         return len(self.search.order)
 

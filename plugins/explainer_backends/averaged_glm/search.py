@@ -93,7 +93,8 @@ def search(rows: Rows, family: Family, options: AveragedGlm) -> Search:
         problem[candidates.with_descendants(adds_nothing)] = ALIASED
     problem[values == np.inf] = TOO_FEW_ROWS
 
-    worst_kept = _KEPT[options.separated]
+    # A fold may hold one class only, which every candidate separates.
+    worst_kept = _KEPT[options.separated if np.ptp(fitter.y) else "keep"]
     for code in (np.flatnonzero(np.bincount(problem)[1:]) + 1).tolist():
         notes.append(_describe(code, code <= worst_kept, problem, candidates, fitter, criterion))
     ranked = np.flatnonzero(problem <= worst_kept)

@@ -66,6 +66,11 @@ def tune(
     held_out, sign = held_out[:, tried], -1 if metric == "accuracy" else 1
     # A mean that is not valid, as a negative one from the inverse link, must never be chosen.
     costs = np.where(np.isfinite(held_out), sign * held_out, np.inf) * shares[:, None]
+    if np.isinf(costs.sum(axis=0)).all():
+        way = 'link="log"' if family.link.name == "inverse" else "a transform of extreme columns"
+        raise NotApplicable(
+            f"Every average predicts an impossible mean for a held-out row. Try {way}."
+        )
     best, nested = costs.sum(axis=0).argmin(), np.empty(len(costs))
     for at in range(len(costs)):
         others = [o for o in range(len(costs)) if o // n_folds == at // n_folds and o != at]

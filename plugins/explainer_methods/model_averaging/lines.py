@@ -49,7 +49,9 @@ def compute(context: Context, options: ComponentLines) -> Findings:
         f"{widest}, by up to {number(spreads[widest])} in {axis}."
     )
     if len(members) == 1:
-        sentence = f"Only the best of {counted(model.n_models, 'averaged model')} is drawn."
+        sentence = (
+            f"The best model is drawn under the average of {counted(model.n_models, 'model')}."
+        )
     details = {
         "axis": axis,
         "average": model.average,

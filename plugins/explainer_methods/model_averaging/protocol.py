@@ -26,6 +26,7 @@ class AveragedModel(Protocol):
     average: str
     criterion: str
     weighted_by: str
+    remarks: tuple[str, ...]
     n_ranked: int
     n_models: int
     coverage: float

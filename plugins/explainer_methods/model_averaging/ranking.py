@@ -41,6 +41,7 @@ def compute(context: Context, options: ModelRanking) -> Findings:
     ]
     if "problem" in table and first["problem"]:
         sentences.append(f"The best model suffers from {first['problem']}.")
+    sentences.extend(model.remarks)
     details = {
         "criterion": model.criterion,
         "average": model.average,
