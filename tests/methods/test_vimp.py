@@ -299,7 +299,7 @@ def test_all_pairs_of_200_features_take_little_memory(block_size):
     model = ex.fit("forest", frame, "y", n_trees=4, max_features=10, max_depth=6)
     ex.explain(model, "vimp_pairs", features=["x0", "x1"])
     tracemalloc.start()
-    table = ex.explain(model, "vimp_pairs", block_size=block_size).table
+    table = ex.explain(model, "vimp_pairs", block_size=block_size, threads=2).table
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(table) == 19_900

@@ -15,7 +15,7 @@ from explainer_methods.vimp.tally import Request, Tally, class_members, row_mome
 #: Blocks are pooled in at most this many batches, whose spread gives the Monte Carlo error.
 _BATCHES = 25
 _WALKS_PER_TASK = 400_000
-_CELLS_PER_TASK = 500_000
+_CELLS_PER_TASK = 200_000
 _KINDS = {"permute": kernels.SHUFFLED, "random": kernels.RANDOM, "anti": kernels.ANTI}
 
 
