@@ -5,6 +5,7 @@ from numpy.testing import assert_allclose
 
 import explainer_core as ex
 from explainer_core.data.splits import folds
+from explainer_core.plugin import REFIT
 from tests.support import mixed_table, table
 
 METHODS = ["model_ranking", "term_importance", "tuning_curve", "component_lines", "coefficients"]
@@ -88,10 +89,13 @@ def test_coefficient_charts_name_the_average(mixed):
     assert "b (conditional average)" in str(both.chart().to_dict())
 
 
-def test_a_fold_may_lack_a_class():
+def test_a_class_of_one_row_refits_but_cannot_be_tuned():
     data = pd.DataFrame({"x": np.arange(30.0), "y": np.arange(30) == 12})
     model = ex.fit("averaged_glm", data, target="y")
-    assert "no better than chance" in ex.explain(model, "tuning_curve", repeats=1).summary()
+    refit = model.require(REFIT)(model.rows.take(model.rows.target == 0))
+    assert refit.predict(data).max() < 1e-6
+    with pytest.raises(ex.NotApplicable, match="two rows of each class"):
+        ex.explain(model, "tuning_curve")
 
 
 def test_impossible_held_out_means_are_refused():

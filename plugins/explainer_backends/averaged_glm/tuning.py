@@ -23,6 +23,7 @@ _CELLS_PER_BLOCK = 1_000_000
 class Tuning:
     #: n_models, average, estimate, se and training: the held-out and the in-sample score.
     curve: pd.DataFrame
+    n_folds: int
     n_models: int
     average: AverageKind
     #: The score of choosing a setting without the rows that it is scored on.
@@ -44,6 +45,11 @@ def tune(
     metric: str = "deviance",
 ) -> Tuning:
     n_folds = min(n_folds, len(rows))
+    if rows.schema.task == "binary":
+        # A fold that lacks a class would reward any bias towards the other.
+        n_folds = min(n_folds, int(np.bincount(rows.target.astype(int), minlength=2).min()))
+        if n_folds < 2:
+            raise NotApplicable("Cross-validation needs two rows of each class. Add rows.")
     scores, sizes, largest = [], [], 1
     with progress_of("Cross-validating", repeats * n_folds) as advance:
         for repeat in range(repeats):
@@ -90,6 +96,7 @@ def tune(
     }
     return Tuning(
         curve=pd.DataFrame(curve),
+        n_folds=n_folds,
         n_models=int(best // len(KINDS) + 1),
         average=KINDS[best % len(KINDS)],
         honest=float(shares @ nested),

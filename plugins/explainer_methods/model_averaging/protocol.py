@@ -14,6 +14,7 @@ from explainer_methods.model_averaging import AVERAGING
 class Tuning(Protocol):
     #: n_models, average, estimate, se and training.
     curve: pd.DataFrame
+    n_folds: int
     n_models: int
     average: str
     honest: float

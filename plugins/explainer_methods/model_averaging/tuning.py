@@ -29,6 +29,8 @@ def compute(context: Context, options: TuningCurve) -> Findings:
         repeats=options.repeats,
         metric=options.metric,
     )
+    if tuning.n_folds < options.folds:
+        context.note(f"The rows, or those of the rarer class, allow only {tuning.n_folds} folds.")
     curve, score = tuning.curve, options.metric
     table = curve.assign(
         lower=curve["estimate"] - curve["se"],
