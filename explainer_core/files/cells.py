@@ -68,6 +68,11 @@ class Column:
         passed = [bool(test(cell)) for cell in self.distinct[codes]]
         return bool(2 * counts[passed].sum() > counts.sum()) if passed else False
 
+    def holds_numbers(self) -> bool:
+        """Whether most cells are numbers, or nearly all but one word that fills most rows."""
+        some = self.distinct[:: len(self.distinct) // 100 + 1]
+        return self.mostly(like_number) or sum(map(like_number, some)) > 0.9 * len(some)
+
     def first(self, chosen: np.ndarray) -> tuple[int, Any]:
         """The row and the cell where one of the chosen distinct cells first appears."""
         position = chosen[self.codes].argmax()
@@ -135,7 +140,7 @@ def decimal_mark(columns: Iterable[Column], dialect: Dialect) -> str | None:
         return dialect.decimal or ("," if dialect.thousands == "." else ".")
     lead = 0
     for column in columns:
-        if column.name not in dialect.text and column.filled().mostly(like_number):
+        if column.name not in dialect.text and column.filled().holds_numbers():
             for cell in column.distinct:
                 if isinstance(cell, str) and not cell.isdecimal():
                     lead += _reads(cell, ".") - _reads(cell, ",")
@@ -162,7 +167,7 @@ def typed(column: Column, decimal: str | None, dialect: Dialect, notes: list[str
         values = (words.str.lower() == "true").astype("boolean" if gaps.any() else bool)
     elif filled.mostly(like_date):
         values = _dates(filled, dialect, notes)
-    elif not filled.mostly(like_number):
+    elif not filled.holds_numbers():
         values = words
         _note_near_twins(column.name, words, notes)
     elif (codes := words.str.fullmatch(r"0\d+")).any() and not words.str.contains("[.,]").any():

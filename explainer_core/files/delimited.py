@@ -155,7 +155,7 @@ def _check_rows(
     skipped, has_codes, row = set(), False, 0
     with text.open() as lines:
         for row, line in enumerate(lines, 1):
-            wanted = row > header.row and row not in dialect.skip and has_content(line)
+            wanted = row > header.row and row not in dialect.skip and bool(has_content(line))
             if line.count(sep) != width - 1 or ('"' in line and line.count('"') % 2):
                 cells = next(text.records(chain([line], lines)), [])
                 line = sep.join(cells)

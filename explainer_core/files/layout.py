@@ -160,13 +160,14 @@ def assemble(
     _refuse_second_header(header, columns, rows, dialect)
     keep = ~(_footnotes(columns, rows, notes) | _valueless(columns, rows, dialect, notes))
     if dialect.totals != "keep":
-        for column in texts:
-            if (found := _total_labels(column, keep)).any():
-                _drop_totals(column.pointing(found), rows[found[column.codes]], dialect, notes)
-                keep &= ~found[column.codes]
+        for text in texts:
+            if (found := _total_labels(text, keep)).any():
+                _drop_totals(text.pointing(found), rows[found[text.codes]], dialect, notes)
+                keep &= ~found[text.codes]
     if not keep.any():
         raise ExplainerError(EMPTY)
-    series, index = {}, None
+    series: dict[str, pd.Series] = {}
+    index = None
     for position, column in enumerate(columns):
         if isinstance(column, Column):
             values = typed(column if keep.all() else column.only(keep), decimal, dialect, notes)

@@ -167,6 +167,13 @@ def test_codes_levels_and_booleans(read):
     assert read("a,b\n-999,1\n2,3\n", missing=["-999"])["a"].isna().tolist() == [True, False]
 
 
+def test_a_word_in_most_rows_does_not_turn_numbers_into_levels(read):
+    content = "a;b\n" + "".join(f"{row},5;1\nlost;2\nlost;3\n" for row in range(12))
+    with pytest.raises(ex.ExplainerError, match="--missing lost"):
+        read(content)
+    assert read(content, missing=["lost"])["a"].max() == 11.5
+
+
 def test_names_of_rows_and_columns(read):
     assert read(",mpg\nFiat,32.4\nVolvo,21.4\n").index.tolist() == ["Fiat", "Volvo"]
     assert list(read("a,,c\n1,2,3\n4,5,6\n")) == ["a", "column 2", "c"]

@@ -71,5 +71,5 @@ def _run_on(shared: Any, task: tuple[int, int, int, np.ndarray]) -> np.ndarray:
     draws = np.empty((count, len(state)))
     rng = np.random.default_rng([seed, chain, position])
     # A cluster hands over read-only arrays, for which the kernel would be compiled again.
-    sweep(np.require(columns, requirements="CW"), prior.copy(), state.copy(), draws, rng)
+    sweep(np.require(columns, requirements=["C", "W"]), prior.copy(), state.copy(), draws, rng)
     return draws
