@@ -65,7 +65,7 @@ def as_pygam(fitted: Fit) -> Any:
         reads = [rows.schema.positions[offset.column] for offset in rows.schema.offsets]
         terms.append(BasisTerm("offset", reads, rows.schema.offset, np.zeros(1)))
         spans.append(slice(size, size + 1))
-        p_values.append(np.nan)
+        p_values.append(1.0)  # It is not tested, but pyGAM's summary needs a number.
     order = np.r_[*spans, 0]
 
     named = {"distribution": _DISTRIBUTIONS.get(family.name, family.name), "link": family.link.name}

@@ -12,6 +12,15 @@ def choose_knots(distinct: np.ndarray) -> np.ndarray:
     return distinct if len(distinct) <= MAX_KNOTS else distinct[_sampled(len(distinct))]
 
 
+def few_knots(distinct: np.ndarray, count: int) -> np.ndarray:
+    """Knots by rank, and on both sides of the widest gap so that no value lies within it."""
+    widest = np.diff(distinct).argmax()
+    ranks = list({0, widest, widest + 1, len(distinct) - 1})
+    # Ranks crowd towards the ends, where the values thin out.
+    shares = np.sin(np.linspace(0, np.pi / 2, max(count - len(ranks), 0) + 2)) ** 2
+    return distinct[np.unique([*ranks, *np.round(shares * (len(distinct) - 1))]).astype(np.intp)]
+
+
 @lru_cache(maxsize=32)
 def _sampled(count: int) -> np.ndarray:
     """The positions that R draws with `set.seed(1); sample(count, 2000)`, sorted.

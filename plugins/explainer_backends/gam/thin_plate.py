@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from explainer_backends.gam.knots import choose_knots
+from explainer_backends.gam.knots import choose_knots, few_knots
 from explainer_backends.gam.splines import Splines
 
 #: Up to this many knots, finding all the eigenvectors is quicker than searching for a few.
@@ -32,7 +32,8 @@ def thin_plate(x: np.ndarray, k: int) -> Basis:
     ordered = np.sort(x) - shift
     scale = float(np.sqrt(np.mean(ordered**2)))
     ordered /= scale
-    knots = choose_knots(ordered[np.diff(ordered, prepend=-np.inf) > 0])
+    distinct = ordered[np.diff(ordered, prepend=-np.inf) > 0]
+    knots = choose_knots(distinct)
     k = min(k, len(knots))
     vectors, is_resolved = _leading_eigenvectors(knots, k)
     if is_resolved:
@@ -40,14 +41,14 @@ def thin_plate(x: np.ndarray, k: int) -> Basis:
         ends = np.column_stack([np.ones_like(knots), knots])
         curves = _integrated(knots, vectors @ _complement((vectors.T @ ends)[::-1])[::-1, ::-1])
     else:
-        knots = knots[np.linspace(0, len(knots) - 1, k).round().astype(np.intp)]
+        knots = few_knots(distinct, k)
         curves = _cardinal(knots)
     line = np.zeros((len(knots) + 1, 4, 2))
     line[:, 0, 0], line[:, 0, 1], line[:, 1, 1] = 1, np.append(knots[0], knots), 1
     raw = Splines(shift, scale, knots, np.concatenate([curves, line], axis=2))
 
     means, squares = _moments(raw, ordered)
-    sizes = np.sqrt(squares)
+    sizes = np.sqrt(np.abs(squares))
     centring = _complement((means / sizes)[:, None]) / sizes[:, None]
     return _diagonalised(raw.mixed(centring))
 

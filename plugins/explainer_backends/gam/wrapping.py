@@ -16,10 +16,11 @@ from explainer_backends.gam.summary import BAND, Posterior, SmoothTerm, Summary,
 from explainer_core.data.rows import Rows
 from explainer_core.errors import NotApplicable
 from explainer_core.linear.families import Family
-from explainer_core.models.estimators import Native, Outputs, Signature, not_fitted, wrapped
+from explainer_core.models.estimators import Native, Signature, not_fitted, wrapped
 from explainer_core.models.feeding import Recoding
 from explainer_core.models.links import LINKS, Link
 from explainer_core.models.model import FittedModel, Lazy
+from explainer_core.models.outputs import Outputs
 from explainer_core.models.uncertainty import Uncertainty
 from explainer_core.parallel.runner import run_tasks
 from explainer_core.plugin import ADDITIVE, UNCERTAINTY
@@ -43,7 +44,7 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
         classes=[0, 1] if is_classifier else None,
         is_regressor=not is_classifier,
         try_gaps=False,
-        **({"categories": sorted(factors)} if hasattr(Signature, "categories") else {}),
+        categories=sorted(factors),
     )
 
 

@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 @attrs.frozen(kw_only=True)
 class RelativeRisk:
     features: Names | None = option(None, "The features to vary. By default all.")
-    reference: int | Mapping[str, Any] | None = option(
-        None,
-        "A row's position in the table, a row itself, or values by name. Any value that it does "
-        "not give is the median or the commonest level.",
-        at_least=0,
+    reference: int | Mapping[str, Any] | None = attrs.field(
+        default=None,
+        metadata={
+            "help": "A row's position in the table, a row itself, or values by name. Any value "
+            "that it does not give is the median or the commonest level.",
+            "bounds": {"at_least": 0},
+            "row_level": True,
+        },
     )
     grid: GridSpec | None = option(
         None, "How many points to evaluate, or the values by feature. By default 25; 10 for gamrr."
@@ -56,8 +59,8 @@ def explainer_methods() -> list[Method]:
             name="relative_risk",
             summary="The prediction as one feature varies, over the prediction at a reference.",
             reading="Each curve divides the prediction at a value by the prediction at the "
-            "reference, where it is 1: 1.5 is half as much again. Where the interval covers the "
-            "dashed line, the data do not tell that value from the reference.",
+            "reference. The dashed line at 1 is no change, and 1.5 is half as much again. Where a "
+            "confidence interval covers the line, the data do not tell the two values apart.",
             options=RelativeRisk,
             compute="explainer_methods.relative_risk.compute:compute",
             chart="explainer_methods.relative_risk.chart:chart",

@@ -18,6 +18,7 @@ from explainer_methods.relative_risk.reference import reference_row
 from explainer_methods.relative_risk.sentences import describe
 
 DEFAULT_POINTS = 25
+_MOST_PRINTED = 8
 
 
 def compute(context: Context, options: RelativeRisk) -> Findings:
@@ -42,6 +43,9 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
     for (at, (points, is_reference)), sweep, means in zip(
         grids.items(), sweeps, all_means, strict=True
     ):
+        if model.link.name == "identity":
+            # Sums over trees leave rounding error where a prediction is exactly zero.
+            means[np.abs(means) < 1e-13 * np.abs(means).max()] = 0
         base = _checked_base(context, means[-1])
         ratio = means[:-1] / base
         if is_gamrr:
@@ -63,7 +67,7 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
         context.note("Some predictions are below zero, where a ratio has no useful meaning.")
 
     measure, axis = _names(model)
-    details = {"axis": axis, "measure": measure, "marginal": options.marginal}
+    details = {"axis": axis, "measure": measure, "style": options.style}
     details |= {"interval": gamrr.INTERVAL} if is_gamrr else band_details(model, options.level)
     shown = list(grids) if options.marginal else range(len(schema.columns))
     held = pd.concat(
@@ -75,7 +79,8 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
         describe(table, schema, labels, measure, options),
         tables={"reference": held},
         details=details,
-        row_level=["reference"] if isinstance(options.reference, int) else [],
+        row_level=[] if options.reference is None else ["reference"],
+        printed=["reference"] if len(held) <= _MOST_PRINTED and not options.marginal else [],
     )
 
 

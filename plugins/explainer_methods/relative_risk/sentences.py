@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.data.schema import Schema
-from explainer_core.words import listing, number
+from explainer_core.words import number
 from explainer_methods.relative_risk import RelativeRisk
 
 _DESCRIBED = 3
@@ -48,19 +48,19 @@ def describe(
             limits = f" ({100 * options.level:g}% interval {span})"
         sentences.append(
             f"Against {name} = {reference[name]}, the {what} is {number(row['estimate'])}{limits} "
-            f"at {place}."
+            f"at {name} = {place}."
         )
     if options.marginal:
-        return [*sentences, "Each ratio is of mean predictions over the rows."]
-    if options.reference is None:
-        return [*sentences, "The other features are held at their medians and commonest levels."]
-    if isinstance(options.reference, int):
-        return [
-            *sentences,
-            f"The other features are held as in row {options.reference:,}, counting from 0.",
-        ]
-    held = listing((f"{name} = {value}" for name, value in reference.items()), 8)
-    return [*sentences, f"The reference is {held}."]
+        sentences.append("Each ratio is of mean predictions over the rows.")
+    elif options.reference is None:
+        sentences.append("The other features are held at their medians and commonest levels.")
+    elif isinstance(options.reference, int):
+        sentences.append(f"The other features are held as in row {options.reference:,}.")
+    else:
+        sentences.append("The other features are held at the reference given.")
+    if options.style == "gamrr":
+        sentences.append("The limits are gamRR's, and are not a confidence interval.")
+    return sentences
 
 
 def _furthest(curve: pd.DataFrame) -> pd.Series:

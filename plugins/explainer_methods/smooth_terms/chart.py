@@ -59,7 +59,7 @@ def chart(result: Result) -> list[Panel]:
 def _domain(curves: pd.DataFrame, residuals: pd.DataFrame | None) -> list[float]:
     """Room for the curves, and for bands and dots as far as they do not flatten them."""
     low, high = curves["estimate"].min(), curves["estimate"].max()
-    room = max(high - low, (curves["upper"] - curves["lower"]).median()) / 2 or 1.0
+    room = max((high - low) / 8, (curves["upper"] - curves["lower"]).median()) or 1.0
     others = pd.concat(
         [curves["lower"], curves["upper"], None if residuals is None else residuals["estimate"]]
     )

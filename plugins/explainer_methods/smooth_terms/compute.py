@@ -30,7 +30,7 @@ class Smooths(Protocol):
     drawn: list[int]
 
     def tests(self) -> pd.DataFrame:
-        """A row for each smooth: feature, edf, ref_df, statistic and p_value."""
+        """A row for each smooth: feature, edf, ref_df, statistic, p_value, any k and lambda."""
 
     def curve(self, position: int, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """One feature's smooth at encoded rows, and its standard error."""
@@ -41,6 +41,8 @@ def compute(context: Context, options: SmoothTerms) -> Findings:
     smooths: Smooths = model.require(SMOOTHS)
     table, figures = smooths.tests(), dict(smooths.figures)
     tables = {"fit": pd.DataFrame([{name: figures[name] for name in _PRINTED}])}
+    if "lambda" in table:
+        tables["penalties"], table = table[["feature", "lambda"]], table.drop(columns="lambda")
     if smooths.drawn:
         tables["curves"] = pd.concat(
             [_curve(context, smooths, at, options) for at in smooths.drawn], ignore_index=True
