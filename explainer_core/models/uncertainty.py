@@ -53,11 +53,13 @@ def mean_band(
     link = IDENTITY if scale == "link" else model.link
     # The reciprocal has a pole that limits could cross, and the log keeps a mean positive too.
     link = LOG if link.name == "inverse" else link
-    tiny = np.finfo(float).eps
-    centre = link.apply(np.clip(estimate, tiny, 1 - tiny) if link.name == "logit" else estimate)
-    half = special.ndtri((1 + level) / 2) * uncertainty.se(gradient) / link.slope(centre)
-    with np.errstate(over="ignore"):
-        return link.inverse(centre - half), link.inverse(centre + half)
+    with np.errstate(all="ignore"):
+        centre = link.apply(estimate)
+        se = uncertainty.se(gradient / link.slope(centre)[:, None])
+        limits = centre + np.outer([-1, 1], special.ndtri((1 + level) / 2) * se)
+        # A mean that has rounded to its bound, as under separation, says nothing of its limits.
+        lower, upper = link.inverse(np.where(np.isinf(centre), [[-np.inf], [np.inf]], limits))
+    return lower, upper
 
 
 def ratio_band(
