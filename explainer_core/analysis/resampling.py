@@ -62,7 +62,7 @@ def explain_with_intervals(
 
     level = result.provenance["options"].get("level", 0.95)
     draws = np.stack([_matched(table, other, keys, measured) for other in tables])
-    bounds = {}
+    bounds: dict[str, Any] = {}
     for at, name in enumerate(measured):
         prefix = "" if name == "estimate" else f"{name}_"
         refitted = pd.DataFrame(draws[:, :, at])

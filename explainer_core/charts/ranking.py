@@ -8,7 +8,6 @@ import pandas as pd
 
 from explainer_core.charts.style import (
     ACCENT,
-    MUTED,
     PRIMARY,
     clean,
     colour_by,
@@ -61,12 +60,15 @@ def ranking(
     def x(field: str) -> alt.X:
         return alt.X(f"{field}:Q", title=clean(axis), scale=scale)
 
-    main = alt.Chart().mark_bar() if bars else alt.Chart().mark_circle(size=60, opacity=1)
+    if bars:
+        # Paler where there are whiskers, which would otherwise be lost inside the bar.
+        main = alt.Chart().mark_bar(opacity=0.5 if has_interval else 0.85, height={"band": 0.8})
+    else:
+        main = alt.Chart().mark_circle(size=60, opacity=1)
     layers = [main.encode(x=x("estimate"), color=colour, tooltip=tooltips(*shown), **shared)]
     if has_interval:
-        ink = alt.value(MUTED) if bars else colour
         whiskers = alt.Chart().mark_rule(strokeWidth=1.5, clip=True)
-        layers.append(whiskers.encode(x=x("lower"), x2="upper:Q", color=ink, **shared))
+        layers.append(whiskers.encode(x=x("lower"), x2="upper:Q", color=colour, **shared))
     if rule is not None:
         line = plot(estimate=[float(rule)]).mark_rule(color=ACCENT, strokeDash=[4, 3])
         layers.append(line.encode(x=x("estimate")))

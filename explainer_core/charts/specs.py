@@ -13,7 +13,7 @@ _GREY = "#8a8f98"
 _THEME: Spec = {
     "font": "Inter, 'Segoe UI', Helvetica, Arial, sans-serif",
     "view": {"stroke": None},
-    "title": {"fontSize": 13, "fontWeight": 600, "subtitleFontSize": 11},
+    "title": {"fontSize": 13, "fontWeight": 600, "subtitleFontSize": 11, "offset": 8},
     "axis": {
         "labelFontSize": 11,
         "titleFontSize": 11,

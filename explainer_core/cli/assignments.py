@@ -68,7 +68,8 @@ def _takers(name: str, backends: Sequence[Backend], methods: Sequence[Method]) -
         choices = listing((f"{owner.name}.{name}" for owner in takers), 12, "or")
         raise ExplainerError(f"More than one thing has the option {name}. Write {choices}.")
     if not takers:
+        owners: list[Owner] = [*backends, *methods]
         raise unknown(
-            "option", name, dict.fromkeys(k for o in [*backends, *methods] for k in _keys(o))
+            "option", name, dict.fromkeys(key for owner in owners for key in _keys(owner))
         )
     return takers

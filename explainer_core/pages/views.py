@@ -33,7 +33,7 @@ class TableView:
     def is_narrow(self) -> bool:
         """Whether it fits a place in the grid of panels."""
         columns = zip(self.header, *self.rows, strict=True)
-        return sum(max(map(len, column)) + 2 for column in columns) <= 50
+        return sum(max(map(len, column)) + 2 for column in columns) <= 64
 
 
 @attrs.frozen(kw_only=True)

@@ -22,7 +22,10 @@ Fit = Callable[..., FittedModel]
 def backend_checks(name: str, registry: Registry | None = None, **options: Any) -> list[Check]:
     """The checks of a registered backend, for each task that it serves, fitted with `options`."""
     spec = (registry or default_registry()).backend(name)
-    fitter = partial(fit, name, target="y", registry=registry, **options)
+
+    def fitter(frame: pd.DataFrame, **more: Any) -> FittedModel:
+        return fit(name, frame, "y", registry=registry, **options, **more)
+
     fitted = cache(lambda task: fitter(sample_table(task)))
 
     def run(check: Callable[..., None], task: Task) -> None:

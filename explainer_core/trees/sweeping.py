@@ -60,6 +60,8 @@ def summed(
     depth = trees.depth[trees.nodes["column"] < 0].mean()
     by_bits = out_of_bag is None and len(trees.nodes) / len(trees) < 30 * depth**2
     per_task = max(1, _ROW_TREES_PER_TASK * (8 if by_bits else 1) // max(n_rows, 4096))
+    # Eight tasks at least, so that a small job still keeps every core busy.
+    per_task = min(per_task, max(16, -(-len(trees) // 8)))
     tiles = [
         (rows, some_trees)
         for rows in chunks(len(X), _BITSET_ROWS if by_bits else _WALKED_ROWS)

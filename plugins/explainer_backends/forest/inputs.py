@@ -37,7 +37,7 @@ class Inputs:
             else:
                 codes = rows.X[~np.isnan(rows.X[:, at]), at].astype(np.intp)
                 sizes = np.bincount(codes, minlength=count)
-                tables = [np.argsort(np.argsort(-sizes, kind="stable"))]
+                tables = [np.argsort(np.argsort(-sizes, kind="stable")).astype(float)]
             for table in tables:
                 recoded[len(source)] = np.append(table, np.nan)
                 source.append(at)

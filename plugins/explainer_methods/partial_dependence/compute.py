@@ -47,7 +47,7 @@ def compute(context: Context, options: PartialDependence) -> Findings:
         means = _means(shared, typical_row(rows)[None])
     else:
         parts = list(context.each_partition(_totals, shared, rows))
-        means = sum(totals for totals, _ in parts) / sum(count for _, count in parts)
+        means = np.sum([totals for totals, _ in parts], axis=0) / sum(count for _, count in parts)
 
     axis = prediction_name(model, options.scale)
     details = {"axis": axis, "scale": options.scale}
