@@ -64,6 +64,12 @@ def test_many_smooths_make_a_small_chart():
     assert len(json.dumps([drawing.spec for drawing in drawings])) < 150_000
 
 
+def test_a_curve_that_stops_short_of_far_values_says_so(model):
+    credit = ex.fit("gam", table("credit"), formula="Status ~ s(Assets) + s(Age)")
+    assert "outlying values of Assets." in ex.explain(credit, "smooth_terms").notes[0]
+    assert "outlying" not in str(ex.explain(model, "smooth_terms").notes)
+
+
 def test_a_model_with_no_smooths_is_refused():
     forest = ex.fit("forest", table("cement"), target="y", n_trees=5)
     with pytest.raises(ex.NotApplicable, match="gam"):

@@ -211,10 +211,9 @@ def summarise(fitted: Fit) -> Summary:
         score = (fitted.solution.value + _change_of_basis(layout)) / 2
     else:
         score = prediction_error(criterion, deviance, edf, len(y), posterior.scale)
-    figures = {"family": family.name, "link": family.link.name, "criterion": criterion}
-    figures |= {"score": float(score)}
-    figures |= goodness(y, fitted.mu, weights, edf, deviance, null_deviance(family, rows))
-    return Summary(posterior, terms, figures)
+    names = {"family": family.name, "link": family.link.name, "criterion": criterion}
+    figures = goodness(y, fitted.mu, weights, edf, deviance, null_deviance(family, rows))
+    return Summary(posterior, terms, {**names, "score": float(score), **figures})
 
 
 def null_deviance(family: Family, rows: Rows) -> float:

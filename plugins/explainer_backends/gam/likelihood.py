@@ -141,5 +141,6 @@ def _tilt(shared: tuple[Likelihood, np.ndarray, np.ndarray, bool], block: slice)
     source, centre, matrix, observed = shared
     design = source.design(block)
     mu = means(source.family, design @ centre + source.offset[block])
-    slope = derivatives(source.family, source.y[block], mu)[2 if observed else 1].slope
+    _, expected, actual = derivatives(source.family, source.y[block], mu)
+    slope = (actual if observed else expected).slope
     return (source.weights[block] * slope * np.einsum("ij,ij->i", design @ matrix, design)) @ design

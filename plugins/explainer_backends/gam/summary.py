@@ -24,7 +24,7 @@ class SmoothTerm:
     #: The coefficients of its first column, which settles the signs in its test.
     lead: np.ndarray
     #: Further columns for its row of the table.
-    facts: Mapping[str, float] = attrs.field(factory=dict)
+    facts: Mapping[str, Any] = attrs.field(factory=dict)
 
 
 @attrs.frozen(eq=False, kw_only=True)

@@ -45,7 +45,7 @@ def tail(statistic: float, rank: float, residual_df: float | None) -> float:
     direction uniform on a sphere. Averaging over that direction keeps tiny tails accurate.
     """
     whole, part = int(rank), rank % 1
-    count, stretch, weights = whole, np.ones((1, 1)), np.ones(1)
+    count, stretch, weights = whole, np.ones((1, 1)), np.ones((1, 1))
     if part > 0:
         larger = (1 + part + np.sqrt(1 - part**2)) / 2
         smaller = 1 + part - larger
@@ -54,9 +54,9 @@ def tail(statistic: float, rank: float, residual_df: float | None) -> float:
         count, stretch = whole + 1, (smaller + (larger - smaller) * np.sin(angles) ** 2)[None]
         if whole > 1:
             # The first whole - 1 squares hold a share of the sum that is Beta((whole - 1) / 2, 1).
-            weights = (whole - 1) * _NODES ** (whole - 2) * _WEIGHTS
+            weights = ((whole - 1) * _NODES ** (whole - 2) * _WEIGHTS)[:, None]
             stretch = _NODES[:, None] ** 2 + (1 - _NODES[:, None] ** 2) * stretch
-        weights = np.outer(weights, shares)
+        weights = weights * shares
         residual_df = residual_df and max(1, round(residual_df))
     cut = max(statistic, 0) / stretch
     if residual_df is None:

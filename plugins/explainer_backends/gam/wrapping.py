@@ -1,7 +1,7 @@
 """A user's own fitted pyGAM model, which keeps its terms, constraints and coefficients."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import attrs
@@ -153,12 +153,12 @@ class _Reading:
         columns = _Columns(model, self.feed)
         if intercepts := [at for at, term in enumerate(model.terms) if term.isintercept]:
             # Centring sets each curve's level, which pyGAM leaves confounded with the intercept.
-            centre = sum(run_tasks(_block_sums, (columns, rows.X), blocks)) / len(rows)
+            centre = reduce(np.add, run_tasks(_block_sums, (columns, rows.X), blocks)) / len(rows)
             centre[model.terms.get_coef_indices(intercepts[0])] = 0
             columns = attrs.evolve(columns, centre=centre)
         variance = np.maximum(model.distribution.V(mu=mu), np.finfo(float).tiny)
         weights = rows.case_weights * self.link.slope(eta) ** 2 / variance
-        information = sum(run_tasks(_block_gram, (columns, rows.X, weights), blocks))
+        information = reduce(np.add, run_tasks(_block_gram, (columns, rows.X, weights), blocks))
         penalty = (model._P() + model._C() if model.terms.hasconstraint else model._P()).toarray()
         spread = inverse(information + penalty, np.full(len(penalty), _RIDGE))
         residual_df = len(rows) - float(np.sum(spread * information))

@@ -1,10 +1,15 @@
 """The summary of an additive model, and each of its smooths."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from explainer_core.plugin import Capability, GridSpec, Method, Section, hookimpl, option
+
+if TYPE_CHECKING:
+    from explainer_core import Context
 
 SMOOTHS: Capability[Any] = Capability("smooth terms")
 
@@ -19,6 +24,11 @@ class SmoothTerms:
     )
 
 
+def plan(context: Context) -> dict[str, Any]:
+    # Residuals of two classes fall into two bands, which say little and crowd the curves.
+    return {"residuals": context.model.task != "binary"}
+
+
 @hookimpl
 def explainer_methods() -> list[Method]:
     return [
@@ -27,11 +37,11 @@ def explainer_methods() -> list[Method]:
             summary="A GAM's summary as mgcv gives it, and each smooth with its band.",
             reading="Each curve is what one feature adds to the prediction, centred on zero. An "
             "edf of 1 is a straight line and more means more bends; a small p-value says that the "
-            "curve is not flat. Dots are the curve plus each row's residual.",
+            "curve is not flat. Any dots are the curve plus each row's residual.",
             options=SmoothTerms,
             compute="explainer_methods.smooth_terms.compute:compute",
             chart="explainer_methods.smooth_terms.chart:chart",
             needs=(SMOOTHS,),
-            section=Section(chapter="model", order=10),
+            section=Section(chapter="model", order=10, plan=plan),
         )
     ]

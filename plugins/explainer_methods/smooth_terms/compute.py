@@ -47,6 +47,7 @@ def compute(context: Context, options: SmoothTerms) -> Findings:
         tables["curves"] = pd.concat(
             [_curve(context, smooths, at, options) for at in smooths.drawn], ignore_index=True
         )
+        _note_far_ends(context, tables["curves"], options.grid)
         if options.residuals and context.rows.y is not None:
             tables["residuals"] = _residuals(context, smooths, options.max_rows)
     context.rows_used = len(model.rows)
@@ -74,6 +75,17 @@ def _points(context: Context, position: int, grid: GridSpec) -> np.ndarray:
             return given
         return _points(context, position, SmoothTerms().grid)
     return np.linspace(*bulk(context.shared_column(position)), grid)
+
+
+def _note_far_ends(context: Context, curves: pd.DataFrame, grid: GridSpec) -> None:
+    cut = [
+        name
+        for name, values in curves.groupby("feature", sort=False)["value"]
+        if not (isinstance(grid, Mapping) and name in grid)
+        and np.ptp(values) < np.ptp(context.rows.X[:, context.schema.index(name)])
+    ]
+    if cut:
+        context.note(f"The curves stop short of a few outlying values of {listing(cut)}.")
 
 
 def _curve(context: Context, smooths: Smooths, position: int, options: SmoothTerms) -> pd.DataFrame:
