@@ -43,6 +43,7 @@ def test_every_method(model):
         table = outcome(model, name, SMALL.get(name, {}))
         if isinstance(table, str):
             lacking = [need.name for need in method.needs if model.get(need) is None]
+            lacking = lacking if model.task in method.tasks else [model.task]
             # A ratio has no meaning where the reference is predicted as zero.
             reasons = lacking or {"relative_risk": ["zero"], "error_curve": ["tree"]}[name]
             assert any(reason in table for reason in reasons), table

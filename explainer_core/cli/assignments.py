@@ -65,7 +65,7 @@ def _takers(name: str, backends: Sequence[Backend], methods: Sequence[Method]) -
     if by_backends and not (is_lone_method and by_methods):
         return by_backends
     if len(takers := by_backends + by_methods) > 1:
-        choices = listing((f"{owner.name}.{name}" for owner in takers), 12, "or")
+        choices = listing((f"{owner.name}.{name}" for owner in takers), 20, "or")
         raise ExplainerError(f"More than one thing has the option {name}. Write {choices}.")
     if not takers:
         owners: list[Owner] = [*backends, *methods]

@@ -55,7 +55,9 @@ def read_table(
     if not isinstance(path, str | PathLike):
         raise ExplainerError(f"read_table takes the path of a file, not {type(path).__name__}.")
     try:
-        return _read(Path(path).expanduser(), dialect)
+        frame = _read(file := Path(path).expanduser(), dialect)
+        frame.attrs["path"] = str(file.resolve())  # So that no result is saved over it.
+        return frame
     except FileNotFoundError:
         problem = "There is no such file. Check the name and the folder."
     except OSError as error:

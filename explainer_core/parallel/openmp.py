@@ -4,14 +4,12 @@ OpenMP ties its pool of threads to the thread that called it. A forked child inh
 that pool but not its threads, and waits for them for ever. A new thread starts a new pool.
 """
 
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_FIRST_PROCESS = os.getpid()
 
 
 @contextmanager
@@ -25,7 +23,6 @@ def own_thread() -> Iterator[Callable[..., Any]]:
 
 
 def safe_after_fork(function: Callable[[], T]) -> T:
-    if os.getpid() == _FIRST_PROCESS:
-        return function()
+    """Call a library on a new thread. A fork may have come before this module was imported."""
     with own_thread() as call:
         return call(function)

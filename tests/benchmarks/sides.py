@@ -141,9 +141,8 @@ def our_robust(folder, name):
 
     frame = load(folder, name)
     seconds, model = timed(lambda: ex.fit("robust_regression", frame, "y"))
-    least = ex.explain(model, "posterior").tables["parameters"]["ess"].min()
     slopes = ex.explain(model, "coefficients").table.set_index("term")["estimate"]
-    return 1000 * seconds / least, slopes[["Spend", "PrcntTake"]]
+    return 1000 * seconds / model.estimator.ess, slopes[["Spend", "PrcntTake"]]
 
 
 if __name__ == "__main__":

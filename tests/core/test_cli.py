@@ -58,7 +58,7 @@ def test_explain_prints_what_python_gives(explainer):
         (["report", IRIS, "--target", "Specis"], "Did you mean 'Species'"),
         (["report", IRIS, "--model", "forrest"], "Did you mean 'forest'"),
         (["report", IRIS, "-o", "ntrees=5"], "Did you mean 'n_trees'"),
-        (["report", IRIS, "-o", "max_rows=5"], "Write .*vimp.max_rows"),
+        (["report", IRIS, "-o", "max_rows=5"], "Write .*ale.max_rows"),
         (["report", IRIS, "-o", "n_trees"], "key=value"),
         (["report", IRIS, "--out", "no/folder.html"], "create the folder"),
         (["report", IRIS, "--target", "Species", "--model", "gam"], "Backends that do: forest"),

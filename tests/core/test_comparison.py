@@ -86,7 +86,8 @@ def test_refit_errors_match_the_textbook_standard_error():
 
 
 @pytest.mark.parametrize(
-    ("method", "column"), [("vimp", "lower"), ("gain_importance", "gain_lower"), ("shap", "lower")]
+    ("method", "column"),
+    [("vimp", "lower"), ("depth_vs_vimp", "depth_rank_lower"), ("shap", "lower")],
 )
 def test_any_table_gets_intervals(method, column):
     model = ex.fit("forest", mixed_table(n_rows=90), "y", n_trees=15)

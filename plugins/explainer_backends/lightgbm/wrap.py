@@ -17,6 +17,7 @@ from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
 from explainer_core.models.model import FittedModel
 from explainer_core.models.outputs import Outputs, as_chances
 from explainer_core.models.probing import agree, complete_rows
+from explainer_core.parallel.openmp import safe_after_fork
 from explainer_core.plugin.registry import Registry
 from explainer_core.trees.ensemble import TreeEnsemble
 
@@ -77,7 +78,7 @@ def _booster(estimator: Any) -> Any:
 
 
 def _header(booster: Any) -> Fields:
-    return sections(booster.model_to_string(num_iteration=1))[0]
+    return sections(safe_after_fork(lambda: booster.model_to_string(num_iteration=1)))[0]
 
 
 def _classes(estimator: Any, header: Fields) -> list[Any] | None:
@@ -133,7 +134,7 @@ def _trees(
 ) -> TreeEnsemble:
     if factor is None:
         raise NotApplicable("Under its objective, its trees do not add up to its prediction.")
-    return outputs.of_trees(flat_trees(booster.model_to_string(), factor, recoding))
+    return outputs.of_trees(flat_trees(safe_after_fork(booster.model_to_string), factor, recoding))
 
 
 def _template(estimator: Any, booster: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 from explainer_backends.xgboost import ubjson
 from explainer_backends.xgboost.objectives import LINK_OF
 from explainer_core.errors import NotApplicable
+from explainer_core.parallel.openmp import safe_after_fork
 from explainer_core.trees.ensemble import Inputs, Tree, TreeEnsemble
 
 #: These keep their base score as a margin already. The others keep it as a mean.
@@ -16,7 +17,7 @@ _BELOW = np.float32(-np.inf)
 
 
 def saved_form(booster: Any) -> dict[str, Any]:
-    return ubjson.loads(bytes(booster.save_raw("ubj")))
+    return ubjson.loads(bytes(safe_after_fork(lambda: booster.save_raw("ubj"))))
 
 
 def tree_model(saved: dict[str, Any]) -> dict[str, Any]:
