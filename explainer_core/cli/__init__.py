@@ -1,5 +1,7 @@
 """The `explainer` command. Help and listings import no heavy library."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -12,6 +14,10 @@ MISTAKE, INTERRUPTED = 2, 130
 def main() -> None:
     from explainer_core.cli.commands import app
 
+    # Loading the libraries makes millions of lasting objects. Searching them for cycles again and
+    # again, and once more on the way out, would cost over a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_where: f"Warning: {message}\n"
     try:
         app(prog_name="explainer")

@@ -58,7 +58,7 @@ def summed(
     n_rows = min(len(X), _BITSET_ROWS)
     # Bitsets pay for every node and word; walking pays for the nodes near each row's path.
     depth = trees.depth[trees.nodes["column"] < 0].mean()
-    by_bits = out_of_bag is None and len(trees.nodes) / len(trees) < 30 * depth**2
+    by_bits = out_of_bag is None and len(trees.nodes) / len(trees) < 80 * depth**2
     per_task = max(1, _ROW_TREES_PER_TASK * (8 if by_bits else 1) // max(n_rows, 4096))
     # Eight tasks at least, so that a small job still keeps every core busy.
     per_task = min(per_task, max(16, -(-len(trees) // 8)))

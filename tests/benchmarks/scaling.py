@@ -4,6 +4,7 @@ import sys
 import tempfile
 
 import numpy as np
+import polars as pl
 
 from tests.benchmarks.__main__ import run
 from tests.benchmarks.workloads import friedman
@@ -19,7 +20,7 @@ def write_table(path, n_rows, n_columns):
     frame["shop"] = np.char.add("shop ", rng.integers(0, 300, n_rows).astype(str))
     frame["y"] += 2 * (frame["region"] == "B")
     frame.loc[rng.random(n_rows) < 0.05, "x3"] = np.nan
-    frame.to_csv(path, index=False)
+    pl.from_pandas(frame).write_csv(path)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from explainer_core.plugin.kinds import instance_of
 class Forest:
     n_trees: int | None = option(
         None,
-        "Trees to grow. By default 500, and fewer above 10,000 rows.",
+        "Trees to grow. By default 500, falling to 100 for long or wide tables.",
         at_least=1,
         at_most=100_000,
     )
@@ -31,8 +31,11 @@ class Forest:
         None, "Fewest distinct rows in a leaf. By default 1, and 5 above 10,000 rows.", at_least=1
     )
     max_depth: int | None = option(None, "Greatest depth of a tree.", at_least=1)
-    max_samples: int | None = option(
-        50_000, "Most rows drawn for one tree. None draws as many as the table has.", at_least=2
+    max_samples: int | Literal["auto"] | None = option(
+        "auto",
+        "Most rows drawn for one tree: by default 50,000, falling to 10,000 for wide tables. None "
+        "draws as many as the table has.",
+        at_least=2,
     )
 
 

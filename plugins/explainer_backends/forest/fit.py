@@ -18,22 +18,28 @@ from explainer_core.parallel.runner import chunks, run_tasks
 from explainer_core.plugin import OUT_OF_BAG, TREES
 
 _LARGE = 10_000
-_ROW_TREES_PER_TASK = 40_000
+#: Rows drawn × features tried, which sets what a tree costs: this much takes about 0.4 s.
+_SPLIT_WORK = 300_000
 
 
 def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
     schema, inputs = rows.schema, Inputs.of(rows)
     is_regression = schema.task == "regression"
-    drawn = min(len(rows), options.max_samples or len(rows))
+    tried = _features_per_split(options, len(schema.features), is_regression)
+    most = options.max_samples
+    most = int(np.clip(_SPLIT_WORK // tried, _LARGE, 50_000)) if most == "auto" else most
+    drawn = min(len(rows), most or len(rows))
+    affordable = min(_LARGE / len(rows), _SPLIT_WORK / 2 / (drawn * tried))
     chosen = {
-        "n_trees": options.n_trees or int(np.clip(500 * _LARGE // len(rows), 100, 500)),
-        "max_features": _features_per_split(options, len(schema.features), is_regression),
+        "n_trees": options.n_trees or int(np.clip(500 * affordable, 100, 500)),
+        "max_features": tried,
+        "max_samples": drawn,
         "min_samples_split": options.min_samples_split or (6 if is_regression else 2),
         "min_samples_leaf": options.min_samples_leaf or (5 if len(rows) > _LARGE else 1),
     }
     template = (RandomForestRegressor if is_regression else RandomForestClassifier)(
         # Scaled up to the dummies, so that a number's chance of being tried stays the same.
-        max_features=round(chosen["max_features"] * len(inputs.source) / len(schema.features)),
+        max_features=round(tried * len(inputs.source) / len(schema.features)),
         min_samples_split=chosen["min_samples_split"],
         min_samples_leaf=chosen["min_samples_leaf"],
         max_depth=options.max_depth,
@@ -41,7 +47,7 @@ def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
     )
     shift, scale = conditioning(rows.target) if is_regression else (0, 1)
     y = (rows.target - shift) / scale if is_regression else rows.target.astype(np.intp)
-    batches = chunks(chosen["n_trees"], _ROW_TREES_PER_TASK // drawn)
+    batches = chunks(chosen["n_trees"], min(_SPLIT_WORK // (drawn * tried), 64))
     shared = (template, inputs(rows.X), y, rows.weights, seed)
     grown = list(run_tasks(_grow, shared, batches, "Growing trees"))
 

@@ -45,7 +45,8 @@ class Inputs:
         return cls(np.array(source), shift[source], scale[source], recoded)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
-        Z = np.empty((len(X), len(self.source)), dtype=np.float32)
+        # By column, since growing a tree reads one column at a time.
+        Z = np.empty((len(X), len(self.source)), dtype=np.float32, order="F")
         for start in range(0, len(X), 65_536):
             block = X[start : start + 65_536].take(self.source, axis=1)
             inputs = (block - self.shift) / self.scale
