@@ -3,7 +3,6 @@ from .analysis.context import Context as Context
 from .analysis.explaining import explain as explain
 from .analysis.fitting import fit as fit
 from .analysis.leaderboard import leaderboard as leaderboard
-from .analysis.wrapping import wrap as wrap
 from .data.rows import Rows as Rows
 from .errors import ExplainerError as ExplainerError
 from .errors import NotApplicable as NotApplicable
@@ -28,3 +27,4 @@ from .reports.standard import report as report
 from .results.explanation import Explanation as Explanation
 from .results.explanation import Findings as Findings
 from .results.explanation import Result as Result
+from .wrapping.wrap import wrap as wrap

@@ -69,7 +69,7 @@ class Wrapper:
     wrap: Deferred
     #: `describe(estimator, frame, registry)` returns its `Signature`: the columns that it takes and
     #: what it predicts. By default that is read from scikit-learn's attributes.
-    describe: Deferred = "explainer_core.models.estimators:sklearn_signature"
+    describe: Deferred = "explainer_core.wrapping.estimators:sklearn_signature"
     #: Of the wrappers that accept an object, the one with the highest priority takes it.
     priority: int = 0
     provides: tuple[Capability[Any], ...] = ()

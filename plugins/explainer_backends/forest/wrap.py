@@ -9,16 +9,16 @@ import numpy as np
 from explainer_backends.forest.convert import flat_forest, out_of_bag_mask
 from explainer_core.data.rows import Rows
 from explainer_core.errors import NotApplicable
-from explainer_core.models.estimators import Native, sklearn_feed, sklearn_template, wrapped
-from explainer_core.models.feeding import Recoding
 from explainer_core.models.links import IDENTITY
 from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.models.outputs import Outputs, class_codes, several_targets
-from explainer_core.models.probing import agree, spread
 from explainer_core.plugin import OUT_OF_BAG, TREES
 from explainer_core.plugin.registry import Registry
 from explainer_core.trees.ensemble import TreeEnsemble
 from explainer_core.trees.sklearn_trees import encoder_levels
+from explainer_core.wrapping.estimators import Native, sklearn_feed, sklearn_template, wrapped
+from explainer_core.wrapping.inputs import Recoding
+from explainer_core.wrapping.outputs import Outputs, class_codes, several_targets
+from explainer_core.wrapping.trial_rows import agree, spread
 
 #: One tree notices two swapped rows more than half the time, so this many hardly ever miss them.
 _TREES_REPLAYED = 24

@@ -16,15 +16,15 @@ from explainer_backends.gam.summary import BAND, Posterior, SmoothTerm, Summary,
 from explainer_core.data.rows import Rows
 from explainer_core.errors import NotApplicable
 from explainer_core.linear.families import Family
-from explainer_core.models.estimators import Native, Signature, not_fitted, wrapped
-from explainer_core.models.feeding import Recoding
 from explainer_core.models.links import LINKS, Link
 from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.models.outputs import Outputs
 from explainer_core.models.uncertainty import Uncertainty
 from explainer_core.parallel.runner import run_tasks
 from explainer_core.plugin import ADDITIVE, UNCERTAINTY
 from explainer_core.plugin.registry import Registry
+from explainer_core.wrapping.estimators import Native, Signature, not_fitted, wrapped
+from explainer_core.wrapping.inputs import Recoding
+from explainer_core.wrapping.outputs import Outputs
 
 _FAMILIES = {"normal": "gaussian", "inv_gauss": "inverse Gaussian"}
 #: pyGAM adds this to the diagonal of every penalty.

@@ -11,15 +11,15 @@ from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.models.estimators import Native, Signature, not_fitted, predicted_by, wrapped
-from explainer_core.models.feeding import Recoding
 from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
 from explainer_core.models.model import FittedModel
-from explainer_core.models.outputs import Outputs, as_chances
-from explainer_core.models.probing import agree, complete_rows
 from explainer_core.parallel.openmp import safe_after_fork
 from explainer_core.plugin.registry import Registry
 from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.wrapping.estimators import Native, Signature, not_fitted, predicted_by, wrapped
+from explainer_core.wrapping.inputs import Recoding
+from explainer_core.wrapping.outputs import Outputs, as_chances
+from explainer_core.wrapping.trial_rows import agree, complete_rows
 
 _LINKS = {"binary": LOGIT, "cross_entropy": LOGIT, "multiclass": SOFTMAX}
 _LINKS |= dict.fromkeys(("poisson", "gamma", "tweedie"), LOG)

@@ -11,17 +11,17 @@ from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError
-from explainer_core.models.estimators import (
+from explainer_core.models.model import FittedModel
+from explainer_core.plugin.registry import Registry
+from explainer_core.wrapping.estimators import (
     Native,
     Signature,
     predicted_by,
     wrapped,
 )
-from explainer_core.models.feeding import Feed, form_of, in_form
-from explainer_core.models.model import FittedModel
-from explainer_core.models.outputs import class_codes, several_targets
-from explainer_core.models.probing import complete_rows, spread
-from explainer_core.plugin.registry import Registry
+from explainer_core.wrapping.inputs import Feed, form_of, in_form
+from explainer_core.wrapping.outputs import class_codes, several_targets
+from explainer_core.wrapping.trial_rows import complete_rows, spread
 
 
 def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:

@@ -8,19 +8,19 @@ import pandas as pd
 
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.models.estimators import (
+from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
+from explainer_core.models.model import FittedModel, Lazy
+from explainer_core.plugin import ADDITIVE
+from explainer_core.plugin.registry import Registry
+from explainer_core.wrapping.estimators import (
     Native,
     predicted_by,
     sklearn_feed,
     sklearn_template,
     wrapped,
 )
-from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
-from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.models.outputs import Outputs
-from explainer_core.models.probing import agree, complete_rows, trial_rows
-from explainer_core.plugin import ADDITIVE
-from explainer_core.plugin.registry import Registry
+from explainer_core.wrapping.outputs import Outputs
+from explainer_core.wrapping.trial_rows import agree, complete_rows, trial_rows
 
 NO_CHANCES = (
     "This classifier gives classes and no chances. Each row counts as 0 or 1, so an average is "

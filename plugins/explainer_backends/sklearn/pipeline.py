@@ -13,7 +13,11 @@ from explainer_backends.sklearn import generic
 from explainer_backends.sklearn.steps import UNKNOWN, Steps, encoded_columns
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.models.estimators import (
+from explainer_core.models.model import FittedModel, Lazy
+from explainer_core.plugin import ADDITIVE, OUT_OF_BAG, TREES, Capability
+from explainer_core.plugin.registry import Registry
+from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.wrapping.estimators import (
     NATIVE,
     Native,
     Signature,
@@ -24,11 +28,7 @@ from explainer_core.models.estimators import (
     sklearn_template,
     wrapped,
 )
-from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.models.probing import agree, complete_rows, trial_rows
-from explainer_core.plugin import ADDITIVE, OUT_OF_BAG, TREES, Capability
-from explainer_core.plugin.registry import Registry
-from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.wrapping.trial_rows import agree, complete_rows, trial_rows
 
 #: The most cells that the steps may make from the user's rows, to show that they were fitted on.
 _MAX_REPLAYED_CELLS = 50_000_000

@@ -12,15 +12,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
-from explainer_core.data.adoption import fitted_features
 from explainer_core.data.feature import Feature, Kind
 from explainer_core.data.preparation import Roles
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.models.estimators import predicted_by, signature_of
-from explainer_core.models.feeding import form_of, remembering_form
 from explainer_core.plugin.registry import Registry
+from explainer_core.wrapping.columns import fitted_features
+from explainer_core.wrapping.estimators import predicted_by, signature_of
+from explainer_core.wrapping.inputs import form_of, remembering_form
 
 #: Trees read their inputs as a dense matrix, which must fit in memory.
 MAX_OUTPUTS = 2_000

@@ -14,13 +14,13 @@ from explainer_backends.xgboost.convert import base_margin, flat_trees, saved_fo
 from explainer_backends.xgboost.objectives import LINK_OF, gives_classes
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.models.estimators import Native, Signature, not_fitted, wrapped
-from explainer_core.models.feeding import Recoding, form_of
 from explainer_core.models.links import IDENTITY, Link
 from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.models.outputs import Outputs, as_chances, several_targets
 from explainer_core.plugin.registry import Registry
 from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.wrapping.estimators import Native, Signature, not_fitted, wrapped
+from explainer_core.wrapping.inputs import Recoding, form_of
+from explainer_core.wrapping.outputs import Outputs, as_chances, several_targets
 
 _AS_BASE_MARGIN = (
     "The offset or exposure is passed to XGBoost as base_margin, which takes the place of its "

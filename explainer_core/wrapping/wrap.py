@@ -5,23 +5,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainer_core.analysis.adopter import Adopter, without
 from explainer_core.analysis.fitting import checked_seed, with_offsets
-from explainer_core.data.adoption import (
-    adopted_schema,
-    fitted_features,
-    fitted_target,
-    without_roles,
-)
 from explainer_core.data.frames import as_frame
 from explainer_core.data.preparation import Roles, with_column
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError
-from explainer_core.models.estimators import Signature, signature_of
-from explainer_core.models.feeding import form_of, remembering_form
 from explainer_core.models.model import FittedModel
 from explainer_core.plugin.registry import Registry, default_registry
+from explainer_core.wrapping.adopter import Adopter, without
+from explainer_core.wrapping.columns import (
+    adopted_schema,
+    fitted_features,
+    fitted_target,
+    without_roles,
+)
+from explainer_core.wrapping.estimators import Signature, signature_of
+from explainer_core.wrapping.inputs import form_of, remembering_form
 
 
 def wrap(

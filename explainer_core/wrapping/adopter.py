@@ -11,7 +11,11 @@ from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError
-from explainer_core.models.estimators import (
+from explainer_core.models.model import FittedModel
+from explainer_core.plugin import REFIT
+from explainer_core.plugin.registry import Registry
+from explainer_core.words import counted, listing
+from explainer_core.wrapping.estimators import (
     FEED,
     NATIVE,
     Signature,
@@ -19,14 +23,10 @@ from explainer_core.models.estimators import (
     name_of,
     predicted_by,
 )
-from explainer_core.models.feeding import Feed, unseen_levels
-from explainer_core.models.model import FittedModel
-from explainer_core.models.outputs import as_chances
-from explainer_core.models.probing import agree, complete_rows, spread, typical_rows
-from explainer_core.models.refitting import fitted_copy
-from explainer_core.plugin import REFIT
-from explainer_core.plugin.registry import Registry
-from explainer_core.words import counted, listing
+from explainer_core.wrapping.inputs import Feed, unseen_levels
+from explainer_core.wrapping.outputs import as_chances
+from explainer_core.wrapping.refitting import fitted_copy
+from explainer_core.wrapping.trial_rows import agree, complete_rows, spread, typical_rows
 
 _TRIAL_ROWS = 100
 _COLUMNS_TRIED_ALONE = 20

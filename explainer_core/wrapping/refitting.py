@@ -7,9 +7,9 @@ import numpy as np
 
 from explainer_core.data.rows import Rows
 from explainer_core.errors import NotApplicable
-from explainer_core.models.estimators import Signature
-from explainer_core.models.outputs import class_codes
 from explainer_core.parallel.openmp import safe_after_fork
+from explainer_core.wrapping.estimators import Signature
+from explainer_core.wrapping.outputs import class_codes
 
 
 def fitted_copy(

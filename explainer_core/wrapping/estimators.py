@@ -11,16 +11,16 @@ import pandas as pd
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.models.feeding import Feed, form_of
 from explainer_core.models.links import IDENTITY, LOG, LOGIT, Link
 from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.models.outputs import several_targets, task_link
-from explainer_core.models.probing import trial_rows
 from explainer_core.parallel.openmp import safe_after_fork
 from explainer_core.plugin import TREES, Capability, Wrapper
 from explainer_core.plugin.registry import Registry
 from explainer_core.plugin.specs import resolve
 from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.wrapping.inputs import Feed, form_of
+from explainer_core.wrapping.outputs import several_targets, task_link
+from explainer_core.wrapping.trial_rows import trial_rows
 
 
 @attrs.frozen(kw_only=True)
