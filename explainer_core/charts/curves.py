@@ -41,7 +41,8 @@ def curve_panels(
         remark = f"The {MAX_PANELS} strongest of {len(parts):,} features are shown."
         strongest = sorted(parts, key=lambda name: -np.nan_to_num(parts[name]["estimate"].std()))
         parts = {name: parts[name] for name in strongest[:MAX_PANELS]}
-    domain = _domain(pd.concat(parts.values())) if shared_scale else None
+    drawn = pd.concat(_without_far_ends(part)[0] for part in parts.values())
+    domain = _domain(drawn) if shared_scale else None
     panels = []
     for name, part in parts.items():
         chart = curve_chart(
@@ -145,7 +146,7 @@ def _domain(table: pd.DataFrame) -> list[float] | None:
 
 def _without_far_ends(numbers: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     """Leave an outlying end off the chart, as it would squeeze the rest into a corner."""
-    points = np.unique(numbers["value"])
+    points = np.unique(numbers["value"].dropna())
     if len(points) < 12:
         return numbers, ""
     bulk = points[-2] - points[1]

@@ -37,7 +37,7 @@ def colour_by(field: str, levels: Iterable[object], title: object = None) -> alt
     """Colours for a field's levels in the order given, with the legend below."""
     domain = list(dict.fromkeys(clean(level) for level in levels))
     colours: Any = {"range": PALETTE} if len(domain) <= len(PALETTE) else {"scheme": "viridis"}
-    columns = max(1, min(4, 40 // (max(map(len, domain), default=0) + 3)))
+    columns = max(1, min(4, 48 // (max(map(len, domain), default=0) + 3)))
     return alt.Color(
         f"{field}:N",
         scale=alt.Scale(domain=domain, **colours),

@@ -18,8 +18,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tests.benchmarks.workloads import data_file, load
-from tests.support import ROOT
+# This process imports little, since a child's peak memory is counted from its parent's size.
+ROOT = Path(__file__).parents[2]
+SIDES = [sys.executable, "-m", "tests.benchmarks.sides"]
 
 
 class Row(NamedTuple):
@@ -139,15 +140,18 @@ def is_installed(package, side):
 
 
 @cache
+def data_file(folder, workload):
+    run([*SIDES, "prepare", workload, folder])
+    return Path(folder) / f"{workload}.csv"
+
+
+@cache
 def measure(side, workload, folder):
     data_file(folder, workload)
-    python = [sys.executable, "-m", "tests.benchmarks.sides"]
     if side.startswith("R:"):
         command = ["Rscript", Path(__file__).with_name("peers.R"), side[2:]]
     else:
-        command = [*python, side]
-        if workload in ("small", "boosted", "deep"):
-            run([*python, "prepare", workload, folder])
+        command = [*SIDES, side]
     _, memory = run([*command, workload, folder])
     outcome = json.loads((Path(folder) / "outcome.json").read_text())
     return outcome["seconds"], memory, np.array(outcome["values"])
@@ -161,7 +165,11 @@ def show(name, ours, peer_name, peer, target, agreement):
         f"{ours[0]:.3g}",
         f"{ours[1]:.0f}",
         peer_name,
-        *((f"{peer[0]:.3g}", f"{peer[1]:.0f}", f"{ratio:.3g}×") if peer else ("skipped", "", "")),
+        *(
+            (f"{peer[0]:.3g}", f"{peer[1]:.0f}", f"{ratio:,.{0 if ratio >= 10 else 1}f}×")
+            if peer
+            else ("skipped", "", "")
+        ),
         (f"{target}×" if target else "") + ("" if met else " MISSED"),
         agreement,
     ]
@@ -182,7 +190,7 @@ def compare(row, folder):
 
 def whole_analysis(folder):
     """The standard report, with curves and pairs for all 13 features, against R's five steps."""
-    features = ",".join(load(folder, "small").columns[:-1])
+    features = data_file(folder, "small").read_text().partition(",y\n")[0]
     options = ["n_trees=1000", "max_features=5", "min_samples_split=6"]
     options += [f"{method}.features={features}" for method in ("partial_dependence", "vimp_pairs")]
     command = [sys.executable, "-m", "explainer_core", "report", data_file(folder, "small")]

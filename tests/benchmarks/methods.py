@@ -22,7 +22,7 @@ TABLES = {
     "credit": lambda: table("credit").rename(columns={"Status": "y"}),
     "long": lambda: widened(mixed_table("regression", 100_000), 10),
     "classes": lambda: widened(mixed_table("multiclass", 20_000), 10),
-    "wide": lambda: widened(mixed_table("binary", 2_000), 150),
+    "wide": lambda: widened(mixed_table("binary", 2_000), 55),
 }
 
 

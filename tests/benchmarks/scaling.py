@@ -4,16 +4,18 @@ import sys
 import tempfile
 
 import numpy as np
-import polars as pl
 
 from tests.benchmarks.__main__ import run
-from tests.benchmarks.workloads import friedman
 
 SHAPES = [(n, p) for p in (20, 200) for n in (10_000, 100_000, 1_000_000)] + [(1_000_000, 30)]
 
 
 def write_table(path, n_rows, n_columns):
     """Mostly numbers, with two categories and a column with gaps."""
+    import polars as pl
+
+    from tests.benchmarks.workloads import friedman
+
     rng = np.random.default_rng(1)
     frame = friedman(n_rows, n_columns - 2).round(4)
     frame["region"] = rng.choice(list("ABCDEF"), n_rows)

@@ -148,7 +148,7 @@ def our_robust(folder, name):
 if __name__ == "__main__":
     side, name, folder = sys.argv[1:]
     if side == "prepare":
-        fitted(folder, name)
+        (fitted if name in ("small", "boosted", "deep") else load)(folder, name)
     else:
         seconds, values = globals()[side](folder, name)
         outcome = {"seconds": seconds, "values": np.ravel(values).tolist()}
