@@ -16,6 +16,8 @@ from explainer_core.charts.style import (
     tooltips,
 )
 
+_PAIR_IN_TWO_LINES = "[split(datum.label, ' × ')[0] + ' ×', split(datum.label, ' × ')[1]]"
+
 
 def ranking(
     table: pd.DataFrame,
@@ -45,7 +47,11 @@ def ranking(
         fields |= {"lower": "lower", "upper": "upper"}
     shown = [f"{field}:{'N' if field == 'name' else 'Q'}" for field in fields]
     order = [clean(label) for label in names[:top]]
-    shared: dict[str, Any] = {"y": alt.Y("name:N", scale=alt.Scale(domain=order), title=None)}
+    # A long pair of names takes two lines, since cutting it short would hide the second.
+    two_lines = max(map(len, order), default=0) > 24 and all(n.count(" × ") == 1 for n in order)
+    labels = alt.Axis(labelExpr=_PAIR_IN_TWO_LINES, labelOffset=-6) if two_lines else alt.Undefined
+    y = alt.Y("name:N", scale=alt.Scale(domain=order), title=None, axis=labels)
+    shared: dict[str, Any] = {"y": y}
     colour: Any = alt.value(PRIMARY)
     count = 1
     if series:
@@ -76,5 +82,5 @@ def ranking(
         *layers,
         data=plot(table, **fields).data,
         title=heading(title, remark, cut),
-        height=len(order) * max(21, 8 * count + 8),
+        height=len(order) * max(31 if two_lines else 21, 8 * count + 8),
     )
