@@ -11,10 +11,11 @@ import pandas as pd
 from explainer_core.analysis.agreement import agreement
 from explainer_core.analysis.resampling import explain_with_intervals
 from explainer_core.analysis.study import Study
+from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.models.model import FittedModel, Model
 from explainer_core.parallel.runner import settings
-from explainer_core.plugin.options import option_values
+from explainer_core.plugin.options import chosen_values
 from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.results.explanation import Result
 from explainer_core.words import listing
@@ -39,30 +40,45 @@ def compare(
         return compare_studies(studies, method, options, refits)
 
 
-def side_by_side(models: Models, registry: Registry, data: Any = None) -> list[Study]:
+def side_by_side(
+    models: Models,
+    registry: Registry,
+    data: Any = None,
+    overrides: Mapping[str, Mapping[str, Any]] | None = None,
+) -> list[Study]:
     """A study of each model, with distinct labels and shared grids."""
     if not isinstance(models, Sequence | Mapping) or not models:
         raise ExplainerError("Give a list of one or more models from ex.fit or ex.wrap.")
     listed = list(models.values() if isinstance(models, Mapping) else models)
     studies = [Study.of(model, registry, data) for model in listed]
-    labels = list(map(str, models)) if isinstance(models, Mapping) else [m.label for m in listed]
+    labels = [study.model.label for study in studies]
+    labels = list(map(str, models)) if isinstance(models, Mapping) else labels
     seen: Counter[str] = Counter()
     for study, label in zip(studies, labels, strict=True):
         seen[label] += 1
         while (unique := f"{label} {seen[label]}") in labels and seen[label] > 1:
             seen[label] += 1
         label = unique if seen[label] > 1 else label
-        if label != study.model.label and isinstance(study.model, FittedModel):
+        if label != study.model.label:
+            if not isinstance(study.model, FittedModel):
+                raise ExplainerError(f"Give the {study.model.label} model a label of its own.")
             study.model = attrs.evolve(study.model, label=label)
         if len(studies) > 1:
             study.grid_rows = tuple(sorted((s.rows for s in studies), key=len, reverse=True))
-        first, model = studies[0].model, study.model
-        if (model.task, model.schema.classes) != (first.task, first.schema.classes):
-            raise ExplainerError(
-                f"{_predicts(first)}, but {_predicts(model)}. Models that are compared need the "
-                "same task and classes, and the same positive class."
-            )
+        study.overrides = overrides or {}
+    check_comparable([(study.model.label, study.model.schema) for study in studies])
     return studies
+
+
+def check_comparable(schemas: Sequence[tuple[str, Schema]]) -> None:
+    """Refuse models, each a label and a schema, that predict different kinds of thing."""
+    first_label, first = schemas[0]
+    for label, schema in schemas:
+        if (schema.task, schema.classes) != (first.task, first.classes):
+            raise ExplainerError(
+                f"{_predicts(first_label, first)}, but {_predicts(label, schema)}. Models that are "
+                "compared need the same task and classes, and the same positive class."
+            )
 
 
 def consensus(rankings: Sequence[Sequence[str]]) -> list[str]:
@@ -79,7 +95,7 @@ def compare_studies(
     skip_refusals: bool = False,
 ) -> Result:
     spec = studies[0].registry.method(method)
-    options = ({} if isinstance(method, str) else option_values(method)) | dict(options)
+    options = chosen_values(method) | dict(options)
     notes = []
     links = {study.model.link.name for study in studies}
     if "scale" in attrs.fields_dict(spec.options) and len(links) > 1:
@@ -127,9 +143,9 @@ def compare_studies(
     )
 
 
-def _predicts(model: Model) -> str:
-    classes = f" with classes {listing(model.schema.classes)}" if model.schema.classes else ""
-    return f"{model.label} is a {model.task} model{classes}"
+def _predicts(label: str, schema: Schema) -> str:
+    classes = f" with classes {listing(schema.classes)}" if schema.classes else ""
+    return f"{label} is a {schema.task} model{classes}"
 
 
 def _for_model(options: Mapping[str, Any], study: Study, studies: list[Study]) -> dict[str, Any]:

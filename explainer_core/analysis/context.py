@@ -28,6 +28,15 @@ DEFAULT_GRID = 25
 MAX_GRID = 10_000
 
 
+def check_grid(spec: GridSpec) -> None:
+    if isinstance(spec, Mapping):
+        for name, values in spec.items():
+            if not 0 < len(values) <= MAX_GRID:
+                raise ExplainerError(f"Give {name!r} 1 to {MAX_GRID:,} grid values.")
+    elif not 2 <= spec <= MAX_GRID:
+        raise ExplainerError(f"grid must be from 2 to {MAX_GRID:,} points, not {spec:,}.")
+
+
 @attrs.define(eq=False, repr=False, slots=False)
 class Context:
     """One request's view of a study: the model, its rows, randomness and other results."""
@@ -128,11 +137,10 @@ class Context:
         Models that are compared, and refits, share their default grids.
         """
         feature = self.schema.features[position]
+        check_grid(spec)
         if isinstance(spec, Mapping):
             self.schema.select(spec or None)
             if feature.name in spec:
-                if not 0 < len(spec[feature.name]) <= MAX_GRID:
-                    raise ExplainerError(f"Give {feature.name!r} 1 to {MAX_GRID:,} grid values.")
                 points = feature.encode(spec[feature.name])
                 if np.isnan(points).any() and not self.model.accepts_gaps:
                     raise ExplainerError(
@@ -141,8 +149,6 @@ class Context:
                     )
                 return np.array(points)
             spec = DEFAULT_GRID
-        if not 2 <= spec <= MAX_GRID:
-            raise ExplainerError(f"grid must be from 2 to {MAX_GRID:,} points, not {spec:,}.")
         column = self.rows.X[:, position]
         if len(feature.levels) > MAX_LEVELS:
             self.note(

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from explainer_core.analysis.plain_models import is_plain_model, on_rows
 from explainer_core.data.frames import as_frame
 from explainer_core.data.preparation import Roles, prepare, with_column
 from explainer_core.data.rows import Rows
@@ -17,7 +18,7 @@ from explainer_core.models.model import FittedModel
 from explainer_core.parallel.runner import progress_of, settings
 from explainer_core.plugin import REFIT, Backend
 from explainer_core.plugin.fit_settings import checked_options
-from explainer_core.plugin.options import option_values
+from explainer_core.plugin.options import chosen_values, option_values
 from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.plugin.specs import resolve
 from explainer_core.words import listing
@@ -65,7 +66,7 @@ def plan_fit(
     registry: Registry, backend: object, data: Any, options: Mapping[str, Any]
 ) -> PlannedFit:
     spec, frame = registry.backend(backend), as_frame(data)
-    values = ({} if isinstance(backend, str) else option_values(backend)) | dict(options)
+    values = chosen_values(backend) | dict(options)
     if frame.empty:
         raise ExplainerError("The table is empty. It needs a header and at least two rows.")
     for role in ("target", "weights", "offset", "exposure"):
@@ -120,6 +121,8 @@ def _check_served(spec: Backend, rows: Rows, registry: Registry) -> None:
 
 def _fit_rows(spec: Backend, options: Any, seed: int, label: str, rows: Rows) -> FittedModel:
     model = resolve(spec.fit)(rows, options, seed)
+    if not isinstance(model, FittedModel) and is_plain_model(model):
+        model = on_rows(model, rows)
     if not isinstance(model, FittedModel):
         raise ExplainerError(f"The {spec.name} backend must return a FittedModel from its fit.")
     used = option_values(options) | dict(model.provenance.get("options", {}))

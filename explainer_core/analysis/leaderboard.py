@@ -3,6 +3,7 @@
 from functools import reduce
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 
@@ -36,6 +37,8 @@ def leaderboard(
     registry: Registry | None = None,
 ) -> Result:
     """Refit each model on the same folds of the rows that all of them use, and score it."""
+    if max_rows is not None and not (isinstance(max_rows, int) and max_rows >= 2):
+        raise ExplainerError(f"max_rows must be at least 2, or None for all, not {max_rows!r}.")
     with settings(threads=threads, client=client):
         studies = side_by_side(models, registry or default_registry())
         return leaderboard_of(studies, folds, max_rows, checked_seed(seed))
@@ -47,10 +50,10 @@ def leaderboard_of(
     registry = studies[0].registry
     scorer = next((method.name for method in registry.methods.values() if method.scores), None)
     models = [study.model for study in studies if study.model.get(REFIT) is not None]
-    if scorer is None or not models:
-        raise NotApplicable(
-            "A leaderboard needs a scoring method, and models that can be refitted."
-        )
+    if scorer is None:
+        raise NotApplicable("A leaderboard needs a scoring method, and none is installed.")
+    if not models:
+        raise NotApplicable("None of the models can be refitted, so none can be cross-validated.")
     notes = [
         f"{study.model.label} cannot be refitted, so it is not cross-validated."
         for study in studies
@@ -59,12 +62,14 @@ def leaderboard_of(
     seed = models[0].provenance.get("seed", 0) if seed is None else seed
     rng = np.random.default_rng(seed)
     rows = _common_rows([model.rows for model in models], max_rows, rng, notes)
-    if not isinstance(folds, int) or not 2 <= folds <= len(rows[0]):
-        raise ExplainerError(f"folds must be from 2 to the {len(rows[0]):,} rows, not {folds!r}.")
+    check_folds(folds, len(rows[0]))
     fold_of = splits.folds(rows[0], folds, rng)
     tasks = [(at, fold) for at in range(len(models)) for fold in range(folds)]
     refits = [model.require(REFIT) for model in models]
-    shared = (refits, rows, fold_of, registry, scorer)
+    weighed = next((at for at, own in enumerate(rows) if own.weights is not None), 0)
+    if not all(np.array_equal(own.case_weights, rows[weighed].case_weights) for own in rows):
+        notes.append(f"All are scored with the case weights of {models[weighed].label}.")
+    shared = (refits, rows, rows[weighed].weights, fold_of, registry, scorer)
     scores, failed, details = [], {}, {}
     for (at, fold), outcome in zip(
         tasks, run_tasks(_score_fold, shared, tasks, "Cross-validating"), strict=True
@@ -110,6 +115,11 @@ def leaderboard_of(
     )
 
 
+def check_folds(folds: object, n_rows: int) -> None:
+    if not isinstance(folds, int) or not 2 <= folds <= n_rows:
+        raise ExplainerError(f"folds must be from 2 to the {n_rows:,} rows, not {folds!r}.")
+
+
 def _common_rows(
     each: list[Rows], max_rows: int | None, rng: np.random.Generator, notes: list[str]
 ) -> list[Rows]:
@@ -141,11 +151,11 @@ def _common_rows(
 
 
 def _score_fold(shared: Any, task: tuple[int, int]) -> tuple[pd.DataFrame, dict[str, Any]] | str:
-    (refits, rows, fold_of, registry, scorer), (at, fold) = shared, task
+    (refits, rows, weights, fold_of, registry, scorer), (at, fold) = shared, task
     try:
         model = refits[at](rows[at].take(fold_of != fold))
-        study = Study(model, registry, rows[at].take(fold_of == fold), "on held-out rows")
-        result = study.explain(scorer, {})
+        held_out = attrs.evolve(rows[at], weights=weights).take(fold_of == fold)
+        result = Study(model, registry, held_out, "on held-out rows").explain(scorer, {})
     except ExplainerError as error:
         return str(error)
     return result.table[["metric", "estimate"]], dict(result.details)

@@ -51,7 +51,8 @@ def explain_with_intervals(
 
     # Single rows are explained afresh by each refit; anything else follows the subsample.
     same_rows = study.rows is not study.model.rows or "table" in result.row_level
-    shared = (study, method, options, result.provenance["seed"], same_rows)
+    # A copy of the study has no cached results to carry to the workers.
+    shared = (attrs.evolve(study), method, options, result.provenance["seed"], same_rows)
     outcomes = list(run_tasks(_refit_table, shared, range(refits), "Refitting"))
     tables = [outcome for outcome in outcomes if isinstance(outcome, pd.DataFrame)]
     notes = list(result.notes)

@@ -11,16 +11,18 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
+import pandas as pd
 
 from explainer_core.analysis.context import Context
 from explainer_core.analysis.fitting import checked_seed
+from explainer_core.analysis.plain_models import as_model
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.model import Model
 from explainer_core.models.scoring import Source
 from explainer_core.parallel.runner import progress_of
 from explainer_core.plugin import Method
-from explainer_core.plugin.options import option_values
+from explainer_core.plugin.options import chosen_values, option_values
 from explainer_core.plugin.registry import Registry
 from explainer_core.plugin.specs import resolve
 from explainer_core.results.explanation import Findings, Result
@@ -53,11 +55,7 @@ class Study:
     @classmethod
     def of(cls, model: Model, registry: Registry, data: Any = None) -> Study:
         """A study of the model's own rows, or of `data`."""
-        if not isinstance(model, Model):
-            raise ExplainerError(
-                f"Expected a model from ex.fit or ex.wrap, not {type(model).__name__}. "
-                "Pass a fitted estimator through ex.wrap(estimator, X, y) first."
-            )
+        model = as_model(model, registry)
         if data is None:
             return cls(model, registry)
         if hasattr(data, "npartitions"):
@@ -74,7 +72,7 @@ class Study:
 
     def explain(self, method: object, options: Mapping[str, Any]) -> Result:
         spec = self.registry.method(method)
-        values = ({} if isinstance(method, str) else option_values(method)) | dict(options)
+        values = chosen_values(method) | dict(options)
         seed = checked_seed(values.get("seed"))
         seed = self.model.provenance.get("seed", 0) if seed is None else seed
         chosen = spec.checked_options({**values, "seed": seed})
@@ -147,13 +145,20 @@ class Study:
             )
         with progress_of(spec.title):
             findings = resolve(spec.compute)(context, options)
-        if not isinstance(findings, Findings):
-            raise ExplainerError(f"The {spec.name} method must return Findings from its compute.")
+        findings = Findings(findings) if isinstance(findings, pd.DataFrame) else findings
+        if not isinstance(findings, Findings) or not isinstance(findings.table, pd.DataFrame):
+            raise ExplainerError(
+                f"The {spec.name} method must return Findings with a pandas table from its compute."
+            )
+        # It may be another method's whole result, of which only the findings are kept.
+        found = {name: getattr(findings, name) for name in attrs.fields_dict(Findings)}
         return Result(
-            **attrs.asdict(findings, recurse=False) | {"details": plain(findings.details)},
+            **found | {"details": plain(findings.details)},
             title=spec.title,
             reading=spec.reading,
-            notes=dict.fromkeys([*context.notes, *self.model.notes]),
+            notes=dict.fromkeys(
+                [*context.notes, *getattr(findings, "notes", ()), *self.model.notes]
+            ),
             provenance={
                 "method": spec.name,
                 "options": _recorded(options),

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from explainer_core.charts.text import printable
+from explainer_core.results.storage import plain
 
 Spec = dict[str, Any]
 
@@ -38,6 +39,10 @@ _PAGE: Spec = {
     # The panel as a whole has a description; one for each mark would only slow the page.
     "aria": False,
 }
+# Text under these keys never names a column. In a guide's expressions, `datum` is a tick.
+_WORDS = {"values", "title", "text", "type", "mark", "description", "aggregate", "op", "scheme"}
+_GUIDES = {"axis", "legend", "header"}
+_MEMBER = r"""\s*(?:\.\s*([\w$]+)|\[\s*(?:'((?:\\.|[^'\\])*)'|"((?:\\.|[^"\\])*)")\s*\])"""
 
 
 def spec_of(chart: Any) -> Spec:
@@ -96,16 +101,17 @@ def _mentions(node: Any) -> Iterator[str]:
         if node.get("content") == "data" or ("lookup" in node and "fields" not in node["from"]):
             yield "*"
         for name, item in node.items():
-            if isinstance(item, dict) or name not in ("values", "title", "text", "type", "mark"):
+            if name not in (_GUIDES if isinstance(item, dict) else _WORDS):
                 yield from _mentions(item)
     elif isinstance(node, list):
         for item in node:
             yield from _mentions(item)
     elif isinstance(node, str):
         yield from (node, node.replace("\\", ""), re.split(r"[.\[]", node)[0])
-        for dotted, _, quoted in re.findall(r"""datum(?:\.([\w$]+)|\[\s*(['"])(.*?)\2)""", node):
-            yield dotted or quoted
-        if re.search(r"""datum(?!\.|\[\s*['"])""", node):
+        for member in re.findall(f"(?:datum|^){_MEMBER}", node):
+            yield re.sub(r"\\(.)", r"\1", "".join(member))
+        # A name that is computed, or spelt in escapes, could be any column's.
+        if re.search(rf"\bdatum\b(?!{_MEMBER})|\bdatum\b.*\\[ux]", node):
             yield "*"
 
 
@@ -115,7 +121,7 @@ def _with_data(node: Any, datasets: Spec, used: set[str], is_data: bool = False)
             rest = {key: item for key, item in node.items() if key != "name"}
             kept = [
                 {key: cell for key, cell in row.items() if key in used or "*" in used}
-                if isinstance(row, dict) and "geometry" not in row
+                if isinstance(row, dict) and not isinstance(row.get("geometry"), dict)
                 else row
                 for row in rows
             ]
@@ -130,4 +136,6 @@ def _with_data(node: Any, datasets: Spec, used: set[str], is_data: bool = False)
         return [_with_data(item, datasets, used) for item in node]
     if isinstance(node, float):
         return node if math.isfinite(node) else None
+    if not isinstance(node, str | int | None):
+        node = plain(node)
     return printable(node) if isinstance(node, str) else node

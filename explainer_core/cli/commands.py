@@ -102,6 +102,11 @@ def explain(
     _tell(result.summary(), interval and f"Intervals: {interval}", *result.notes)
     if out is not None:
         _tell(f"Wrote {result.save(out)}")
+    elif result.table.columns.empty and public:
+        raise ExplainerError(
+            f"The table of {method} holds single rows, which --public leaves out. "
+            "Write the rest with --out, to an .html or .json file."
+        )
     elif sys.stdout.isatty():
         print(result.table.to_string(index=False, na_rep="", max_rows=500))
     else:

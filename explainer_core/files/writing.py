@@ -29,6 +29,8 @@ def output_path(path: str | Path, endings: Iterable[str], inputs: Iterable[Path]
         raise ExplainerError(f"Cannot write {path}: end it in {listing(endings, last='or')}.")
     if not target.parent.is_dir():
         raise ExplainerError(f"Cannot write {path}: create the folder {target.parent} first.")
+    if not os.access(target.resolve().parent, os.W_OK):
+        raise ExplainerError(f"Cannot write {path}: its folder is read-only. Choose another place.")
     return target
 
 

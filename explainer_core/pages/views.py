@@ -42,6 +42,8 @@ class ResultView:
     tables: list[TableView]
     title: str = ""
     summary: str = ""
+    #: In a comparison, a sentence for each model.
+    points: list[str] = attrs.field(factory=list)
     reading: str = ""
     notes: list[str] = attrs.field(factory=list)
     #: The name, file name and data address of each CSV on offer.
@@ -53,14 +55,18 @@ def view_of(result: Result, known_notes: Collection[str] = ()) -> ResultView:
     drawings, tables = result.drawings(), result.all_tables
     printed = result.printed or (() if drawings or result.table.empty else ("table",))
     most = _ROWS_BESIDE_CHART if drawings else _ROWS_ALONE
-    notes = [note for note in result.notes if note not in known_notes]
+    # In a comparison a note may be led by the models that it concerns.
+    endings = tuple(f": {note}" for note in known_notes)
+    notes = [note for note in result.notes if not f": {note}".endswith(endings)]
+    sentences, points = result.sentences_apart()
     if interval := result.details.get("interval"):
         notes.insert(0, f"Intervals: {interval.rstrip('.')}.")
     return ResultView(
         drawings=drawings,
         tables=[_table_view(name, tables[name], most) for name in printed if name in tables],
         title=result.title,
-        summary=result.summary(),
+        summary=" ".join(sentences),
+        points=points,
         reading=result.reading,
         notes=notes,
     )
@@ -121,8 +127,8 @@ def _cell(value: Any) -> str:
     if pd.isna(value) is True:
         return ""
     if isinstance(value, float):
-        if value.is_integer() and abs(value) < 1e4:
-            return f"{value:.0f}"
+        if value.is_integer() and abs(value) < 1e15:
+            return f"{value:.0f}" if abs(value) < 1e4 else f"{value:,.0f}"
         # A decimal is kept, since criteria in the thousands are compared by their differences.
         return f"{value:,.1f}" if 1e3 <= abs(value) < 1e6 else number(value, 4)
     return str(value)

@@ -67,6 +67,14 @@ def option_values(options: Any) -> dict[str, Any]:
     return attrs.asdict(options, recurse=False)
 
 
+def chosen_values(request: object) -> dict[str, Any]:
+    """What a request sets: nothing for a name, and for typed options all but their defaults."""
+    if isinstance(request, str):
+        return {}
+    fields = attrs.fields_dict(type(request))
+    return {k: v for k, v in option_values(request).items() if v is not fields[k].default}
+
+
 def parse_option(cls: type, name: str, text: str) -> Any:
     """The first reading of command-line text that suits the option's type."""
     for reading in _readings(text):

@@ -7,6 +7,7 @@ import pandas as pd
 
 from explainer_core.errors import ExplainerError
 from explainer_core.results.explanation import Drawing, Explanation, Result
+from explainer_core.results.storage import plain
 
 
 @attrs.frozen
@@ -36,20 +37,23 @@ def as_result(item: Any, title: str | None, description: str | None, row_level: 
     marked = ("table",) if row_level else ()
     if isinstance(item, Explanation):
         title = title or getattr(item, "title", type(item).__name__)
+        chart, description = item.chart(), description or item.summary()
         return Result(
             item.table,
             item.summary(),
             tables=item.tables,
             title=title,
             notes=item.notes,
-            provenance=item.provenance,
+            provenance=plain(item.provenance),
             row_level=(*marked, *item.tables) if row_level else (),
-            draw=(_drawing(item.chart(), description or item.summary(), row_level),),
+            draw=() if chart is None else (_drawing(chart, description, row_level),),
         )
     if isinstance(item, pd.DataFrame | pd.Series):
         table = pd.DataFrame(item)
         labelled = table.index.dtype.kind not in "iu" or table.index.name is not None
         table = table.reset_index(drop=not labelled, allow_duplicates=True)
+        if table.columns.nlevels > 1:
+            table.columns = [" ".join(map(str, levels)).strip() for levels in table.columns]
         return Result(table, description or (), title=title or "", row_level=marked)
     if type(item).__module__.partition(".")[0] == "altair" or hasattr(item, "mark_point"):
         drawing = _drawing(item, description or title, row_level)
@@ -67,6 +71,8 @@ def _drawing(chart: Any, description: str | None, row_level: bool) -> Drawing:
         spec = spec_of(chart)
     except (ValueError, TypeError) as error:
         raise ExplainerError(f"Altair cannot write this chart: {error}") from error
+    if not spec.keys() & {"mark", "layer", "spec", "concat", "hconcat", "vconcat"}:
+        raise ExplainerError("This chart has no mark. Give it one, such as .mark_point().")
     fields = [
         str(channel["field"])
         for channel in spec.get("encoding", {}).values()

@@ -93,7 +93,9 @@ class Report:
 
     def _repr_html_(self) -> str:
         frame = Markup('<iframe title="{}" srcdoc="{}" width="100%" height="800"></iframe>')
-        return str(frame.format(self.title, str(self.to_html())))
+        # Without a base, a link in the contents would load the notebook itself into the frame.
+        page = str(self.to_html()).replace("<head>", '<head><base href="about:srcdoc">', 1)
+        return str(frame.format(self.title, page))
 
     def __repr__(self) -> str:
         return f"<Report {self.title!r}: {len(self.results)} results, {len(self.failures)} failed>"

@@ -18,9 +18,7 @@ from explainer_core.words import counted, listing
 def report_page(report: Report, runtime: str | None, nonce: str | None, row_tables: bool) -> Markup:
     models = _models(report)
     # What concerns a whole model is said once, not under each of its results.
-    model_notes = {
-        prefix + note for m in models for note in m["notes"] for prefix in ("", f"{m['label']}: ")
-    }
+    model_notes = {note for model in models for note in model["notes"]}
     items = list(_items(report, model_notes, row_tables))
     anchors = Counter(["how-it-was-made"])
     for item in items:
@@ -79,10 +77,9 @@ def _how_it_was_made(
         versions |= made.get("versions", {})
         if "method" in made:
             labels = listing(model["label"] for model in made.get("models", ()))
-            settings = {name: made[name] for name in ("seed", "rows_used") if name in made}
-            methods.append(
-                f"{made['method']} on {labels}: {_settings(made.get('options', {}) | settings)}"
-            )
+            settings = {key: made[key] for key in ("seed", "refits", "rows_used") if key in made}
+            subject = f"{made['method']} on {labels}" if labels else made["method"]
+            methods.append(f"{subject}: {_settings(made.get('options', {}) | settings)}")
     if methods:
         yield "Methods", methods
     if not versions:

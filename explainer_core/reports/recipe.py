@@ -3,22 +3,23 @@
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_type_hints
 
 import attrs
 
-from explainer_core.analysis.comparison import compare_studies, side_by_side
-from explainer_core.analysis.fitting import PlannedFit, plan_fit
-from explainer_core.analysis.leaderboard import leaderboard_of
+from explainer_core.analysis.comparison import check_comparable, compare_studies, side_by_side
+from explainer_core.analysis.context import check_grid
+from explainer_core.analysis.fitting import PlannedFit, checked_seed, plan_fit
+from explainer_core.analysis.leaderboard import check_folds, leaderboard_of
 from explainer_core.analysis.resampling import check_refits, explain_with_intervals
 from explainer_core.analysis.study import Study
 from explainer_core.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.files.reading import read_table
 from explainer_core.parallel.runner import progress_of
-from explainer_core.plugin import Method
+from explainer_core.plugin import GridSpec, Method
 from explainer_core.plugin.fit_settings import checked_options
 from explainer_core.plugin.registry import Registry
-from explainer_core.reports.blocks import Heading, Text
+from explainer_core.reports.blocks import Failure, Heading, Text
 from explainer_core.reports.document import Report
 from explainer_core.reports.standard import attempt, standard_report
 from explainer_core.results.explanation import Result
@@ -65,8 +66,17 @@ class Recipe:
     title: str | None = None
 
     def report(self, registry: Registry) -> Report:
-        studies = self._studies(registry)
+        models, failures = [], []
+        for planned in self._planned(registry):
+            try:
+                models.append(planned.run())
+            except ExplainerError as error:
+                failures.append(Failure(f"Fitting {planned.label}", str(error)))
+        if not models:
+            raise ExplainerError(" ".join(dict.fromkeys(failure.reason for failure in failures)))
+        studies = side_by_side(models, registry, overrides=self.options)
         document = Report(self.title or f"What drives {studies[0].model.schema.target.name}")
+        document.blocks.extend(failures)
         for part in self.parts:
             if isinstance(part, Standard):
                 standard = standard_report(studies)
@@ -85,9 +95,11 @@ class Recipe:
     def result(self, registry: Registry) -> Result:
         """The result of a recipe whose one part is a request."""
         (request,) = (part for part in self.parts if isinstance(part, Request))
-        return _run(request, self._studies(registry))
+        models = [planned.run() for planned in self._planned(registry)]
+        return _run(request, side_by_side(models, registry))
 
-    def _studies(self, registry: Registry) -> list[Study]:
+    def _planned(self, registry: Registry) -> list[PlannedFit]:
+        """The fits, once everything that can be checked without them has been."""
         requests = [part for part in self.parts if isinstance(part, Request)]
         tuned = [Request(method, values) for method, values in self.options.items()]
         for name, values in self.models:
@@ -95,6 +107,7 @@ class Recipe:
         for request in (*requests, *tuned):
             registry.method(request.method).checked_options(request.options)
             check_refits(request.refits)
+            checked_seed(request.options.get("seed"))
         with progress_of(f"Reading {self.path.name}"):
             frame = read_table(self.path, **self.reading)
             fits = [plan_fit(registry, name, frame, values) for name, values in self.models]
@@ -104,10 +117,12 @@ class Recipe:
                 _check_served(method, planned, registry)
         for request in (*requests, *tuned):
             _check_features(request, fits)
-        studies = side_by_side([planned.run() for planned in fits], registry)
-        for study in studies:
-            study.overrides = self.options
-        return studies
+            _check_grid(registry.method(request.method), request, fits)
+        for part in self.parts:
+            if isinstance(part, Leaderboard):
+                check_folds(part.folds, min(len(planned.rows) for planned in fits))
+        check_comparable([(planned.label, planned.rows.schema) for planned in fits])
+        return fits
 
 
 def _chosen(request: Request, items: Sequence[Any], labels: list[str]) -> list[Any]:
@@ -145,3 +160,13 @@ def _check_features(request: Request, fits: list[PlannedFit]) -> None:
         for name in named if isinstance(named, Sequence | Mapping) else ():
             if str(name) not in known:
                 raise unknown("feature", name, known, f"for {request.method}")
+
+
+def _check_grid(method: Method, request: Request, fits: list[PlannedFit]) -> None:
+    if get_type_hints(method.options).get("grid") not in (GridSpec, GridSpec | None):
+        return
+    if (grid := method.checked_options(request.options).grid) is not None:
+        check_grid(grid)
+    for feature in (feature for planned in fits for feature in planned.rows.schema.features):
+        if isinstance(grid, Mapping) and feature.name in grid:
+            feature.encode(grid[feature.name])

@@ -1,18 +1,19 @@
 """The standard report: every method that asks for a section, and can run, in its chapter."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 import attrs
+import pandas as pd
 
-from explainer_core.analysis.comparison import compare_studies, consensus, side_by_side
+from explainer_core.analysis.comparison import Models, compare_studies, consensus, side_by_side
 from explainer_core.analysis.leaderboard import leaderboard_of
 from explainer_core.analysis.study import Study
 from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.model import Model
 from explainer_core.parallel.runner import progress_of, settings
-from explainer_core.plugin import Method, Section
+from explainer_core.plugin import OUT_OF_BAG, Method, Section
 from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.plugin.specs import CHAPTERS
 from explainer_core.reports.blocks import Block, Failure, Heading
@@ -32,7 +33,7 @@ _CHAPTER_TITLES = {
 
 
 def report(
-    *models: Model | Sequence[Model],
+    *models: Model | Models,
     title: str | None = None,
     options: Mapping[str, Mapping[str, Any]] | None = None,
     data: Any = None,
@@ -48,12 +49,11 @@ def report(
     registry, options = registry or default_registry(), options or {}
     for name, values in options.items():
         registry.method(name).checked_options(values)
-    listed = [m for item in models for m in (item if isinstance(item, Sequence) else [item])]
+    listed: Any = models
+    if len(models) == 1 and isinstance(models[0], list | tuple | Mapping):
+        listed = models[0]
     with settings(threads=threads, client=client):
-        studies = side_by_side(listed, registry, data)
-        for study in studies:
-            study.overrides = options
-        return standard_report(studies, title)
+        return standard_report(side_by_side(listed, registry, data, options), title)
 
 
 def standard_report(studies: list[Study], title: str | None = None) -> Report:
@@ -112,21 +112,42 @@ def _subtitle(studies: list[Study]) -> str:
 def _add_comparison(
     document: Report, studies: list[Study], methods: list[Method], advance: Callable[[], None]
 ) -> None:
-    board = attempt("Leaderboard", partial(leaderboard_of, studies), required=True)
+    board = attempt("Leaderboard", partial(_leaderboard_or_reason, studies))
     _extend(document, "Which model predicts best", board)
-    document.findings.extend(s for b in board if isinstance(b, Result) for s in b.sentences[:2])
+    boards = [block for block in board if isinstance(block, Result) and len(block.table)]
+    document.findings.extend(block.summary() for block in boards)
+    validated = {label for block in boards for label in block.table["model"]}
     agreed = consensus([study.ranked_features() for study in studies])
     for study in studies:
         study.ranking = [name for name in agreed if name in study.model.features]
-    # The leaderboard has compared their performance, on fairer terms than their own scores can.
     shared = [m for m in methods if _section(m).compared and not m.scores]
     _add_chapters(document, studies, shared, advance)
     of_data = [m for m in methods if _section(m).chapter == "data" and m not in shared]
     for study in studies:
         own = [m for m in methods if m not in shared and m not in of_data]
+        if study.model.label in validated:
+            own = [m for m in own if not _is_superseded(m, study)]
         blocks = [block for _, made in _sections([study], own, advance) for block in made]
         _extend(document, f"{study.model.label} in detail", blocks)
     _add_chapters(document, studies[:1], of_data, advance)
+
+
+def _leaderboard_or_reason(studies: list[Study]) -> Result:
+    try:
+        return leaderboard_of(studies)
+    except NotApplicable as refusal:
+        sentences = [str(refusal), "Each model's own scores are given with its details."]
+        return Result(pd.DataFrame(), sentences, title="Leaderboard")
+
+
+def _is_superseded(method: Method, study: Study) -> bool:
+    """Whether the leaderboard has judged the model on fairer terms than this section can."""
+    if method.name in study.overrides or _section(method).chapter != "performance":
+        return False
+    model = study.model
+    flatters = study.rows is model.rows and model.holdout is None and model.get(OUT_OF_BAG) is None
+    # A method with needs of its own, such as a posterior check, says what no score does.
+    return (method.scores and study.rows is model.rows) or (flatters and not method.needs)
 
 
 def _add_chapters(
@@ -137,7 +158,8 @@ def _add_chapters(
         chapters.setdefault(_section(method).chapter, []).extend(blocks)
         for block in blocks:
             if isinstance(block, Result):
-                document.findings.extend(block.sentences[: _section(method).headline])
+                sentences, by_model = block.sentences_apart()
+                document.findings.extend((sentences or by_model[:1])[: _section(method).headline])
     for chapter, blocks in chapters.items():
         _extend(document, _CHAPTER_TITLES[chapter], blocks)
 
@@ -158,9 +180,26 @@ def _sections(
 
 
 def _made(studies: list[Study], method: Method) -> Result | None:
-    plans = (study.planned(method.name) for study in studies)
-    if (options := next((plan for plan in plans if plan is not None), None)) is None:
+    plans = [plan for study in studies if (plan := study.planned(method.name)) is not None]
+    if not plans:
         return None
     if len(studies) == 1:
-        return studies[0].explain(method.name, options)
-    return compare_studies(studies, method.name, options, skip_refusals=True)
+        return studies[0].explain(method.name, plans[0])
+    return compare_studies(studies, method.name, _merged(plans, method), skip_refusals=True)
+
+
+def _merged(plans: list[dict[str, Any]], method: Method) -> dict[str, Any]:
+    """One plan for all: the first departure from each default, and the smallest sample."""
+    defaults = {field.name: field.default for field in attrs.fields(method.options)}
+    options: dict[str, Any] = {}
+    for plan in plans:
+        for name, value in plan.items():
+            if name not in options or _is_default(options[name], defaults.get(name)):
+                options[name] = value
+    if caps := [plan["max_rows"] for plan in plans if plan.get("max_rows")]:
+        options["max_rows"] = min(caps)
+    return options
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return type(value) is type(default) and value == default

@@ -21,10 +21,8 @@ if TYPE_CHECKING:
 
 @runtime_checkable
 class Explanation(Protocol):
-    """What reports and pages may ask of any result."""
+    """What reports and pages may ask of any result. A `title`, if it has one, heads its section."""
 
-    @property
-    def title(self) -> str: ...
     @property
     def table(self) -> pd.DataFrame: ...
     @property
@@ -85,6 +83,12 @@ class Result(Findings):
 
     def summary(self) -> str:
         return " ".join(self.sentences)
+
+    def sentences_apart(self) -> tuple[list[str], list[str]]:
+        """The sentences about the whole, and those of a comparison that are about one model."""
+        leads = tuple(f"{model['label']}: " for model in self.provenance.get("models", ()))
+        own = [sentence for sentence in self.sentences if sentence.startswith(leads)]
+        return [sentence for sentence in self.sentences if sentence not in own], own
 
     def panels(self) -> list[Panel]:
         """The single charts that make up `chart()`. Pages lay these out to fit their width."""

@@ -1,5 +1,6 @@
 """Results as plain JSON values, and back with every value, dtype and level order intact."""
 
+import datetime
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -61,6 +62,8 @@ def _table_to_json(table: pd.DataFrame) -> dict[str, Any]:
             for name, column in table.items()
         ],
     }
+    if table.columns.name is not None:
+        stored["columns_name"] = plain(table.columns.name)
     if not table.index.equals(pd.RangeIndex(len(table))) or table.index.name is not None:
         stored["index"] = [
             {"name": plain(name), **_column_to_json(table.index.get_level_values(at).to_series())}
@@ -73,6 +76,7 @@ def _table_from_json(stored: Mapping[str, Any]) -> pd.DataFrame:
     columns = dict(enumerate(map(_column_from_json, stored["columns"])))
     table = pd.DataFrame(columns, index=pd.RangeIndex(stored["n_rows"]))
     table.columns = pd.Index([_cell_from_json(column["name"]) for column in stored["columns"]])
+    table.columns.name = stored.get("columns_name")
     if "index" in stored:
         levels = [_column_from_json(level).rename(level["name"]) for level in stored["index"]]
         table = table.set_index(levels)
@@ -106,6 +110,8 @@ def _cell_to_json(cell: Any) -> Any:
         return {"float": str(cell)}
     if isinstance(cell, pd.Timestamp | pd.Timedelta):
         return {type(cell).__name__.lower(): cell.isoformat()}
+    if type(cell) is datetime.date:
+        return {"date": cell.isoformat()}
     if isinstance(cell, pd.Interval):
         return {"interval": [_cell_to_json(cell.left), _cell_to_json(cell.right), cell.closed]}
     if isinstance(cell, tuple | list):
@@ -120,6 +126,7 @@ def _cell_from_json(cell: Any) -> Any:
     readers: dict[str, Any] = {
         "float": float,
         "timestamp": pd.Timestamp,
+        "date": datetime.date.fromisoformat,
         "timedelta": pd.Timedelta,
         "interval": lambda parts: pd.Interval(*map(_cell_from_json, parts)),
         "tuple": lambda items: tuple(map(_cell_from_json, items)),

@@ -130,6 +130,10 @@ def test_a_spec_builds_its_report(explainer, tmp_path):
         ('["forest"]', '["forests"]', "Unknown model"),
         ("Petal.Width", "Petal.Wdth", "Did you mean 'Petal.Width'"),
         ("[data]", "[data", "not valid TOML"),
+        ('models = ["forest"]', "seed = -1", "seed must be"),
+        ('features = ["Petal.Width"]', "grid = 1", "grid must be"),
+        ('features = ["Petal.Width"]', 'grid = {"Petal.Width" = ["a"]}', "must hold numbers"),
+        ('models = ["forest"]', "[[sections]]\nleaderboard = true\nfolds = 1", "folds must be"),
     ],
 )
 def test_a_mistake_in_a_spec_is_named_before_any_fit(
@@ -148,6 +152,32 @@ def test_a_failed_section_is_shown_and_the_rest_written(explainer, tmp_path, mon
     page = (tmp_path / "report.html").read_text("utf-8")
     assert status == 1 and "ZeroDivisionError" in errors
     assert "ZeroDivisionError" in page and "Minimal depth" in page
+
+
+def test_a_model_that_cannot_be_fitted_leaves_the_others(explainer, tmp_path, monkeypatch):
+    def refuse(*_):
+        raise ex.ExplainerError("Too wide.")
+
+    monkeypatch.setattr("explainer_backends.xgboost.fit.fit", refuse)
+    shutil.copy(IRIS, tmp_path)
+    (tmp_path / "spec.toml").write_text(
+        SPEC.replace('label = "stumps"', 'label = "stumps"\nbackend = "xgboost"')
+    )
+    status, _, errors = explainer("report", "spec.toml")
+    assert status == 1 and "Fitting stumps. Too wide." in errors
+    assert len(ex.load(tmp_path / "flowers.json").results) == 2
+
+
+def test_a_scheduler_gets_the_work_and_changes_no_number(explainer):
+    from distributed import LocalCluster
+
+    arguments = ["explain", IRIS, "vimp", "--target", "Species", "-o", "n_trees=20", "--refits", 5]
+    with LocalCluster(
+        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        status, output, _ = explainer(*arguments, "--scheduler", cluster.scheduler_address)
+        assert cluster.workers[0].state.executed_count >= 5
+    assert (status, output) == explainer(*arguments)[:2]
 
 
 def test_ctrl_c_stops_the_work_and_leaves_no_file(tmp_path):

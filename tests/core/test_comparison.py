@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 
 import explainer_core as ex
@@ -93,3 +94,36 @@ def test_any_table_gets_intervals(method, column):
     model = ex.fit("forest", mixed_table(n_rows=90), "y", n_trees=15)
     one, two = (ex.explain(model, method, refits=5, threads=n).table for n in (1, 2))
     assert np.isfinite(one[column]).all() and one.equals(two)
+
+
+def test_typed_options_leave_the_scale_to_the_comparison(models):
+    typed = ex.Registry().methods["h_statistic"].options(max_rows=20, features=["x", "count"])
+    assert ex.compare(models, typed).provenance["options"]["scale"] == "response"
+
+
+def test_the_leaderboard_scores_all_with_the_same_weights():
+    frame = mixed_table()[["x", "y"]].assign(w=lambda rows: 1 + 9 * (rows["x"] > 0))
+    line = DummyRegressor(strategy="constant", constant=0).fit(frame[["x"]], frame["y"])
+    plain = ex.wrap(line, frame[["x"]], frame["y"], label="plain")
+    weighted = ex.wrap(line, frame[["x"]], frame["y"], weights=frame["w"], label="weighted")
+    board = ex.leaderboard([plain, weighted])
+    scores = board.table.pivot(index="metric", columns="model", values="estimate")
+    assert_allclose(scores["plain"], scores["weighted"])
+    assert "case weights of weighted" in board.notes[0]
+
+
+def test_models_that_cannot_be_refitted_are_reported_with_their_own_scores():
+    frame = mixed_table()[["x", "y"]]
+    line, curve = (ex.wrap(f, frame, "y") for f in (lambda X: X["x"], lambda X: np.sin(X["x"])))
+    report = ex.report({"line": line, "curve": curve})
+    assert not report.failures
+    assert "can be refitted" in report.results[0].summary()
+    assert [r.provenance.get("method") for r in report.results].count("performance") == 2
+
+
+def test_a_report_measures_all_models_alike_and_says_things_once(models):
+    report = ex.report(*models)
+    made = {result.provenance["method"]: result.provenance for result in report.results}
+    assert made["vimp"]["options"]["loss"] == "brier"
+    assert "performance" not in made
+    assert sum(finding.startswith("forest: ") for finding in report.findings) <= 1
