@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
-from math import prod
+from math import isqrt, prod
 
 import attrs
 import numpy as np
@@ -13,9 +13,12 @@ from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError
 from explainer_core.linear import INTERCEPT
 from explainer_core.linear.formula import Term, Variable
+from explainer_core.words import listing
 
 MAX_COLUMNS = 2_000
 MAX_CELLS = 250_000_000
+#: The rows × columns² up to which a fit is quick, and the levels from which a category is wide.
+_QUICK_SIZE, _MANY_LEVELS = 20_000_000_000, 20
 #: A column is aliased if the earlier ones leave less than this share of its sum of squares.
 ALIAS_TOLERANCE = 1e-11
 
@@ -84,6 +87,10 @@ class Design:
     def __len__(self) -> int:
         return len(self.columns)
 
+    def predict(self, coefficients: np.ndarray, X: np.ndarray) -> np.ndarray:
+        """The linear predictor, with any offset."""
+        return self(X) @ coefficients + self.schema.offset(X)
+
     def raw(self, X: np.ndarray) -> np.ndarray:
         """The columns in the user's units, as R's `model.matrix` gives them."""
         return _raw(self.schema, self.columns, X)
@@ -137,6 +144,25 @@ def width(term: Term, schema: Schema) -> int:
     """How many columns a term takes when its margins are in the model."""
     features = [schema.features[schema.index(variable.column)] for variable in term.variables]
     return prod(len(feature.levels) - 1 for feature in features if feature.is_category)
+
+
+def affordable(
+    terms: Sequence[Term], rows: Rows, max_columns: int = MAX_COLUMNS, max_size: int = _QUICK_SIZE
+) -> tuple[tuple[Term, ...], list[str]]:
+    """Terms that nobody asked for by name, less any category too wide to fit, and a note on it."""
+    most = min(max_columns, len(rows) - 1, isqrt(max_size // len(rows)))
+    widths = {term: width(term, rows.schema) for term in terms}
+    left_out = []
+    while len(widths) > 1 and 1 + sum(widths.values()) > most:
+        widest = max(widths, key=widths.__getitem__)
+        if widths[widest] < max(_MANY_LEVELS, most / 4):
+            break
+        left_out.append(f"{widest.label} ({widths.pop(widest) + 1:,} levels)")
+    note = (
+        f"The model has no term for {listing(left_out)}: a coefficient for each level is too many "
+        f"on {len(rows):,} rows. Merge the rare levels, or use a backend that grows trees."
+    )
+    return tuple(widths), [note] * bool(left_out)
 
 
 def _columns(terms: Sequence[Term], rows: Rows, max_columns: int) -> tuple[Column, ...]:

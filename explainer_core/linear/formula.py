@@ -196,6 +196,8 @@ class _Parser:
         if function not in _FUNCTIONS:
             raise unknown("function", function, _FUNCTIONS, "in the formula")
         self.at += 2
+        if self.tokens[self.at + 1 : self.at + 2] == ["("]:
+            self.fail(f"{function}() takes a plain column. Add the inner function as a column")
         column, argument = self.column(), None
         if function == "I":
             if not self.take("^"):

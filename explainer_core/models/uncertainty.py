@@ -91,12 +91,16 @@ def _quantiles(draws: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]
 def _summed_gradient(shared: Any, rows: slice) -> np.ndarray:
     model, X, sweep, scale = shared
     design, block = model.require(UNCERTAINTY).design, X[rows]
-    slope = np.ones_like if scale == "link" else model.link.slope
+    is_linear = scale == "link" or model.link == IDENTITY
     if is_additive(model, sweep):
-        eta_rows, eta_points = additive_parts(block, sweep, lambda X: model.evaluate(X, "link"))
         of_rows, of_points = additive_parts(block, sweep, design)
-        slopes = slope(eta_rows + eta_points.T)
+        if is_linear:
+            return of_rows.sum(axis=0) + len(block) * of_points
+        eta_rows, eta_points = additive_parts(block, sweep, lambda X: model.evaluate(X, "link"))
+        slopes = model.link.slope(eta_rows + eta_points.T)
         return slopes.T @ of_rows + slopes.sum(axis=0)[:, None] * of_points
     stack = sweep.applied(block)
-    each = design(stack) * slope(model.evaluate(stack, "link"))
+    each = design(stack)
+    if not is_linear:
+        each = each * model.link.slope(model.evaluate(stack, "link"))
     return each.reshape(len(block), len(sweep.points), -1).sum(axis=0)

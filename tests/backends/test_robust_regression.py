@@ -111,6 +111,26 @@ def test_the_posterior_with_outliers_matches_jags():
         assert ours["estimate"] == pytest.approx(jags["mean"], abs=4 * error)
 
 
+def test_a_floor_on_nu_cuts_the_posterior_there():
+    spoilt = sat()
+    spoilt.loc[3, "SATT"] += 200
+    free = fit(spoilt, BASE).estimator.draws.query("nu >= 4")
+    floored = fit(spoilt, BASE, nu_min=4).estimator.draws
+    assert floored["nu"].min() >= 4
+    shown = ["Spend", "sigma", "nu"]
+    np.testing.assert_allclose(floored[shown].median(), free[shown].median(), rtol=0.05)
+
+
+def test_very_heavy_tails_are_named_and_a_floor_on_nu_steadies_the_slopes():
+    spoilt = sat()
+    spoilt.loc[[3, 20, 41], "SATT"] += [3000, -2500, 20_000]
+    assert "nu_min=4" in fit(spoilt, BASE, draws=1000).notes[-1]
+    floored = fit(spoilt, BASE, nu_min=4)
+    sound = fit(spoilt.drop([3, 20, 41]), BASE)
+    assert not floored.notes
+    assert means(floored)["Spend"] == pytest.approx(means(sound)["Spend"], abs=2)
+
+
 def test_redundant_predictors_are_named():
     for method in ("coefficients", "posterior"):
         summary = ex.explain(sat_model("redundant"), method).summary()

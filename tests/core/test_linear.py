@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
+import explainer_core as ex
 from explainer_core import ExplainerError
 from explainer_core.data.preparation import Roles, prepare
 from explainer_core.data.schema import Offset
@@ -167,3 +168,22 @@ def test_log_likelihoods_equal_the_densities(name):
         "gamma": weights * stats.gamma.logpdf(y, shape, scale=mu / shape),
     }
     assert_allclose(family.log_lik(deviance, y, weights), densities[name].sum())
+
+
+def test_a_function_of_a_function_is_refused_as_such():
+    with pytest.raises(ExplainerError, match="takes a plain column"):
+        parse("y ~ s(log(a))", FRAME)
+
+
+@pytest.mark.parametrize("backend", ["gam", "averaged_glm", "robust_regression"])
+def test_a_category_too_wide_to_fit_is_left_out_unless_a_formula_names_it(backend):
+    rng, rows = np.random.default_rng(0), np.arange(4200)
+    frame = pd.DataFrame({"x": rng.normal(size=len(rows)), "code": (rows % 2100).astype(str)})
+    frame["y"] = 2 * frame["x"] + rng.normal(size=len(rows))
+    options = {"draws": 50} if backend == "robust_regression" else {}
+    model = ex.fit(backend, frame, "y", **options)
+    assert "no term for code (2,100 levels)" in model.notes[0]
+    without = ex.fit(backend, frame, "y", exclude=["code"], **options)
+    assert_allclose(model.predict(frame), without.predict(frame))
+    with pytest.raises(ExplainerError, match="2,099 of them for code"):
+        ex.fit(backend, frame, formula="y ~ x + code")

@@ -12,7 +12,7 @@ from explainer_backends.averaged_glm.tuning import KINDS, tune
 from explainer_backends.averaged_glm.weighting import model_weights
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.linear.design import Design, additive_features
+from explainer_core.linear.design import additive_features
 from explainer_core.linear.families import Family
 from explainer_core.models.model import FittedModel, Lazy
 from explainer_core.models.uncertainty import Uncertainty
@@ -41,7 +41,7 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
     estimator = AveragedModel(found, averaged, options, kind)
     return FittedModel(
         rows=rows,
-        predictor=partial(_predict, found.design, averaged.coefficients(kind)),
+        predictor=partial(found.design.predict, averaged.coefficients(kind)),
         link=family.link,
         estimator=estimator,
         capabilities={
@@ -51,7 +51,12 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
             ADDITIVE: additive_features(list(found.design.spans), rows.schema),
         },
         notes=[*notes, *_cautions(estimator, rows)],
-        provenance={"options": chosen, "n_models": count, "average": kind},
+        provenance={
+            "options": chosen,
+            "n_models": count,
+            "average": kind,
+            "caption": f"The model predicts with the {kind} average.",
+        },
     )
 
 
@@ -109,10 +114,6 @@ def _cautions(model: AveragedModel, rows: Rows) -> list[str]:
                 'the errors are too small and large models are favoured. Use criterion="QAICc".'
             )
     return notes
-
-
-def _predict(design: Design, coefficients: np.ndarray, X: np.ndarray) -> np.ndarray:
-    return design(X) @ coefficients + design.schema.offset(X)
 
 
 def _uncertainty(model: AveragedModel) -> Uncertainty:

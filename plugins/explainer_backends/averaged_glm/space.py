@@ -10,7 +10,7 @@ from explainer_backends.averaged_glm.fitter import work
 from explainer_backends.averaged_glm.screening import Screen
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, unknown
-from explainer_core.linear.design import Design
+from explainer_core.linear.design import Design, affordable
 from explainer_core.linear.families import Family
 from explainer_core.linear.formula import Term, parse, terms_of
 from explainer_core.words import counted, listing
@@ -28,8 +28,12 @@ def candidate_space(
     """The design, its candidates, and notes on whatever was left out of them."""
     terms = terms_of(options.formula, rows)
     fixed = _fixed_terms(options, terms, rows)
+    notes: list[str] = []
+    if options.formula is None:
+        kept, notes = affordable([term for term in terms if term not in fixed], rows)
+        terms = tuple(term for term in terms if term in fixed or term in kept)
     design = Design.of(terms, rows, drop_aliased=False)
-    notes = [f"Left out {listing(design.dropped)}, which never varies."] * bool(design.dropped)
+    notes += [f"Left out {listing(design.dropped)}, which never varies."] * bool(design.dropped)
     narrow = options.formula is None if options.narrow is None else options.narrow
     limit, budget = (_WHOLE_CANDIDATES, _WHOLE_WORK) if narrow else (MAX_CANDIDATES, MAX_WORK)
     candidates = Candidates.of(design, fixed, options.max_terms, limit)

@@ -50,7 +50,7 @@ class Predictor:
 
 def _predicted(shared: tuple[Predictor, np.ndarray], block: slice) -> np.ndarray:
     predictor, X = shared[0], shared[1][block]
-    eta = predictor.parametric(X) @ predictor.slopes + predictor.parametric.schema.offset(X)
+    eta = predictor.parametric.predict(predictor.slopes, X)
     for position, curve in predictor.curves:
         eta += curve(X[:, position])[:, 0]
     return eta

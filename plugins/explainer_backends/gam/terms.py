@@ -11,7 +11,7 @@ from explainer_backends.gam.knots import MAX_KNOTS
 from explainer_backends.gam.thin_plate import Basis, thin_plate
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError
-from explainer_core.linear.design import MAX_COLUMNS, Design
+from explainer_core.linear.design import MAX_COLUMNS, Design, affordable
 from explainer_core.linear.formula import Term, Variable, terms_of
 from explainer_core.parallel.runner import run_tasks
 from explainer_core.words import counted, listing
@@ -59,7 +59,9 @@ class Layout:
 def lay_out(formula: str | None, rows: Rows) -> tuple[Layout, tuple[Term, ...], list[str]]:
     """The layout and its terms, with notes on any smooth that the rows cannot support in full."""
     terms, schema = terms_of(formula, rows, smooths=True), rows.schema
+    notes: list[str] = []
     if formula is None:
+        terms, notes = affordable(terms, rows)
         numbers = {feature.name for feature in schema.features if not feature.is_category}
         wanted = {t: DEFAULT_K for t in terms if t.columns[0] in numbers}
     else:
@@ -92,7 +94,8 @@ def lay_out(formula: str | None, rows: Rows) -> tuple[Layout, tuple[Term, ...], 
     smooths = run_tasks(_smooth, rows.X, tasks) if many else (_smooth(rows.X, t) for t in tasks)
     layout = Layout(parametric, tuple(smooths))
     used = {**{t: _as(t, "") for t in wanted}, **dict(zip(sizes, dict(tasks), strict=True))}
-    return layout, tuple(dict.fromkeys(used.get(t, t) for t in terms)), _notes(wanted, sizes)
+    notes += _notes(wanted, sizes)
+    return layout, tuple(dict.fromkeys(used.get(t, t) for t in terms)), notes
 
 
 def _as(term: Term, function: str, k: int | None = None) -> Term:

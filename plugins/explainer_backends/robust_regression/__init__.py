@@ -39,7 +39,14 @@ class RobustRegression:
         10.0, "The upper end of σ's uniform prior, in sds of the target.", above=0, at_most=1e6
     )
     nu_mean: float = option(
-        30.0, "The mean of ν's exponential prior.", at_least=0.1, at_most=100_000
+        30.0, "The mean of ν's exponential prior, above nu_min.", at_least=0.1, at_most=100_000
+    )
+    nu_min: float = option(
+        0.0,
+        "The lower end of ν's prior. At 4, a few gross outliers leave the slopes of a small table "
+        "steadier.",
+        at_least=0,
+        at_most=1_000,
     )
 
 

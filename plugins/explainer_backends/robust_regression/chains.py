@@ -27,9 +27,8 @@ class Chains:
         self._columns = np.empty((design.shape[1] + 1, len(y)))
         np.matmul(self._axes.T, design.T, out=self._columns[:-1])
         self._columns[-1] = y
-        self._prior = np.array(
-            [options.prior_sd, options.sigma_min, options.sigma_max, options.nu_mean], dtype=float
-        )
+        of_sigma, of_nu = (options.sigma_min, options.sigma_max), (options.nu_mean, options.nu_min)
+        self._prior = np.array([options.prior_sd, *of_sigma, *of_nu], dtype=float)
         self._seed = seed
         starts = [self._start(strength, chain) for chain in range(options.chains)]
         self._states = np.array(starts)[:, None]
@@ -62,7 +61,7 @@ class Chains:
         low, high = self._prior[1:3]
         margin = min(low, (high - low) / 4)
         sigma, nu = np.clip(sigma, low + margin, high - margin), np.exp(rng.uniform(0, 3.5))
-        return np.append(beta, np.log([sigma, nu]))
+        return np.append(beta, np.log([sigma, self._prior[4] + nu]))
 
 
 def _run_on(shared: Any, task: tuple[int, int, int, np.ndarray]) -> np.ndarray:

@@ -10,11 +10,11 @@ from explainer_backends.robust_regression.chains import Chains, sweep_work
 from explainer_backends.robust_regression.posterior import Posterior
 from explainer_backends.robust_regression.redundancy import redundancy
 from explainer_core import ExplainerError, FittedModel, Rows
-from explainer_core.linear.design import Design, additive_features
+from explainer_core.linear.design import Design, additive_features, affordable
 from explainer_core.linear.formula import terms_of
 from explainer_core.models.uncertainty import Uncertainty
 from explainer_core.plugin import ADDITIVE, COEFFICIENTS, UNCERTAINTY
-from explainer_core.words import listing
+from explainer_core.words import listing, number
 
 MAX_COLUMNS = 500
 MAX_ROWS = 2_000_000
@@ -26,10 +26,14 @@ MAX_DOUBLINGS = 5
 #: The work for a chain's first run, and the most that doubling may bring it to.
 _FIRST_WORK, _MOST_WORK = 5e9, 2e12
 _DRAWS_FOR_BANDS = 8_000
+_HEAVY_TAILS = 1.5
 
 
 def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
     terms = terms_of(options.formula, rows)
+    notes: list[str] = []
+    if options.formula is None:
+        terms, notes = affordable(terms, rows, MAX_COLUMNS, MAX_SIZE)
     design = Design.of(terms, rows, drop_aliased=False, max_columns=MAX_COLUMNS)
     lengths = _run_lengths(len(rows), len(design), options)
     matrix, y = design(rows.X), rows.target - rows.offset
@@ -73,7 +77,7 @@ def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
     )
     return FittedModel(
         rows=rows,
-        predictor=partial(_predict, design, beta.mean(axis=0)),
+        predictor=partial(design.predict, beta.mean(axis=0)),
         capabilities={
             COEFFICIENTS: posterior.coefficients,
             UNCERTAINTY: uncertainty,
@@ -81,13 +85,9 @@ def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
             POSTERIOR: posterior,
         },
         estimator=posterior,
-        notes=_notes(posterior, np.median(sigma) < 1.5 * sigma_min),
+        notes=[*notes, *_notes(posterior, np.median(sigma) < 1.5 * sigma_min, np.median(nu))],
         provenance={"options": {"draws": length, "sigma_min": sigma_min}},
     )
-
-
-def _predict(design: Design, beta: np.ndarray, X: np.ndarray) -> np.ndarray:
-    return design(X) @ beta + design.schema.offset(X)
 
 
 def _default_sigma_min(y: np.ndarray) -> float:
@@ -119,7 +119,7 @@ def _run_lengths(n_rows: int, n_columns: int, options: RobustRegression) -> list
     return [first, *(length for length in longer if length <= min(most, _MOST_WORK / work))]
 
 
-def _notes(posterior: Posterior, at_sigma_min: bool) -> list[str]:
+def _notes(posterior: Posterior, at_sigma_min: bool, nu: float) -> list[str]:
     notes = []
     if dropped := posterior.design.dropped:
         notes.append(f"Left out {listing(dropped, 20)}, being constant on these rows.")
@@ -130,5 +130,11 @@ def _notes(posterior: Posterior, at_sigma_min: bool) -> list[str]:
             "σ rests on the lower end of its prior, so the intervals reflect that limit. Many "
             "rows fit exactly: look for a term that restates the target, or a target that is "
             "mostly one value."
+        )
+    elif nu < _HEAVY_TAILS:
+        notes.append(
+            f"ν is about {number(nu, 2)}, so the tails are very heavy and the line follows the "
+            "tightest group of rows. If a few gross outliers are the cause, nu_min=4 keeps it "
+            "nearer the fit to all the others."
         )
     return notes

@@ -37,7 +37,7 @@ def _log_density(shape: np.ndarray, squares: np.ndarray, prior: np.ndarray) -> f
     """The posterior of log σ and log ν, given the squared residuals."""
     log_sigma, log_nu = shape[0], shape[1]
     sigma, nu = math.exp(log_sigma), math.exp(log_nu)
-    if not prior[1] <= sigma <= prior[2]:
+    if not prior[1] <= sigma <= prior[2] or nu < prior[4]:
         return -math.inf
     constant = math.lgamma((nu + 1) / 2) - math.lgamma(nu / 2) - log_nu / 2 - log_sigma
     tails = (nu + 1) / 2 * _sum_of_logs(squares, 1.0 / (nu * sigma * sigma))
@@ -154,7 +154,7 @@ def sweep(
     """Fill `draws` with the states that follow `state`.
 
     `columns` is the design and then the target, one a row. `prior` is the coefficients' sd, the two
-    ends for σ and the mean of ν. A state is the coefficients and then log σ and log ν.
+    ends for σ, and ν's mean and lower end. A state is the coefficients and then log σ and log ν.
     """
     size, n_rows = len(columns) - 1, columns.shape[1]
     beta, shape = state[:size], state[size:]

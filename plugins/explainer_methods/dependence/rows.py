@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Model, NotApplicable, Rows
-from explainer_core.charts.scatter import box_table, trend_table
 from explainer_core.data.grids import positions
+from explainer_core.data.trends import box_table, trend_table
 from explainer_core.models.model import prediction_name
 from explainer_core.plugin import TREES, Scale
 from explainer_core.words import counted

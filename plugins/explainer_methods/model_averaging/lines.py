@@ -89,7 +89,7 @@ def chart(result: Result) -> list[Panel]:
     parts = list(table.groupby("feature", sort=False))
     remark = (
         f"Grey: the best {counted(components['rank'].nunique(), 'model')}. "
-        f"The fit uses the {result.details['average']} average."
+        f"The model predicts with the {result.details['average']} average."
     )
     if len(parts) > MAX_PANELS:
         remark += f" The first {MAX_PANELS} of {len(parts):,} features."

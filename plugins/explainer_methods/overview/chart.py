@@ -8,7 +8,8 @@ import pandas as pd
 
 from explainer_core import Result
 from explainer_core.charts import ACCENT, MUTED, PRIMARY, Panel, colour_by, heading, plot, ranking
-from explainer_core.charts.scatter import bulk, packed, row_panels, smooth, smooth_points, thinned
+from explainer_core.charts.scatter import packed, row_panels, thinned
+from explainer_core.data.trends import bulk, smooth, smooth_points
 
 _PAIRS_DOTS = 1800
 _BARS = 12

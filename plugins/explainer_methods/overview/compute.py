@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Findings
-from explainer_core.charts.scatter import box_table, bulk, trend_table
 from explainer_core.data.association import SAMPLED_ROWS, STRONG, column_association, spread_evenly
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import find_column
 from explainer_core.data.grids import positions
 from explainer_core.data.schema import Schema
+from explainer_core.data.trends import box_table, bulk, trend_table
 from explainer_core.words import counted, listing
 from explainer_methods.overview import Overview
 

@@ -8,8 +8,8 @@ import pandas as pd
 from scipy import special
 
 from explainer_core import Context, Findings
-from explainer_core.charts.scatter import bulk
 from explainer_core.data.grids import positions, shares
+from explainer_core.data.trends import bulk
 from explainer_core.models.model import prediction_name
 from explainer_core.models.sweeps import Sweep
 from explainer_core.plugin import UNCERTAINTY, GridSpec

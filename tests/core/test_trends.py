@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from explainer_core.charts.scatter import box_table, smooth, trend_table
 from explainer_core.data.preparation import Roles, prepare
+from explainer_core.data.trends import box_table, smooth, trend_table
 from tests.support import REFERENCE, table
 
 
