@@ -15,7 +15,7 @@ Kind = Literal["number", "integer", "date", "category"]
 MISSING = "(missing)"
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
-_DATES = ("datetime64", "datetime", "date")
+_DATES = ("datetime64", "datetime", "date", "period")
 _DURATIONS = ("timedelta64", "timedelta")
 _EPOCH, _DAY = pd.Timestamp(0, unit="us"), pd.Timedelta(days=1)
 
@@ -202,5 +202,7 @@ def _numbers(values: pd.Series) -> np.ndarray:
 def _days(values: pd.Series) -> np.ndarray:
     if _held(values) in _NUMBERS:
         return _numbers(values)
+    if _held(values) == "period":
+        values = values.infer_objects().dt.to_timestamp()
     moments = pd.to_datetime(values, utc=True, format="ISO8601").dt.tz_localize(None)
     return ((moments - _EPOCH) / _DAY).to_numpy(dtype=float, na_value=np.nan)

@@ -39,7 +39,10 @@ def with_column(frame: pd.DataFrame, values: Any, role: str) -> tuple[pd.DataFra
     """The frame and the name of its column for a role, which is given by name or as values."""
     if values is None:
         return frame, None
-    if np.ndim(values) == 0:
+    if isinstance(frame.columns, pd.MultiIndex):
+        frame = frame.set_axis(frame.columns.to_flat_index(), axis=1)
+    is_label = isinstance(values, tuple) and str(values) in map(str, frame.columns)
+    if is_label or np.ndim(values) == 0:
         return frame, find_column(frame, values, role)
     if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
         values = values.iloc[:, 0]
@@ -51,6 +54,12 @@ def with_column(frame: pd.DataFrame, values: Any, role: str) -> tuple[pd.DataFra
             f"The {role} must be one value for each of the {len(frame):,} rows, "
             f"but has the shape {values.shape}."
         )
+    if isinstance(values, pd.Series) and _is_reordered(values.index, frame.index):
+        raise ExplainerError(
+            f"The {role} has the table's index in another order, so it could be matched to the "
+            "rows in two ways. Give values.loc[table.index] to match by label, or "
+            "values.to_numpy() to match by position."
+        )
     name = str(getattr(values, "name", None) or role)
     column = pd.Series(values).set_axis(frame.index)
     taken = {str(label): label for label in frame.columns}
@@ -59,6 +68,12 @@ def with_column(frame: pd.DataFrame, values: Any, role: str) -> tuple[pd.DataFra
     while name in taken:
         name += "_"
     return frame.assign(**{name: column}), name
+
+
+def _is_reordered(index: pd.Index, other: pd.Index) -> bool:
+    if index.equals(other) or index.nlevels != other.nlevels:
+        return False
+    return bool(index.isin(other).all() and other.isin(index).all())
 
 
 def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, list[str]]:
@@ -102,7 +117,7 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
         weights=roles.weights,
     )
     rows = Rows.encode(schema, frame)
-    return attrs.evolve(rows, source=source, positions=np.flatnonzero(keep)), notes
+    return attrs.evolve(rows, y=rows.target, source=source, positions=np.flatnonzero(keep)), notes
 
 
 def describe_target(values: pd.Series, task: str | None, positive: Any) -> tuple[Feature, Task]:

@@ -30,10 +30,15 @@ class Rows:
         frame = schema.frame_of(data)
         target = frame.get(schema.target.name)
         weights = frame.get(schema.weights) if schema.weights else None
+        try:
+            y = None if target is None else np.array(schema.target.encode(target))
+        except ExplainerError:
+            # Only work that asks for the `target` is refused for its sake.
+            y = None
         return cls(
             schema,
             schema.encode(frame),
-            None if target is None else np.array(schema.target.encode(target)),
+            y,
             None if weights is None else checked_weights(weights),
             frame,
             np.arange(len(frame)),
@@ -49,6 +54,8 @@ class Rows:
     def target(self) -> np.ndarray:
         """`y`, for work that cannot do without it."""
         if self.y is None:
+            if (given := self.source.get(self.schema.target.name)) is not None:
+                self.schema.target.encode(given)
             raise NotApplicable(
                 f"This needs the true values, and the rows have no {self.schema.target.name!r} "
                 "column. Add it to the data, or give y to ex.wrap."

@@ -13,7 +13,7 @@ from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.models.links import IDENTITY, Link
 from explainer_core.plugin import Capability, Scale, Task
-from explainer_core.words import texts
+from explainer_core.words import counted, texts
 
 T = TypeVar("T")
 
@@ -108,7 +108,7 @@ class FittedModel:
     def __repr__(self) -> str:
         return (
             f"<{self.label}: {self.task} model of {self.schema.target.name}, "
-            f"{len(self.rows):,} rows, {len(self.features)} features>"
+            f"{counted(len(self.rows), 'row')}, {counted(len(self.features), 'feature')}>"
         )
 
     @property

@@ -1,5 +1,6 @@
 """Tries a user's estimator out on its rows, and completes its model."""
 
+import inspect
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -11,6 +12,7 @@ from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError
+from explainer_core.models.gaps import predicts, refused_gaps, takes_gaps
 from explainer_core.models.model import FittedModel
 from explainer_core.plugin import REFIT
 from explainer_core.plugin.registry import Registry
@@ -41,14 +43,6 @@ def without(rows: Rows, unwanted: np.ndarray, where: str, reason: str, notes: li
     return rows.take(~unwanted)
 
 
-def _predicts(model: FittedModel, X: np.ndarray) -> bool:
-    try:
-        model.predictor(X)
-    except ExplainerError:
-        return False
-    return True
-
-
 @attrs.frozen(eq=False)
 class Adopter:
     """One estimator, and all that it takes to build its model again on other rows."""
@@ -73,14 +67,16 @@ class Adopter:
             _check_levels(model, fresh)
         parts = [rows] if holdout is None else [rows, holdout]
         X = np.concatenate([part.X[typical_rows(part, _TRIAL_ROWS)] for part in parts])
-        accepts_gaps = model.accepts_gaps and self._takes_gaps(model, X)
-        if not accepts_gaps and np.isnan(X).any():
+        accepts_gaps = model.accepts_gaps and self._takes_gaps(model, X, trial)
+        if np.isnan(X).any():
             reason = "a gap that the estimator cannot take"
-            rows = without(rows, np.isnan(rows.X).any(axis=1), "X", reason, notes)
+            refused = partial(
+                refused_gaps, attrs.evolve(model, accepts_gaps=accepts_gaps), sound=trial
+            )
+            rows = without(rows, refused(rows.X), "X", reason, notes)
             if holdout is not None:
-                gaps = np.isnan(holdout.X).any(axis=1)
-                holdout = without(holdout, gaps, "the holdout", reason, notes)
-            model = self._bare(rows)
+                holdout = without(holdout, refused(holdout.X), "the holdout", reason, notes)
+            model = model if rows is model.rows else self._bare(rows)
         _check_faithful(model)
         notes += _numbering_notes(model, self.signature)
         return self._finished(model, holdout, accepts_gaps, notes)
@@ -88,16 +84,13 @@ class Adopter:
     def _bare(self, rows: Rows) -> FittedModel:
         return model_of(self.estimator, rows, self.registry)
 
-    def _takes_gaps(self, model: FittedModel, X: np.ndarray) -> bool:
-        if np.isnan(X).any():
-            return _predicts(model, X)
-        # A pipeline may fill the gaps in some of its columns only.
-        positions, count = np.arange(X.shape[1]), len(model.features)
-        alone = (positions == at for at in spread(count, _COLUMNS_TRIED_ALONE))
-        return self.signature.try_gaps and any(
-            _predicts(model, np.where(group, np.nan, X[:2]))
-            for group in (positions < count, *alone)
-        )
+    def _takes_gaps(self, model: FittedModel, X: np.ndarray, sound: np.ndarray) -> bool:
+        """Whether it takes a gap in any column: those where `X` has one, or else any at all."""
+        tried = np.flatnonzero(np.isnan(X).any(axis=0))
+        if not len(tried) and self.signature.try_gaps:
+            tried = np.arange(len(model.features))
+        groups = [tried, *tried[spread(len(tried), _COLUMNS_TRIED_ALONE), None]]
+        return len(tried) > 0 and any(takes_gaps(model, group, sound) for group in groups)
 
     def _finished(
         self, model: FittedModel, holdout: Rows | None, accepts_gaps: bool, notes: list[str]
@@ -116,7 +109,7 @@ class Adopter:
             notes=(*notes, *model.notes),
             provenance={
                 "estimator": name_of(self.estimator),
-                "options": _plain_settings(self.estimator),
+                "options": _chosen_settings(self.estimator),
                 **model.provenance,
                 "seed": self.seed,
             },
@@ -165,8 +158,8 @@ def _check_levels(model: FittedModel, fresh: Mapping[int, np.ndarray]) -> None:
             continue
         trial = complete_rows(model.rows, 1).repeat(len(codes), axis=0)
         trial[:, at] = codes
-        if not _predicts(model, trial):
-            refused = [row[at] for row in trial[:20] if not _predicts(model, row[None])]
+        if not predicts(model, trial):
+            refused = [row[at] for row in trial[:20] if not predicts(model, row[None])]
             raise unseen_levels(model.schema.features[at], np.array(refused or codes))
 
 
@@ -196,11 +189,19 @@ def _suits_another_order(chances: np.ndarray, rows: Rows) -> bool:
     return bool(gain > 3 * np.linalg.norm(centred) + 1e-9)
 
 
-def _plain_settings(estimator: Any) -> Mapping[str, Any]:
-    """The settings that are plain values, under the names that the library gives them."""
+def _chosen_settings(estimator: Any) -> Mapping[str, Any]:
+    """The plain settings that differ from their defaults, under the library's names for them."""
     settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
+
+    def default(name: str) -> Any:
+        path, _, own = name.rpartition("__")
+        owner = type(settings.get(path, estimator))
+        declared = (inspect.signature(kind.__init__).parameters for kind in owner.__mro__)
+        return next((parameters[own].default for parameters in declared if own in parameters), None)
+
     return {
         name: value
         for name, value in settings.items()
         if type(value) in (bool, int, str) or (type(value) is float and np.isfinite(value))
+        if repr(value) != repr(default(name))
     }

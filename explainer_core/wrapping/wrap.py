@@ -127,6 +127,6 @@ def _schema(
 
 
 def _usable(rows: Rows, where: str, notes: list[str]) -> Rows:
-    if rows.y is not None:
-        rows = without(rows, np.isnan(rows.y), where, f"no {rows.schema.target.name}", notes)
+    if (target := rows.schema.target.name) in rows.source:
+        rows = without(rows, np.isnan(rows.target), where, f"no {target}", notes)
     return without(rows, np.isnan(rows.offset), where, "no offset or exposure", notes)

@@ -31,6 +31,7 @@ def forest(frame, target="y", **options):
         (pd.Series(pd.Categorical([3, 1, 3])), "category"),
         (pd.to_datetime(pd.Series(["2020-01-31 10:30", None, "1999-05-01 00:00"])), "date"),
         (pd.Series(pd.date_range("2020-03-28", periods=3, tz="Europe/Paris")), "date"),
+        (pd.Series(pd.PeriodIndex(["2020-01", None, "1969-05"], freq="M")), "date"),
         (pd.Series(pd.to_timedelta([1, 36, None], unit="h")), "number"),
     ],
 )
@@ -122,3 +123,32 @@ def test_mistakes_are_named(change, options, message):
 def test_an_unseen_level_is_refused_by_name():
     with pytest.raises(ex.ExplainerError, match="'colour' holds 'pink'"):
         forest(mixed_table()).predict(mixed_table().assign(colour="pink"))
+
+
+def test_columns_with_several_levels_of_labels_are_named_by_their_tuples():
+    flat = mixed_table()
+    nested = flat.set_axis(pd.MultiIndex.from_product([["top"], flat.columns]), axis=1)
+    expected = forest(flat).predict(flat)
+    assert_allclose(forest(nested, ("top", "y")).predict(nested), expected)
+    assert_allclose(
+        forest(nested.drop(columns=[("top", "y")]), flat["y"]).predict(nested), expected
+    )
+
+
+def test_values_whose_index_is_in_another_order_are_not_paired_by_guesswork():
+    frame = mixed_table()
+    X, y = frame.drop(columns="y"), frame["y"]
+    with pytest.raises(ex.ExplainerError, match="another order"):
+        forest(X, y[::-1])
+    with pytest.raises(ex.ExplainerError, match="another order"):
+        ex.wrap(lambda rows: rows["count"], X, y, holdout=(X, y[::-1]))
+    assert_allclose(forest(X, y.set_axis(y.index + 7)).rows.y, y)
+
+
+def test_an_unseen_class_stops_only_what_needs_the_target():
+    frame = mixed_table("binary")
+    model, other = forest(frame), frame.assign(y="unknown")
+    curves = [ex.explain(model, "partial_dependence", data=rows).table for rows in (frame, other)]
+    pd.testing.assert_frame_equal(*curves)
+    with pytest.raises(ex.ExplainerError, match="'unknown', which the model has not seen"):
+        ex.explain(model, "performance", data=other)

@@ -12,13 +12,16 @@ import xgboost
 from scipy import sparse
 from sklearn import ensemble, linear_model, svm
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import explainer_core as ex
+from explainer_core.models.gaps import predictable
 from explainer_core.plugin import ADDITIVE, OUT_OF_BAG, REFIT, TREES
 from tests import model_zoo as zoo
 from tests.support import mixed_table
@@ -169,6 +172,23 @@ def test_a_pipeline_takes_gaps_that_its_rows_lack():
     pipeline, X, y = zoo.ESTIMATORS["linear_pipeline"]("regression")
     model = ex.wrap(pipeline, X.dropna(), y[X.dropna().index])
     np.testing.assert_allclose(model.predict(X), pipeline.predict(X))
+
+
+def test_only_the_gaps_that_a_pipeline_cannot_fill_cost_rows():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("abc"))
+    y = X.sum(axis=1)
+    X.loc[:9, "a"] = np.nan
+    fill = make_column_transformer((SimpleImputer(), ["a"]), remainder="passthrough")
+    pipeline = make_pipeline(fill, linear_model.Ridge(alpha=2.0)).fit(X, y)
+    gappy = X.assign(c=X["c"].mask(X.index >= 35))
+    model = ex.wrap(pipeline, gappy, y)
+    assert model.notes == ("Left out 5 rows of X with a gap that the estimator cannot take.",)
+    assert model.predict(X) == pytest.approx(pipeline.predict(X))
+    assert model.provenance["options"] == {
+        "columntransformer__remainder": "passthrough",
+        "ridge__alpha": 2.0,
+    }
+    assert len(predictable(model, ex.Rows.encode(model.schema, gappy))) == 35
 
 
 def test_a_refit_is_weighted_seeded_and_may_lack_a_class():

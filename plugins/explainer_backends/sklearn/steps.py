@@ -82,7 +82,9 @@ class Steps:
         """
         X = self._with_gaps(inner, outer, _varied(X, outer))
         Z = self.encoded(inner, X)
-        if _differ(self.encoded(inner, X[1::3]), Z[1::3]).any():
+        # pandas.get_dummies makes only the columns that its batch of rows calls for.
+        is_narrower = self.output(X[:1]).shape[1] < Z.shape[1]
+        if is_narrower or _differ(self.encoded(inner, X[1::3]), Z[1::3]).any():
             raise NotApplicable("A step's output for one row depends on the other rows.")
         moved = X[np.random.default_rng(0).permutation(len(X))]
         positions = np.arange(X.shape[1])

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings, Model, NotApplicable, Rows
-from explainer_core.analysis.study import predictable
+from explainer_core.models.gaps import predictable
 from explainer_core.models.model import prediction_name
 from explainer_core.parallel.runner import chunks
 from explainer_core.plugin import ADDITIVE, TREES

@@ -1,0 +1,48 @@
+"""Which gaps a model can take. A pipeline may fill those of some columns only."""
+
+import numpy as np
+
+from explainer_core.data.rows import Rows
+from explainer_core.errors import ExplainerError
+from explainer_core.models.model import Model
+
+_SOUND_ROWS = 50
+
+
+def predictable(model: Model, rows: Rows) -> Rows:
+    """The rows without a gap that the model cannot take."""
+    refused = refused_gaps(model, rows.X, model.rows.X[:_SOUND_ROWS])
+    return rows.take(~refused) if refused.any() else rows
+
+
+def refused_gaps(model: Model, X: np.ndarray, sound: np.ndarray) -> np.ndarray:
+    """Which rows of `X` have a gap that the model cannot take, given `sound` rows that it can."""
+    gaps = np.isnan(X)
+    if not model.accepts_gaps:
+        return gaps.any(axis=1)
+
+    def refused(columns: np.ndarray) -> list[int]:
+        if not len(columns) or takes_gaps(model, columns, sound):
+            return []
+        if len(columns) == 1:
+            return columns.tolist()
+        return [at for half in np.array_split(columns, 2) for at in refused(half)]
+
+    count = len(model.features)
+    columns = refused(np.flatnonzero(gaps[:, :count].any(axis=0)))
+    return gaps[:, columns].any(axis=1) | gaps[:, count:].any(axis=1)
+
+
+def takes_gaps(model: Model, columns: np.ndarray, sound: np.ndarray) -> bool:
+    # Among sound rows, since some estimators fail only on a column with no value at all.
+    trial = np.concatenate([sound, sound[:1]])
+    trial[-1, columns] = np.nan
+    return predicts(model, trial)
+
+
+def predicts(model: Model, X: np.ndarray) -> bool:
+    try:
+        model.evaluate(X)
+    except ExplainerError:
+        return False
+    return True
