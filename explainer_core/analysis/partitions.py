@@ -7,13 +7,15 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.analysis.study import gap_notes, predictable
+from explainer_core.analysis.study import gap_notes
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError
+from explainer_core.models.gaps import predictable
 from explainer_core.models.model import Model
 from explainer_core.parallel.runner import run_tasks
 
 POOL_ROWS = 50_000
+_READING = "Reading partitions"
 
 
 @attrs.frozen(eq=False)
@@ -32,7 +34,9 @@ class Partitions:
         schema = model.schema
         wanted = {*schema.positions, schema.target.name, schema.weights}
         parts = table[[name for name in table.columns if str(name) in wanted]].to_delayed()
-        sizes = np.array(list(_over(_count, model, None, parts, range(len(parts)))))
+        counts, fresh = zip(*run_tasks(_survey, model, list(zip(parts)), _READING), strict=True)
+        model = model.covering(pd.concat(fresh))
+        schema, sizes = model.schema, np.array(counts)
         n_rows, n_given = map(int, sizes.sum(axis=0))
         if not n_rows:
             raise ExplainerError("The data hold no row that the model can predict. Give others.")
@@ -51,18 +55,29 @@ class Partitions:
 
 def _over(function: Any, model: Model, shared: Any, parts: list[Any], extras: Any) -> Iterator[Any]:
     tasks = list(zip(parts, extras, strict=True))
-    return run_tasks(_on_part, (function, model, shared), tasks, "Reading partitions")
+    return run_tasks(_on_part, (function, model, shared), tasks, _READING)
 
 
 def _on_part(shared: Any, task: tuple[Any, Any]) -> Any:
     (function, model, own), (part, extra) = shared, task
+    return function(own, predictable(model, Rows.encode(model.schema, _read(part))), extra)
+
+
+def _read(part: Any) -> pd.DataFrame:
     # On a cluster Dask has already put the partition itself here.
-    frame = part if isinstance(part, pd.DataFrame) else part.compute()
-    return function(own, predictable(model, Rows.encode(model.schema, frame)), extra)
+    return part if isinstance(part, pd.DataFrame) else part.compute()
 
 
-def _count(_shared: None, rows: Rows, _number: int) -> tuple[int, int]:
-    return len(rows), len(rows.source)
+def _survey(model: Model, task: tuple[Any]) -> tuple[tuple[int, int], pd.DataFrame]:
+    """The rows usable and the rows given, and a row with each level that is new to the model."""
+    frame = _read(task[0])
+    wider = model.covering(frame)
+    given = Rows.encode(wider.schema, frame)
+    firsts: set[int] = set()
+    for at, (old, new) in enumerate(zip(model.schema.features, wider.schema.features, strict=True)):
+        if len(new.levels) > len(old.levels):
+            firsts.update(np.unique(given.X[:, at], return_index=True)[1])
+    return (len(predictable(wider, given)), len(given)), frame.iloc[sorted(firsts)]
 
 
 def _pick(_shared: None, rows: Rows, chosen: np.ndarray) -> pd.DataFrame:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
-import numpy as np
 import pandas as pd
 
 from explainer_core.analysis.context import Context
@@ -18,6 +17,7 @@ from explainer_core.analysis.fitting import checked_seed
 from explainer_core.analysis.plain_models import as_model
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.models.gaps import predictable
 from explainer_core.models.model import Model
 from explainer_core.models.scoring import Source
 from explainer_core.parallel.runner import progress_of
@@ -62,7 +62,7 @@ class Study:
             from explainer_core.analysis.partitions import Partitions
 
             parts = Partitions.of(model, data)
-            return cls(model, registry, parts.pool, notes=parts.notes, partitions=parts)
+            return cls(parts.model, registry, parts.pool, notes=parts.notes, partitions=parts)
         model = model.covering(data)
         given = Rows.encode(model.schema, data)
         rows = predictable(model, given)
@@ -171,13 +171,6 @@ class Study:
             converters=spec.converters,
             inputs=input_files(self.model.rows, self.rows),
         )
-
-
-def predictable(model: Model, rows: Rows) -> Rows:
-    """The rows without a gap that the model cannot take."""
-    needed = rows.X[:, len(model.features) :] if model.accepts_gaps else rows.X
-    gaps = np.isnan(needed).any(axis=1)
-    return rows.take(~gaps) if gaps.any() else rows
 
 
 def gap_notes(count: int) -> tuple[str, ...]:

@@ -20,6 +20,8 @@ def report_page(report: Report, runtime: str | None, nonce: str | None, row_tabl
     # What concerns a whole model is said once, not under each of its results.
     model_notes = {note for model in models for note in model["notes"]}
     items = list(_items(report, model_notes, row_tables))
+    if len(items) == 1 and items[0].get("heading") == report.title:
+        del items[0]["heading"]
     anchors = Counter(["how-it-was-made"])
     for item in items:
         if item.get("heading"):
