@@ -238,3 +238,10 @@ def test_partial_dependence_bands_equal_the_delta_method_done_slowly(feature):
         half = special.ndtri(0.975) * np.sqrt(gradient @ uncertainty.covariance @ gradient)
         wanted = special.expit(mean_log_odds(0 * gradient) + np.array([-half, 0, half]))
         assert_allclose([point.lower, point.estimate, point.upper], wanted, rtol=1e-6)
+
+
+def test_a_wide_category_leaves_the_smooths_their_size():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.uniform(size=1950), "shop": (np.arange(1950) % 650).astype(str)})
+    rows["y"] = np.sin(6 * rows["x"]) + rng.normal(0, 0.1, len(rows))
+    assert ex.fit("gam", rows, "y").provenance["terms"] == ["s(x)", "shop"]

@@ -12,7 +12,7 @@ import explainer_core as ex
 from explainer_backends.gam import knots
 from explainer_backends.gam.term_test import tail
 from explainer_core.plugin import UNCERTAINTY
-from tests.support import reference, table
+from tests.support import REFERENCE, reference, table
 
 VARIANTS = reference("statistics/mgcv_variants")
 FIGURES = ("score", "scale", "r2_adjusted", "deviance_explained")
@@ -153,3 +153,10 @@ def test_knots_are_those_that_r_samples(count, first_drawn):
     values = np.arange(1, count + 1)
     assert set(first_drawn) < set(chosen := knots.choose_knots(values))
     assert len(set(chosen)) == knots.MAX_KNOTS
+
+
+def test_of_several_minima_the_one_that_mgcv_reaches_is_taken():
+    rows = pd.read_csv(REFERENCE / "statistics" / "two_minima.csv")
+    model = ex.fit("gam", rows, formula="y ~ s(a) + s(b) + s(c) + g", link="log", weights="w")
+    edf = ex.explain(model, "smooth_terms").table["edf"]
+    assert_allclose(edf, [6.096934, 4.326929, 1.000033], atol=1e-3)  # From two_minima.R.

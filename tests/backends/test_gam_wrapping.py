@@ -105,3 +105,9 @@ def test_mistakes():
         ex.wrap(own, X[["a", "b"]], Y)
     with pytest.raises(ex.ExplainerError, match="'9'"):
         ex.wrap(own, X, Y).predict(X.assign(code=9))
+
+
+def test_a_gamma_model_of_whole_numbers_gives_a_ratio_of_means():
+    amounts = (10 * Y).round().astype(int).rename("cost")
+    model = ex.wrap(pygam.GammaGAM(s(0, n_splines=6)).fit(X, amounts), X, amounts)
+    assert ex.explain(model, "relative_risk").details["measure"] == "ratio of means of cost"

@@ -217,3 +217,18 @@ def test_one_feature_is_too_few():
     model = ex.fit("forest", mixed_table(), "y", features=["x"], n_trees=2)
     with pytest.raises(ex.NotApplicable, match="too few"):
         ex.explain(model, "coplot")
+
+
+def test_an_automatic_coplot_passes_over_a_category_of_tiny_groups():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(rng.normal(size=(120, 2)), columns=["x", "z"])
+    rows["maker"] = (np.arange(120) % 30).astype(str)
+
+    def predict(frame):
+        return frame["x"] * (5 * (frame["maker"].astype(int) % 2 - 0.5) + 0.5 * frame["z"])
+
+    model = ex.wrap(predict, rows, predict(rows))
+    found = ex.explain(model, "coplot", partial=True)
+    assert {found.details["feature"], *found.details["given"]} == {"x", "z"}
+    assert any(note.startswith("Passed over") for note in found.notes)
+    assert ex.explain(model, "coplot", given="maker").details["feature"] == "x"

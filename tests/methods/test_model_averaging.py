@@ -89,6 +89,12 @@ def test_coefficient_charts_name_the_average(mixed):
     assert "b (conditional average)" in str(both.chart().to_dict())
 
 
+@pytest.mark.parametrize("method", ["term_importance", "component_lines"])
+def test_other_charts_name_the_average(method, mixed):
+    subtitle = ex.explain(mixed, method).panels()[0].chart.title["subtitle"]
+    assert " ".join(subtitle).count("predicts with the full average") == 1
+
+
 def test_a_class_of_one_row_refits_but_cannot_be_tuned():
     data = pd.DataFrame({"x": np.arange(30.0), "y": np.arange(30) == 12})
     model = ex.fit("averaged_glm", data, target="y")

@@ -9,6 +9,7 @@ from explainer_backends.gam.thin_plate import Basis
 
 _LONGEST_STEP = 5.0
 _MAX_STEPS, _CAUTIOUS_STEPS = 200, 12
+_NEWTON_TRIES, _MAX_HALVINGS = 4, 12
 #: A gain below this, on the scale of a deviance, ends the search.
 _NEGLIGIBLE = 1e-8
 
@@ -63,6 +64,43 @@ def descend(
                 break
             cautious = False
     return point, initial - value
+
+
+def trusted_step(
+    score: Callable[[np.ndarray], Expansion], point: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """One step as mgcv's outer iteration takes it, and how much lower the score is there.
+
+    Newton's step is shortened until the score behaves as its quadratic said. Where the score is
+    not convex, a step straight downhill competes with it.
+    """
+    value, gradient, hessian = score(point)
+    if not np.abs(gradient).max() > _NEGLIGIBLE:
+        return np.zeros_like(point), 0.0
+
+    def tried(step: np.ndarray) -> tuple[float, bool]:
+        change, promised = score(point + step)[0] - value, (gradient + hessian @ step / 2) @ step
+        return change, abs(change - promised) < 0.8 * (max(abs(change), abs(promised)) + 1e-4)
+
+    downhill, step = -gradient / np.abs(gradient).max(), _direction(gradient, hessian, False)
+    for halvings in range(_MAX_HALVINGS):
+        if halvings == _NEWTON_TRIES:
+            step = downhill * min(2 * np.linalg.norm(step), 2) / np.linalg.norm(downhill)
+        change, as_promised = tried(step)
+        if change < 0 and (as_promised or halvings > _NEWTON_TRIES + 1):
+            break
+        step = step / 2
+    if halvings < _NEWTON_TRIES and np.linalg.eigvalsh(hessian)[0] <= 0:
+        rival, least = downhill, tried(downhill)[0]
+        for shorter in (downhill / 2**times for times in range(1, _MAX_HALVINGS)):
+            there, as_promised = tried(shorter)
+            if there <= least and as_promised:
+                rival, least = shorter, there
+            elif least < min(there, 0):
+                break
+        if least < change:
+            step, change = rival, least
+    return step, -change
 
 
 def _direction(gradient: np.ndarray, hessian: np.ndarray, cautious: bool) -> np.ndarray:

@@ -10,7 +10,7 @@ from scipy import special
 
 from explainer_backends.gam.criteria import Criterion, Penalty, Quadratic, Score, inverse
 from explainer_backends.gam.likelihood import Likelihood
-from explainer_backends.gam.search import descend, half_shrunk
+from explainer_backends.gam.search import descend, half_shrunk, trusted_step
 from explainer_core.errors import ExplainerError
 
 _MAX_ROUNDS, _MAX_STEPS, _MAX_HALVINGS = 50, 100, 30
@@ -18,6 +18,10 @@ _MAX_ROUNDS, _MAX_STEPS, _MAX_HALVINGS = 50, 100, 30
 _BELOW, _ABOVE = 30.0, 40.0
 #: Keeps a coefficient finite where the classes are separated, and is too small to move any other.
 _RIDGE = 1e-9
+#: On small data a criterion often has several minima, and the route decides which is reached.
+_FEW_ROWS, _FEW_COEFFICIENTS = 2_000, 120
+#: A step that gains less than this, on the scale of a deviance, is near its minimum.
+_NEAR = 1e-3
 
 
 @attrs.frozen(eq=False)
@@ -51,6 +55,8 @@ def solve(source: Likelihood, opening: Quadratic, criterion: Criterion) -> Solut
         return solver.judged(opening, descend(score, start, low, high, criterion == "GCV")[0])
 
     best, reach = solver.at(start, solver.first(opening, start)), np.inf
+    if grams and len(source.y) <= _FEW_ROWS and len(layout) <= _FEW_COEFFICIENTS:
+        best = _approached(solver, best, low, high)
     for _ in range(_MAX_ROUNDS):
         here = best.log_lambda
         bounds = np.maximum(low, here - reach), np.minimum(high, here + reach)
@@ -66,6 +72,19 @@ def solve(source: Likelihood, opening: Quadratic, criterion: Criterion) -> Solut
             reach *= 2
         best = tried if gained > 0 else best
     return attrs.evolve(best, searched=bool(gain < 1e-2))
+
+
+def _approached(solver: "_Solver", best: Solution, low: np.ndarray, high: np.ndarray) -> Solution:
+    """Go near a minimum by mgcv's route, refitting at every step."""
+    for _ in range(_MAX_ROUNDS):
+        step, gain = trusted_step(best.score, best.log_lambda)
+        if not gain > _NEAR:
+            break
+        tried = solver.at(np.clip(best.log_lambda + step, low, high), best.score.quadratic)
+        if not (tried.converged and tried.value < best.value):
+            break
+        best = tried
+    return best
 
 
 def _penalty(source: Likelihood) -> Penalty:

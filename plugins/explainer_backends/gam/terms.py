@@ -17,7 +17,7 @@ from explainer_core.parallel.runner import run_tasks
 from explainer_core.words import counted, listing
 
 DEFAULT_K, SMALLEST_K, LARGEST_K = 10, 3, 200
-#: Without a formula, smooths shrink to stay within this many coefficients, which keeps fits quick.
+#: Without a formula, smooths shrink to share this many coefficients, which keeps fits quick.
 _AUTOMATIC_COEFFICIENTS = 600
 
 
@@ -76,7 +76,7 @@ def lay_out(formula: str | None, rows: Rows) -> tuple[Layout, tuple[Term, ...], 
         return list(dict.fromkeys(_as(t, "") if t.is_smooth else t for t in rest))
 
     parametric = Design.of(plain(sizes), rows)
-    room = _room(rows, formula is None) - len(parametric)
+    room = _room(rows, formula is None, len(parametric))
     while sum(k - 1 for k in sizes.values()) > room and sizes:
         cap = max(sizes.values()) - 1
         sizes = {t: min(k, cap) for t, k in sizes.items() if cap >= SMALLEST_K}
@@ -124,15 +124,15 @@ def _distinct(values: np.ndarray, enough: int) -> int:
     return count if count >= enough else len(np.unique(values))
 
 
-def _room(rows: Rows, is_automatic: bool) -> int:
-    """The most coefficients that smooths may bring the model to."""
+def _room(rows: Rows, is_automatic: bool, n_parametric: int) -> int:
+    """The most coefficients that the smooths may add to the parametric ones."""
     if not is_automatic:
-        return min(len(rows) - 1, MAX_COLUMNS)
+        return min(len(rows) - 1, MAX_COLUMNS) - n_parametric
     # With nearly a coefficient a row, or more than the rarer class has rows, GCV chases noise.
     room = 2 * len(rows) // 3
     if rows.schema.task == "binary":
         room = int(min(rows.target.sum(), len(rows) - rows.target.sum()))
-    return min(room, _AUTOMATIC_COEFFICIENTS)
+    return min(room - n_parametric, _AUTOMATIC_COEFFICIENTS)
 
 
 def _notes(wanted: dict[Term, int], sizes: dict[Term, int]) -> list[str]:

@@ -66,7 +66,13 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
             SMOOTHS: Lazy(partial(reading.summary, bayesian)),
         }
     model = wrapped(estimator, rows, native, feed, capabilities=held)
-    return attrs.evolve(model, accepts_gaps=False)
+    provenance = {**model.provenance, "family": _family(estimator)}
+    return attrs.evolve(model, accepts_gaps=False, provenance=provenance)
+
+
+def _family(estimator: Any) -> str:
+    name = estimator.distribution._name
+    return _FAMILIES.get(name, name)
 
 
 def _response(estimator: Any, Z: np.ndarray) -> np.ndarray:
@@ -221,12 +227,8 @@ class _Reading:
         return Summary(fit.posterior, terms, self._figures(fit))
 
     def _figures(self, fit: _Bayesian) -> dict[str, Any]:
-        distribution, y, weights = (
-            self.estimator.distribution,
-            fit.rows.target,
-            fit.rows.case_weights,
-        )
-        name = _FAMILIES.get(distribution._name, distribution._name)
+        distribution, name = self.estimator.distribution, _family(self.estimator)
+        y, weights = fit.rows.target, fit.rows.case_weights
 
         def deviance_of(mu: np.ndarray) -> float:
             return distribution.deviance(y=y, mu=mu, weights=weights, scaled=False).sum()

@@ -12,6 +12,8 @@ from explainer_core.words import number
 _GROUPS_COMPARED = 8
 #: A group, a level or a tail with less than this share of the rows is too thin to quote.
 _THIN = 0.03
+#: A smaller group is compared only if there are not two of this size.
+SOLID_ROWS = 10
 
 
 def describe_contrast(
@@ -20,6 +22,8 @@ def describe_contrast(
     """The step in the feature, and the two groups, for which its effect differs most."""
     feature, given = schema.features[position], groups["given"].iloc[0]
     sizes = groups.set_index("group")["n_rows"]
+    if (sizes >= SOLID_ROWS).sum() >= 2:
+        sizes = sizes[sizes >= SOLID_ROWS]
     large = sizes[sizes >= _THIN * sizes.max()].nlargest(_GROUPS_COMPARED).index
     contrasts = list(_contrasts(curves[curves["group"].isin(large)], feature.is_category))
     if not contrasts:

@@ -2,11 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, NotApplicable, Result
 from explainer_core.words import listing
 from explainer_methods.dependence import Coplot
+from explainer_methods.dependence.contrast import SOLID_ROWS
 
 _RANKINGS = ("h_statistic", "vimp_pairs")
 _CANDIDATES = 8
@@ -15,7 +17,7 @@ _CANDIDATES = 8
 def plan(context: Context) -> dict[str, Any] | None:
     """A coplot joins the report when its ranking is there and has found something."""
     method = next(filter(context.can_run, _RANKINGS), None)
-    if method is None or _strongest(context.section(method), []) is None:
+    if method is None or _strongest(context.section(method), [], _thin(context)) is None:
         return None
     return {"partial": True, "max_rows": 10_000}
 
@@ -68,16 +70,30 @@ def _ranked_pair(context: Context, named: list[str]) -> tuple[list[str], str | N
                 ranking = context.explain(method, features=named if alone else leading())
         except NotApplicable:
             continue
-        if (pair := _strongest(ranking, named)) is not None:
-            return pair, method
+        if (pair := _strongest(ranking, named, [])) is not None:
+            thin = [name for name in _thin(context) if name not in named]
+            if (solid := _strongest(ranking, named, thin) or pair) != pair:
+                context.note(f"Passed over {listing(pair)}, whose groups would be too small.")
+            return solid, method
         break
     return leading()[: max(2, len(named) + 1)], None
 
 
-def _strongest(ranking: Result | None, named: list[str]) -> list[str] | None:
+def _thin(context: Context) -> list[str]:
+    """The categories that lack two levels with enough rows to compare."""
+    return [
+        feature.name
+        for feature, column in zip(context.schema.features, context.rows.X.T, strict=False)
+        if feature.is_category
+        and np.sum(np.unique(column, return_counts=True)[1] >= SOLID_ROWS) < 2
+    ]
+
+
+def _strongest(ranking: Result | None, named: list[str], avoided: list[str]) -> list[str] | None:
     if ranking is None:
         return None
     table = ranking.table[ranking.table["feature_2"].notna() & (ranking.table["estimate"] != 0)]
+    table = table[~table[["feature", "feature_2"]].isin(avoided).any(axis=1)]
     if named:
         table = table[table["feature"].isin(named) != table["feature_2"].isin(named)]
     return list(table[["feature", "feature_2"]].iloc[0]) if len(table) else None

@@ -25,7 +25,11 @@ def compute(context: Context, _options: NoOptions) -> Findings:
         sentences.append(f"The support is weaker for {listing(named, 4)}.")
     if len(fixed := table.loc[table["fixed"], "term"]):
         sentences.append(f"Every candidate was made to hold {listing(fixed)}.")
-    details = {"weighted_by": model.weighted_by, "n_models": model.n_models}
+    details = {
+        "weighted_by": model.weighted_by,
+        "n_models": model.n_models,
+        "average": model.average,
+    }
     return Findings(table, sentences, details=details)
 
 
@@ -33,7 +37,10 @@ def chart(result: Result) -> list[Panel]:
     table, remark = result.table, ""
     if "model" not in table:
         models = counted(result.details["n_models"], "model")
-        remark = f"Among {models}, weighted by {result.details['weighted_by']}."
+        remark = (
+            f"Among {models}, weighted by {result.details['weighted_by']}. "
+            f"The model predicts with the {result.details['average']} average."
+        )
     if table["fixed"].any() and not table["fixed"].all():
         count = table.loc[table["fixed"], "term"].nunique()
         remark = f"{remark} Not drawn: {counted(count, 'fixed term')}.".strip()

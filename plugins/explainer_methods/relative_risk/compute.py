@@ -135,7 +135,8 @@ def _names(model: Model) -> tuple[str, str]:
         name = prediction_name(model).replace("chance", "relative risk", 1)
         return name, name
     general = f"ratio of means of {target.name}"
-    family = model.provenance.get("options", {}).get("family") or "poisson"
+    made = {**model.provenance, **model.provenance.get("options", {})}
+    family = made.get("family") or "poisson"
     is_count = model.link.name == "log" and family == "poisson" and target.kind == "integer"
     is_risk = is_count or model.link.name == "logit"
     return f"relative risk of {target.name}" if is_risk else general, general

@@ -42,6 +42,6 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.smooth_terms.compute:compute",
             chart="explainer_methods.smooth_terms.chart:chart",
             needs=(SMOOTHS,),
-            section=Section(chapter="model", order=10, plan=plan),
+            section=Section(chapter="model", order=5, plan=plan),
         )
     ]
