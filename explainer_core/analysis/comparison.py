@@ -1,9 +1,9 @@
 """`ex.compare`: one method across several models, on one grid and one scale."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import pandas as pd
@@ -47,6 +47,8 @@ def side_by_side(
     overrides: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> list[Study]:
     """A study of each model, with distinct labels and shared grids."""
+    if isinstance(given := cast(Any, models), Iterator | ValuesView):
+        models = list(given)
     if not isinstance(models, Sequence | Mapping) or not models:
         raise ExplainerError("Give a list of one or more models from ex.fit or ex.wrap.")
     listed = list(models.values() if isinstance(models, Mapping) else models)

@@ -18,7 +18,9 @@ from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.model import FittedModel
 from explainer_core.parallel.runner import run_tasks
 from explainer_core.plugin import REFIT
+from explainer_core.plugin.options import NAMING_FEATURES
 from explainer_core.results.explanation import Result
+from explainer_core.words import counted
 
 _LEFT_OUT = 1 / 3
 _FEWEST, _MOST = 5, 10_000
@@ -51,6 +53,7 @@ def explain_with_intervals(
 
     # Single rows are explained afresh by each refit; anything else follows the subsample.
     same_rows = study.rows is not study.model.rows or "table" in result.row_level
+    options = {**options, **_choices(result, study)}
     # A copy of the study has no cached results to carry to the workers.
     shared = (attrs.evolve(study), method, options, result.provenance["seed"], same_rows)
     outcomes = list(run_tasks(_refit_table, shared, range(refits), "Refitting"))
@@ -63,6 +66,8 @@ def explain_with_intervals(
 
     level = result.provenance["options"].get("level", 0.95)
     draws = np.stack([_matched(table, other, keys, measured) for other in tables])
+    if unmatched := int(((~np.isnan(draws)).any(axis=2).sum(axis=0) < 2).sum()):
+        notes.append(f"No interval for {counted(unmatched, 'row')} that the refits did not give.")
     bounds: dict[str, Any] = {}
     for at, name in enumerate(measured):
         prefix = "" if name == "estimate" else f"{name}_"
@@ -83,6 +88,18 @@ def explain_with_intervals(
         notes=notes,
         provenance={**result.provenance, "refits": refits},
     )
+
+
+def _choices(result: Result, study: Study) -> dict[str, Any]:
+    """The features that the method chose itself. Each refit must answer the same question."""
+    options = result.provenance["options"]
+    left_open = [name for name in NAMING_FEATURES if options.get(name, ()) is None]
+    choices = {name: result.details[name] for name in left_open if name in result.details}
+    if "features" in left_open and "features" not in choices:
+        shown = set(result.table.filter(["feature", "feature_2"]).to_numpy().ravel())
+        if shown and shown < set(study.model.features):
+            choices["features"] = [name for name in study.model.features if name in shown]
+    return choices
 
 
 def _refit_table(shared: Any, number: int) -> pd.DataFrame | str:
@@ -114,8 +131,29 @@ def _matched(
         return labels.assign(_repeat=labels.groupby(list(labels), dropna=False).cumcount())
 
     values = pd.concat([keyed(other), other.reindex(columns=measured)], axis=1)
-    return (
-        keyed(table)
-        .merge(values, how="left", on=[*keys, "_all", "_repeat"])[measured]
-        .to_numpy(float)
-    )
+    joined = keyed(table).merge(values, how="left", on=[*keys, "_all", "_repeat"])
+    matched = joined[measured].to_numpy(float, copy=True)
+    if "value" in keys and "row" not in keys and table["value"].dtype.kind == "f":
+        _fill_between(matched, joined, values, [key for key in keys if key != "value"], measured)
+    return matched
+
+
+def _fill_between(
+    matched: np.ndarray,
+    own: pd.DataFrame,
+    other: pd.DataFrame,
+    keys: list[str],
+    measured: list[str],
+) -> None:
+    """Read a refit's curves at the result's positions, where the refit chose other ones."""
+    if not (gaps := np.isnan(matched).all(axis=1)).any():
+        return
+    both = pd.concat([own, other], ignore_index=True)
+    curve = both.groupby([*keys, "_all"], dropna=False).ngroup().to_numpy()
+    at = both["value"].to_numpy(float)
+    for number in np.unique(curve[: len(own)][gaps]):
+        wanted = np.flatnonzero(gaps & (curve[: len(own)] == number))
+        known = other[curve[len(own) :] == number].dropna(subset="value").sort_values("value")
+        for column, name in enumerate(measured if len(known) else ()):
+            points = known["value"].to_numpy(float), known[name].to_numpy(float)
+            matched[wanted, column] = np.interp(at[wanted], *points, left=np.nan, right=np.nan)

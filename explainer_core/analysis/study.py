@@ -146,9 +146,11 @@ class Study:
         with progress_of(spec.title):
             findings = resolve(spec.compute)(context, options)
         findings = Findings(findings) if isinstance(findings, pd.DataFrame) else findings
-        if not isinstance(findings, Findings) or not isinstance(findings.table, pd.DataFrame):
+        if not isinstance(findings, Findings) or not all(
+            isinstance(table, pd.DataFrame) for table in (findings.table, *findings.tables.values())
+        ):
             raise ExplainerError(
-                f"The {spec.name} method must return Findings with a pandas table from its compute."
+                f"The {spec.name} method must return Findings with pandas tables from its compute."
             )
         # It may be another method's whole result, of which only the findings are kept.
         found = {name: getattr(findings, name) for name in attrs.fields_dict(Findings)}

@@ -117,7 +117,9 @@ def _mentions(node: Any) -> Iterator[str]:
 
 def _with_data(node: Any, datasets: Spec, used: set[str], is_data: bool = False) -> Any:
     if isinstance(node, dict):
-        if is_data and isinstance(rows := datasets.get(node.get("name"), node.get("values")), list):
+        if is_data and isinstance(
+            rows := datasets.get(node.get("name", ""), node.get("values")), list
+        ):
             rest = {key: item for key, item in node.items() if key != "name"}
             kept = [
                 {key: cell for key, cell in row.items() if key in used or "*" in used}

@@ -5,6 +5,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +21,15 @@ _FORMULA = re.compile(r"[\t\r]|\s*(?![+-]\d+(\.\d+)?\Z)[=+\-@＝＋－＠]")
 
 def output_path(path: str | Path, endings: Iterable[str], inputs: Iterable[Path] = ()) -> Path:
     """The path, if a file of this kind may be written there."""
-    target, endings = Path(path).expanduser(), list(endings)
+    try:
+        target, endings = Path(path).expanduser(), list(endings)
+        with suppress(FileNotFoundError):
+            target.stat()
+    except (TypeError, ValueError, OSError) as error:
+        reason = getattr(error, "strerror", None) or "it is not a path"
+        raise ExplainerError(
+            f"Cannot write {path!s:.200}: {reason}. Choose another name."
+        ) from None
     if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
         raise ExplainerError(f"{path} is an input, and is never overwritten. Choose another name.")
     if target.is_dir():

@@ -82,8 +82,9 @@ def _vega_bundle() -> str:
         return kept.read_text("utf-8")
     import vl_convert
 
+    built = vl_convert.javascript_bundle()  # type: ignore[call-arg]
     # In a script element these two sequences would end it early, or never.
-    bundle = re.sub(r"<(?=/script|!--)", r"\\x3C", vl_convert.javascript_bundle(), flags=re.I)
+    bundle = re.sub(r"<(?=/script|!--)", r"\\x3C", built, flags=re.I)
     with suppress(OSError, ExplainerError):
         kept.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(kept, bundle)

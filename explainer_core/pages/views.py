@@ -60,7 +60,7 @@ def view_of(result: Result, known_notes: Collection[str] = ()) -> ResultView:
     notes = [note for note in result.notes if not f": {note}".endswith(endings)]
     sentences, points = result.sentences_apart()
     if interval := result.details.get("interval"):
-        notes.insert(0, f"Intervals: {interval.rstrip('.')}.")
+        notes.insert(0, f"Intervals: {str(interval).rstrip('.')}.")
     return ResultView(
         drawings=drawings,
         tables=[_table_view(name, tables[name], most) for name in printed if name in tables],

@@ -19,6 +19,8 @@ from explainer_core.words import listing
 Names = Sequence[str]
 Scale = Literal["response", "link"]
 GridSpec = int | Mapping[str, Sequence[Any]]
+#: By convention, the options of a method whose values, or keys, name features.
+NAMING_FEATURES = ("features", "feature", "given", "grid")
 
 T = TypeVar("T")
 _KIND_NAMES = {
@@ -49,7 +51,7 @@ def build_options(cls: type[T], values: Mapping[str, Any], owner: str) -> T:
     for name, value in values.items():
         if name not in fields:
             raise unknown("option", name, fields, f"for {owner}")
-        annotation = _annotations(cls)[name]
+        annotation = _annotations(typing.cast(Any, cls))[name]
         try:
             checked[name] = _conform(value, annotation)
         except TypeError:
@@ -67,9 +69,9 @@ def option_values(options: Any) -> dict[str, Any]:
     return attrs.asdict(options, recurse=False)
 
 
-def chosen_values(request: object) -> dict[str, Any]:
+def chosen_values(request: Any) -> dict[str, Any]:
     """What a request sets: nothing for a name, and for typed options all but their defaults."""
-    if isinstance(request, str):
+    if isinstance(request, str | type):
         return {}
     fields = attrs.fields_dict(type(request))
     return {k: v for k, v in option_values(request).items() if v is not fields[k].default}

@@ -78,8 +78,9 @@ class Registry:
         return [name for name, spec in self.backends.items() if capability in spec.provides]
 
     def _find(self, kind: str, shelf: dict[str, Any], name: object) -> Any:
+        typed = name if isinstance(name, type) else type(name)
         for spec in shelf.values():
-            if type(name) is spec.options or (isinstance(name, str) and name == spec.name):
+            if typed is spec.options or (isinstance(name, str) and name == spec.name):
                 return spec
         error = unknown(kind, name, sorted(shelf))
         if self.broken:

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 
 import attrs
 
-from explainer_core.errors import NotApplicable
+from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.plugin.capabilities import Capability
 from explainer_core.plugin.options import NoOptions, build_options
 from explainer_core.words import listing
@@ -23,7 +23,12 @@ Deferred = Callable[..., Any] | str
 
 
 def resolve(function: Deferred) -> Callable[..., Any]:
-    return resolve_name(function) if isinstance(function, str) else function
+    try:
+        return resolve_name(function) if isinstance(function, str) else function
+    except (ImportError, AttributeError) as error:
+        raise ExplainerError(
+            f"{function} cannot be loaded ({error}). Mend or reinstall its plugin."
+        ) from error
 
 
 def _options_class(_spec: object, _field: object, options: type) -> None:

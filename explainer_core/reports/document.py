@@ -48,6 +48,8 @@ class Report:
             if isinstance(item, Report):
                 self.findings.extend(item.findings)
                 self.blocks.extend(item.blocks)
+            elif isinstance(item, list | tuple):
+                self.add(*item, title=title, description=description, row_level=row_level)
             elif isinstance(item, str):
                 self.text(item)
             else:

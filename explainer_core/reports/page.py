@@ -74,7 +74,8 @@ def _how_it_was_made(
         settings = {name: model[name] for name in ("backend", "seed") if name in model}
         options = _settings(settings | model.get("options", {}))
         yield f"Model: {model['label']}", [data, options, *model["notes"]]
-    methods, versions = [], {}
+    methods = []
+    versions: dict[str, str] = {}
     for made in (result.provenance for result in report.results):
         versions |= made.get("versions", {})
         if "method" in made:

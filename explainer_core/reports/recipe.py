@@ -18,15 +18,13 @@ from explainer_core.files.reading import read_table
 from explainer_core.parallel.runner import progress_of
 from explainer_core.plugin import GridSpec, Method
 from explainer_core.plugin.fit_settings import checked_options
+from explainer_core.plugin.options import NAMING_FEATURES
 from explainer_core.plugin.registry import Registry
 from explainer_core.reports.blocks import Failure, Heading, Text
 from explainer_core.reports.document import Report
 from explainer_core.reports.standard import attempt, standard_report
 from explainer_core.results.explanation import Result
 from explainer_core.words import listing
-
-#: By convention, the options of a method whose values, or keys, name features.
-_NAMING_FEATURES = ("features", "feature", "given", "grid")
 
 
 @attrs.frozen
@@ -154,7 +152,7 @@ def _check_served(method: Method, planned: PlannedFit, registry: Registry) -> No
 
 def _check_features(request: Request, fits: list[PlannedFit]) -> None:
     known = dict.fromkeys(name for planned in fits for name in planned.rows.schema.names)
-    for key in _NAMING_FEATURES:
+    for key in NAMING_FEATURES:
         named = request.options.get(key)
         named = [named] if isinstance(named, str) else named
         for name in named if isinstance(named, Sequence | Mapping) else ():

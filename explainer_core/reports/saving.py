@@ -7,7 +7,7 @@ from typing import Any
 
 import attrs
 
-from explainer_core.errors import ExplainerError
+from explainer_core.errors import ExplainerError, unknown
 from explainer_core.files.writing import as_csv, output_path, write_atomically
 from explainer_core.plugin.registry import default_registry
 from explainer_core.reports.blocks import Block, Failure, Heading, Text
@@ -31,22 +31,30 @@ def _csv(result: Result) -> str:
     return as_csv(result.table)
 
 
+def _page(result: Result, **page_options: Any) -> str:
+    return Report(result.title, blocks=[result.drawn()]).to_html(**page_options)
+
+
 RESULT_WRITERS: dict[str, Callable[[Result], str | bytes]] = {
     ".json": lambda result: _stored(_block_to_json(result)),
-    ".html": lambda result: Report(result.title, blocks=[result.drawn()]).to_html(),
+    ".html": _page,
     ".svg": Result.to_svg,
     ".png": Result.to_png,
     ".csv": _csv,
 }
 
 
-def save_result(result: Result, path: str | Path) -> Path:
+def save_result(result: Result, path: str | Path, page_options: Mapping[str, Any]) -> Path:
     target = output_path(path, RESULT_WRITERS, result.inputs)
+    _check_page_options(page_options)
+    if target.suffix.lower() == ".html":
+        return write_atomically(target, _page(result, **page_options))
     return write_atomically(target, RESULT_WRITERS[target.suffix.lower()](result))
 
 
 def save_report(report: Report, path: str | Path, page_options: Mapping[str, Any]) -> Path:
     target = output_path(path, REPORT_ENDINGS, report.inputs)
+    _check_page_options(page_options)
     if target.suffix.lower() == ".html":
         return write_atomically(target, report.to_html(**page_options))
     content = {
@@ -57,6 +65,12 @@ def save_report(report: Report, path: str | Path, page_options: Mapping[str, Any
         "blocks": [_block_to_json(block) for block in report.blocks],
     }
     return write_atomically(target, _stored(content))
+
+
+def _check_page_options(given: Mapping[str, Any]) -> None:
+    for name in given:
+        if name not in (known := Report.to_html.__kwdefaults__ or ()):
+            raise unknown("option", name, known, "for save")
 
 
 def load(path: str | Path) -> Any:

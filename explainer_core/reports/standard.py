@@ -47,6 +47,12 @@ def report(
     that fails shows its reason, and is listed in the report's `failures`.
     """
     registry, options = registry or default_registry(), options or {}
+    if not isinstance(options, Mapping) or not all(
+        isinstance(v, Mapping) for v in options.values()
+    ):
+        raise ExplainerError(
+            'options holds a mapping for each method: {"vimp": {"noise": "anti"}}.'
+        )
     for name, values in options.items():
         registry.method(name).checked_options(values)
     listed: Any = models

@@ -95,7 +95,8 @@ class Result(Findings):
         from explainer_core.charts import Panel, as_panels, specs
 
         if not isinstance(self.draw, tuple):
-            return as_panels(resolve(self.draw)(self), self)
+            drawn = resolve(self.draw)(self)
+            return [] if drawn is None else as_panels(drawn, self)
         return [
             Panel(specs.chart_of(d.spec), d.description, wide=d.wide, row_level=d.row_level)
             for d in self.draw
@@ -175,11 +176,11 @@ class Result(Findings):
 
         return fragment(self.public() if public else self, runtime, nonce, text)
 
-    def save(self, path: str | Path, *, public: bool = False) -> Path:
-        """Write a .json, .html, .svg, .png or .csv file."""
+    def save(self, path: str | Path, *, public: bool = False, **page_options: Any) -> Path:
+        """Write a .json, .svg, .png or .csv file, or an .html page with a report's options."""
         from explainer_core.reports.saving import save_result
 
-        return save_result(self.public() if public else self, path)
+        return save_result(self.public() if public else self, path, page_options)
 
     def __html__(self) -> Markup:
         return self.to_html()

@@ -127,3 +127,24 @@ def test_a_report_measures_all_models_alike_and_says_things_once(models):
     assert made["vimp"]["options"]["loss"] == "brier"
     assert "performance" not in made
     assert sum(finding.startswith("forest: ") for finding in report.findings) <= 1
+
+
+def test_refits_keep_the_features_that_the_method_chose():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 5)), columns=list("abcdy"))
+    forest = ex.fit("forest", frame, "y", n_trees=10)
+    for method, options in (("coplot", {"partial": True}), ("h_statistic", {"top": 2})):
+        table = ex.explain(forest, method, refits=5, **options).table
+        assert table["lower"].notna().mean() > 0.8, method
+
+
+def test_a_curve_with_positions_of_its_own_is_read_between_them():
+    def line(context, _options):
+        x = np.sort(context.rows.X[:, 0])
+        x = (x[1:] + x[:-1]) / 2
+        return pd.DataFrame({"value": x, "estimate": 3 * x})
+
+    registry = ex.Registry()
+    registry.register(ex.Method(name="line", summary="", compute=line))
+    forest = ex.fit("forest", mixed_table(), "y", features="x", n_trees=2)
+    table = ex.explain(forest, "line", refits=5, registry=registry).table
+    assert_allclose(table["refit_se"][5:-5], 0, atol=1e-12)

@@ -106,3 +106,31 @@ def test_own_tables_print_and_load_whole(tmp_path):
     report = ex.Report().add(grouped, dated)
     assert ">x sum<" in report.to_html() and ">300,000<" in report.to_html()
     pd.testing.assert_frame_equal(ex.load(report.save(tmp_path / "r.json")).results[1].table, dated)
+
+
+def test_a_faulty_method_fails_its_own_section_only():
+    table, registry = pd.DataFrame({"estimate": [1]}), ex.Registry(installed=False)
+    for name, fault in {
+        "absent": {"compute": "no_such_module:compute"},
+        "listed": {"compute": lambda *_: ex.Findings(table, tables={"more": [1]})},
+        "undrawn": {"compute": lambda *_: table, "chart": lambda _: None},
+    }.items():
+        registry.register(ex.Method(name=name, summary="", section=ex.Section(), **fault))
+    report = ex.report(ex.wrap(Doubling().predict, Doubling.data, "y"), registry=registry)
+    assert [failure.title for failure in report.failures] == ["Absent", "Listed"]
+    assert "no_such_module:compute cannot be loaded" in report.to_html()
+
+
+def test_a_report_never_overwrites_the_file_of_a_table_in_it(tmp_path):
+    FRAME.to_csv(tmp_path / "rows.csv", index=False)
+    (tmp_path / "link.html").symlink_to("rows.csv")
+    with pytest.raises(ex.ExplainerError, match="is an input"):
+        ex.Report().add([ex.read_table(tmp_path / "rows.csv")]).save(tmp_path / "link.html")
+
+
+@pytest.mark.parametrize(
+    ("path", "options"), [(None, {}), ("a" * 300 + ".html", {}), ("a.html", {"runtim": "cdn"})]
+)
+def test_a_bad_request_to_save_is_refused(path, options):
+    with pytest.raises(ex.ExplainerError):
+        ex.Report().save(path, **options)
