@@ -149,3 +149,11 @@ def test_the_report_has_it_only_where_a_ratio_means_something(pisa, binary):
 def test_the_interval_covers_a_poisson_truth_and_gamrr_s_limits_do_not():
     shares = gam_coverage.poisson(60)
     assert shares["model"].mean() >= 0.9 and shares["gamrr"].mean() < 0.3
+
+
+def test_a_public_page_does_not_disclose_a_reference_row(pisa):
+    for row in (1, table("pisa").iloc[1], table("pisa").iloc[[1]]):
+        public = ex.explain(pisa, "relative_risk", reference=row).public()
+        assert public.table.empty and not (public.summary() or public.drawings() or public.tables)
+    chosen = ex.explain(pisa, "relative_risk", reference={"Income": 0.7}).public()
+    assert len(chosen.drawings()) == 3

@@ -1,5 +1,7 @@
 """Draws ratios against each feature, with a line at 1."""
 
+import attrs
+
 from explainer_core import Result
 from explainer_core.charts import Panel, curve_panels
 
@@ -14,4 +16,4 @@ def chart(result: Result) -> list[Panel]:
         # A chart may travel without its page, so it carries the warning itself.
         for title in (panel.chart.title for panel in panels):
             title["subtitle"] = [_WARNING, *title.to_dict().get("subtitle", [])]
-    return panels
+    return [attrs.evolve(panel, row_level="table" in result.row_level) for panel in panels]

@@ -14,7 +14,7 @@ from explainer_core.models.uncertainty import mean_gradient, ratio_band
 from explainer_core.plugin import UNCERTAINTY
 from explainer_core.words import listing, number
 from explainer_methods.relative_risk import RelativeRisk, gamrr
-from explainer_methods.relative_risk.reference import reference_row
+from explainer_methods.relative_risk.reference import private_tables, reference_row
 from explainer_methods.relative_risk.sentences import describe
 
 DEFAULT_POINTS = 25
@@ -79,7 +79,7 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
         describe(table, schema, labels, measure, options),
         tables={"reference": held},
         details=details,
-        row_level=[] if options.reference is None else ["reference"],
+        row_level=private_tables(context, options.reference),
         printed=["reference"] if len(held) <= _MOST_PRINTED and not options.marginal else [],
     )
 

@@ -42,6 +42,15 @@ def reference_row(context: Context, given: int | Mapping[str, Any] | None) -> np
     return row
 
 
+def private_tables(context: Context, given: int | Mapping[str, Any] | None) -> list[str]:
+    """The tables that would disclose a row. Each curve shows its own feature's reference value."""
+    if given is None:
+        return []
+    names = context.schema.names
+    is_row = isinstance(given, int) or (len(names) > 1 and all(name in given for name in names))
+    return ["reference", "table"] if is_row else ["reference"]
+
+
 def _typical(context: Context) -> np.ndarray:
     """Models that are compared, and refits, share one reference as they share their grids."""
     row = typical_row(context.rows)
