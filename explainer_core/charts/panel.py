@@ -5,9 +5,11 @@ from typing import Any
 import altair as alt
 import attrs
 
+from explainer_core.charts.style import heading
 from explainer_core.charts.text import clean
 from explainer_core.errors import ExplainerError
 from explainer_core.results.explanation import Result
+from explainer_core.words import texts
 
 Chart = Any
 NARROW, WIDE = 280, 520
@@ -29,12 +31,27 @@ class Panel:
 def as_panels(drawn: Any, result: Result) -> list[Panel]:
     """What a chart function returns, as panels. A bare chart of row-level tables is row-level."""
     description = f"{result.title}. {result.summary()}"
-    return [
+    panels = [
         item
         if isinstance(item, Panel)
         else Panel(item, description, wide=True, row_level=bool(result.row_level))
         for item in (drawn if isinstance(drawn, list | tuple) else [drawn])
     ]
+    if panels:
+        _add_captions(panels[0].chart, result)
+    return panels
+
+
+def _add_captions(chart: Chart, result: Result) -> None:
+    """Put under the title what a model asks every chart to say, as a chart may travel alone."""
+    models = result.provenance.get("models", ())
+    if not isinstance(getattr(chart, "title", None), alt.TitleParams):
+        return
+    for model in (model for model in models if "caption" in model):
+        lines = list(texts(chart.title.to_dict().get("subtitle", ())))
+        caption = f"{model['label']}: " * (len(models) > 1) + model["caption"]
+        if caption not in " ".join(lines):
+            chart.title.subtitle = [*lines, *heading("", caption).subtitle]
 
 
 def is_single_view(chart: Chart) -> bool:
