@@ -14,10 +14,11 @@ def chart(result: Result) -> list[Panel]:
     table = result.table
     best = table[["depth_rank", "vimp_rank"]].min(axis=1)
     shown = table.loc[best.nsmallest(_SHOWN).index].sort_index()
-    shown = shown.assign(kind=np.where(shown["selected"], *_KINDS))
+    # The diagonal follows each row's place, since tied ranks would kink it.
+    shown = shown.assign(kind=np.where(shown["selected"], *_KINDS), place=shown.index + 1)
     cut = f"The {_SHOWN} highest on either, of {len(table):,}." if len(table) > _SHOWN else ""
 
-    last = int(shown[["depth_rank", "vimp_rank"]].to_numpy().max())
+    last = int(shown[["place", "vimp_rank"]].to_numpy().max())
     ticks = alt.Axis(values=list(range(1, last + 1, -(-last // 13))), format="d")
     scale = alt.Scale(domain=[0.5, last + 0.5], nice=False, zero=False)
     names = alt.Scale(domain=[clean(name) for name in shown["feature"]])
@@ -29,7 +30,7 @@ def chart(result: Result) -> list[Panel]:
     line = alt.Chart().mark_line(color=MUTED, strokeDash=[4, 3], strokeWidth=1)
     dots = alt.Chart().mark_circle(size=70, opacity=1)
     drawn = alt.layer(
-        line.encode(x=x("depth_rank"), y=y),
+        line.encode(x=x("place"), y=y),
         dots.encode(
             x=x("vimp_rank"),
             y=y,
@@ -37,7 +38,12 @@ def chart(result: Result) -> list[Panel]:
             tooltip=tooltips("name:N", "depth_rank:Q", "vimp_rank:Q"),
         ),
         data=plot(
-            shown, name="feature", depth_rank="depth_rank", vimp_rank="vimp_rank", kind="kind"
+            shown,
+            name="feature",
+            depth_rank="depth_rank",
+            vimp_rank="vimp_rank",
+            kind="kind",
+            place="place",
         ).data,
         title=heading("The two rankings", cut),
         height=21 * len(shown),

@@ -20,8 +20,9 @@ from explainer_core.charts import (
     ranking,
 )
 from explainer_core.charts.curves import HEIGHT, MAX_LEVELS, MAX_PANELS
-from explainer_core.charts.scatter import bulk, packed
+from explainer_core.charts.scatter import packed
 from explainer_core.data.feature import MISSING
+from explainer_core.data.trends import bulk
 from explainer_core.words import counted
 from explainer_methods.shap.sentences import class_axis
 from explainer_methods.shap.waterfall import waterfalls

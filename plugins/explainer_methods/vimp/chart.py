@@ -3,7 +3,7 @@
 import altair as alt
 
 from explainer_core import Result
-from explainer_core.charts import ACCENT, Panel, plot, ranking, tooltips
+from explainer_core.charts import ACCENT, PRIMARY, Panel, clean, ranking
 
 _CLASSES_SHOWN = 6
 _FEATURES_BY_CLASS = 8
@@ -49,10 +49,8 @@ def pairs_chart(result: Result) -> list[Panel]:
         top=_PAIRS_SHOWN,
     )
     if len(marked):
-        bars = drawn.layer[0].encode(
-            color=alt.value(ACCENT), tooltip=tooltips("name:N", "estimate:Q", "association:Q")
-        )
-        bars.data = plot(marked, name="pair", estimate="estimate", association="association").data
-        drawn.layer.insert(1, bars)
+        marked_names = alt.FieldOneOfPredicate(field="name", oneOf=list(map(clean, marked["pair"])))
+        colour = alt.when(marked_names).then(alt.value(ACCENT)).otherwise(alt.value(PRIMARY))
+        drawn.layer = [layer.encode(color=colour) for layer in drawn.layer]
     description = "Pairs of features ranked by the gap between paired and additive importance."
     return [Panel(drawn, description, wide=True)]
