@@ -1,5 +1,6 @@
 """Sends the runner's tasks to a Dask cluster."""
 
+import io
 import pickle
 import uuid
 import warnings
@@ -22,47 +23,68 @@ _sent: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()
 def on_cluster(
     client: Any, function: Callable[[Any, Any], Any], shared: Any, items: list[Any]
 ) -> Iterator[Any]:
-    is_tuple = type(shared) is tuple
-    pieces = [_send(client, piece) for piece in (shared if is_tuple else [shared])]
+    packed, models = _without_models(shared)
+    parcels = [_send(client, packed, "job"), *(_send_once(client, model) for model in models)]
 
     def submit(item: Any) -> Any:
         # A partition is left for Dask to load where the task runs; all else is opaque to it.
         has_partition = type(item) is tuple and isinstance(item[0], Delayed)
         partition, rest = (item[:1], item[1:]) if has_partition else ((), item)
-        call = cloudpickle.dumps((function, rest, is_tuple, len(partition)))
-        return client.compute(delayed(_run, pure=False)(call, *partition, *pieces))
+        call = cloudpickle.dumps((function, rest, len(partition)))
+        return client.compute(delayed(_run, pure=False)(call, *partition, *parcels))
 
     return in_order(submit, items, 4 * max(1, sum(client.nthreads().values())))
 
 
-def _send(client: Any, piece: Any) -> Any:
-    """Put an object on the cluster as a task, which, unlike scattered data, outlives any worker."""
-    futures = _sent.setdefault(piece, {}) if isinstance(piece, FittedModel | TreeEnsemble) else {}
+def _without_models(shared: Any) -> tuple[bytes, list[Any]]:
+    """`shared` pickled with a number in place of each model, however deep, and those models."""
+    models: dict[Any, int] = {}
+
+    class Packer(cloudpickle.Pickler):
+        def persistent_id(self, thing: Any) -> int | None:
+            is_model = isinstance(thing, FittedModel | TreeEnsemble)
+            return models.setdefault(thing, len(models)) if is_model else None
+
+    Packer(stream := io.BytesIO()).dump(shared)
+    return stream.getvalue(), list(models)
+
+
+def _send_once(client: Any, model: Any) -> Any:
+    futures = _sent.setdefault(model, {})
     if client.id not in futures or futures[client.id].cancelled():
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            key = f"explainer-{type(piece).__name__}-{uuid.uuid4().hex}"
-            futures[client.id] = client.submit(_unpack, cloudpickle.dumps(piece), key=key)
+        futures[client.id] = _send(client, cloudpickle.dumps(model), type(model).__name__)
     return futures[client.id]
 
 
-@attrs.frozen
+def _send(client: Any, packed: bytes, kind: str) -> Any:
+    """Put bytes on the cluster as a task, which, unlike scattered data, outlives any worker."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(_Parcel, packed, key=f"explainer-{kind}-{uuid.uuid4().hex}")
+
+
+@attrs.define
 class _Parcel:
     """Keeps Dask from looking inside, and moves between workers as the bytes that it came in."""
 
     packed: bytes
-    content: Any
+    _content: list[Any] = attrs.field(factory=list, init=False)
+
+    def opened(self, *models: "_Parcel") -> Any:
+        class Unpacker(pickle.Unpickler):
+            def persistent_load(self, number: int) -> Any:
+                return models[number].opened()
+
+        if not self._content:
+            self._content.append(Unpacker(io.BytesIO(self.packed)).load())
+        return self._content[0]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpack, (self.packed,)
-
-
-def _unpack(packed: bytes) -> _Parcel:
-    return _Parcel(packed, pickle.loads(packed))
+        return _Parcel, (self.packed,)
 
 
 def _run(call: bytes, *arguments: Any) -> Any:
-    function, item, is_tuple, n_partitions = pickle.loads(call)
-    pieces = tuple(parcel.content for parcel in arguments[n_partitions:])
+    function, item, n_partitions = pickle.loads(call)
+    job, *models = arguments[n_partitions:]
     item = (arguments[0], *item) if n_partitions else item
-    return run_alone(function, pieces if is_tuple else pieces[0], item)
+    return run_alone(function, job.opened(*models), item)

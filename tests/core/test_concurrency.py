@@ -1,7 +1,10 @@
 import multiprocessing
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
+import attrs
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -102,22 +105,34 @@ class TestCluster:
         assert spread["x"] > 0.2
         assert_allclose(spread[local.index], local, atol=0.025)
 
+    def test_a_late_partition_may_hold_a_level_that_the_estimator_takes(self, client):
+        frame = mixed_table()[["colour", "count", "y"]]
+        model = ex.wrap(lambda rows: rows["count"] + (rows["colour"] == "teal"), frame, "y")
+        rows = frame.assign(colour=frame["colour"].mask(frame.index > 280, "teal"))
+        spread = ex.explain(model, "performance", data=dd.from_pandas(rows, 3), client=client)
+        local = ex.explain(model, "performance", data=rows)
+        assert_allclose(spread.table["estimate"], local.table["estimate"])
+
     def test_a_lost_worker_changes_nothing(self, client, tmp_path):
-        frame = mixed_table()
+        frame, home = mixed_table(), os.getpid()
 
         def predict(rows):
-            import os
-
-            from distributed import get_worker
-
-            try:
-                get_worker()
-                (tmp_path / "lost").touch(exist_ok=False)
-                os._exit(1)
-            except (ValueError, FileExistsError):
-                return np.sin(rows["x"]) * rows["count"]
+            if os.getpid() != home:
+                with suppress(FileExistsError):
+                    (tmp_path / "lost").touch(exist_ok=False)
+                    os._exit(1)
+            return np.sin(rows["x"]) * rows["count"]
 
         model = ex.wrap(predict, frame.drop(columns="y"), frame["y"])
         remote = ex.explain(model, "partial_dependence", client=client).table
         assert (tmp_path / "lost").exists()
         assert remote.equals(ex.explain(model, "partial_dependence").table)
+
+    def test_a_model_travels_once(self, client, parquet, monkeypatch):
+        model, _, parts = parquet
+        sent, submit = [], client.submit
+        monkeypatch.setattr(client, "submit", lambda *a, **k: sent.append(a[1]) or submit(*a, **k))
+        model = attrs.evolve(model, notes="A mark to find it by.")
+        for method in ("performance", "partial_dependence"):
+            ex.explain(model, method, data=parts, client=client)
+        assert sum(b"A mark to find it by." in packed for packed in sent) == 1
