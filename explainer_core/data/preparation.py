@@ -35,8 +35,14 @@ class Roles:
     positive: Any = None
 
 
-def with_column(frame: pd.DataFrame, values: Any, role: str) -> tuple[pd.DataFrame, str | None]:
-    """The frame and the name of its column for a role, which is given by name or as values."""
+def with_column(
+    frame: pd.DataFrame, values: Any, role: str, is_fitted: bool = False
+) -> tuple[pd.DataFrame, str | None]:
+    """The frame and the name of its column for a role, which is given by name or as values.
+
+    A target that repeats a column is that column, which must not be used to predict itself. With
+    `is_fitted`, the estimator has settled what it uses, and only the name can tell.
+    """
     if values is None:
         return frame, None
     if isinstance(frame.columns, pd.MultiIndex):
@@ -65,9 +71,17 @@ def with_column(frame: pd.DataFrame, values: Any, role: str) -> tuple[pd.DataFra
     taken = {str(label): label for label in frame.columns}
     if name in taken and frame[taken[name]].equals(column):
         return frame, name
+    if role == "target" and not is_fitted:
+        for label, other in frame.items():
+            if _same(other.head(20), column.head(20)) and _same(other, column):
+                return frame, str(label)
     while name in taken:
         name += "_"
     return frame.assign(**{name: column}), name
+
+
+def _same(one: pd.Series, other: pd.Series) -> bool:
+    return one.astype(object).equals(other.astype(object))
 
 
 def _is_reordered(index: pd.Index, other: pd.Index) -> bool:

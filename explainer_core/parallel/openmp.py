@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from explainer_core.parallel.ambient import as_here
+
 T = TypeVar("T")
 
 
@@ -17,7 +19,7 @@ def own_thread() -> Iterator[Callable[..., Any]]:
     """Gives `call(function, *arguments)`, which runs on a new thread and yields to Ctrl-C."""
     pool = ThreadPoolExecutor(1, thread_name_prefix="explainer")
     try:
-        yield lambda function, *arguments: pool.submit(function, *arguments).result()
+        yield lambda function, *arguments: pool.submit(as_here(function), *arguments).result()
     finally:
         pool.shutdown(wait=False)
 

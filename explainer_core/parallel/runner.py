@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, TypeVar
 
 import attrs
 
 from explainer_core.errors import ExplainerError
+from explainer_core.parallel.ambient import as_here
 
 Shared = TypeVar("Shared")
 Item = TypeVar("Item")
@@ -151,12 +153,10 @@ def _on_threads(
     # A pool for each call: a lasting one would be dead in a forked child.
     pool = ThreadPoolExecutor(threads, thread_name_prefix="explainer")
     abandoned = threading.Event()
-
-    def submit(item: Item) -> Future[Outcome]:
-        return pool.submit(run_alone, function, shared, item, abandoned=abandoned)
+    run = as_here(partial(run_alone, function, shared, abandoned=abandoned))
 
     try:
-        yield from in_order(submit, items, 3 * threads)
+        yield from in_order(partial(pool.submit, run), items, 3 * threads)
     finally:
         abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)

@@ -195,8 +195,8 @@ def _chosen_settings(estimator: Any) -> Mapping[str, Any]:
 
     def default(name: str) -> Any:
         path, _, own = name.rpartition("__")
-        owner = type(settings.get(path, estimator))
-        declared = (inspect.signature(kind.__init__).parameters for kind in owner.__mro__)
+        lineage: Any = type(settings.get(path, estimator)).__mro__
+        declared = (inspect.signature(kind.__init__).parameters for kind in lineage)
         return next((parameters[own].default for parameters in declared if own in parameters), None)
 
     return {

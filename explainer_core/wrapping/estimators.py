@@ -70,13 +70,15 @@ def wrapper_for(estimator: Any, registry: Registry) -> Wrapper:
 
 
 def signature_of(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
-    return resolve(wrapper_for(estimator, registry).describe)(estimator, frame, registry)
+    describe = resolve(wrapper_for(estimator, registry).describe)
+    # Even asking a library for its settings may start its threads.
+    return safe_after_fork(partial(describe, estimator, frame, registry))
 
 
 def model_of(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     """The bare model that the estimator's own wrapper makes. Wrappers may call this for a part."""
     spec = wrapper_for(estimator, registry)
-    model = resolve(spec.wrap)(estimator, rows, registry)
+    model = safe_after_fork(partial(resolve(spec.wrap), estimator, rows, registry))
     if not isinstance(model, FittedModel):
         raise ExplainerError(f"The {spec.name} wrapper must return a FittedModel.")
     label = name_of(estimator) if model.label == "model" else model.label
@@ -194,7 +196,7 @@ def wrapped(
     if schema.offsets:
         _check_offsets(schema, link, name)
     predictor = _Predictor(name, feed, native.score, schema)
-    held = {NATIVE: native, FEED: feed, **(capabilities or {})}
+    held: dict[Capability[Any], Any] = {NATIVE: native, FEED: feed, **(capabilities or {})}
     if trees is not None:
         held[TREES] = Lazy(partial(_checked_trees, trees, rows, predictor))
     return FittedModel(

@@ -52,7 +52,8 @@ def wrap(
     if getattr(X, "ndim", 2) == 1 and not getattr(X.dtype, "names", None):
         raise ExplainerError("X must be a table. Give a single column as a table of one column.")
     registry = _wrappers_of(registry or default_registry())
-    frame, target = with_column(remembering_form(X), target if y is None else y, "target")
+    y = target if y is None else y
+    frame, target = with_column(remembering_form(X), y, "target", is_fitted=True)
     if frame.empty:
         raise ExplainerError("X is empty. Give the rows on which to explain the estimator.")
     frame, weights = with_column(frame, weights, "weights")

@@ -56,7 +56,7 @@ def test_other_rows_never_pass_for_the_training_data(kind, task):
         (slice(299), slice(299)),
         ([*range(300), 0], [*range(300), 0]),
     ]:
-        model = ex.wrap(forest, X.iloc[rows], y.iloc[targets])
+        model = ex.wrap(forest, X.iloc[rows], y.to_numpy()[targets])
         with pytest.raises(ex.NotApplicable, match="fitted on, in the same order"):
             model.require(OUT_OF_BAG)
     assert ex.wrap(forest, X[X.columns[::-1]]).get(OUT_OF_BAG) is not None

@@ -152,3 +152,9 @@ def test_an_unseen_class_stops_only_what_needs_the_target():
     pd.testing.assert_frame_equal(*curves)
     with pytest.raises(ex.ExplainerError, match="'unknown', which the model has not seen"):
         ex.explain(model, "performance", data=other)
+
+
+@pytest.mark.parametrize("task", ["regression", "binary"])
+def test_a_target_given_as_values_is_not_predicted_from_its_own_column(task):
+    frame = mixed_table(task)
+    assert forest(frame, frame["y"].to_numpy()).schema == forest(frame).schema

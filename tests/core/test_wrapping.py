@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 import xgboost
 from scipy import sparse
-from sklearn import ensemble, linear_model, svm
+from sklearn import config_context, ensemble, linear_model, svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
@@ -189,6 +189,17 @@ def test_only_the_gaps_that_a_pipeline_cannot_fill_cost_rows():
         "ridge__alpha": 2.0,
     }
     assert len(predictable(model, ex.Rows.encode(model.schema, gappy))) == 35
+
+
+def test_scikit_learns_settings_reach_every_thread():
+    X, y = complete("regression")
+    by_name = make_column_transformer(("passthrough", ["x", "count"]))
+    with config_context(transform_output="pandas"):
+        pipeline = make_pipeline(StandardScaler(), by_name, svm.SVR()).fit(X, y)
+        model = ex.wrap(pipeline, X, y)
+        curves = ex.explain(model, "partial_dependence", grid={"x": [1], "count": [2]}, threads=2)
+        expected = [pipeline.predict(X.assign(**at)).mean() for at in ({"x": 1}, {"count": 2})]
+    assert list(curves.table["estimate"]) == pytest.approx(expected)
 
 
 def test_a_refit_is_weighted_seeded_and_may_lack_a_class():
