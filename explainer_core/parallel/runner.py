@@ -55,7 +55,7 @@ def settings(
         yield
     finally:
         _settings.reset(token)
-        if starts_bars:
+        if starts_bars and bars is not None:
             bars.stop()
 
 
