@@ -38,7 +38,7 @@ def examples():
         sat: ["posterior", "posterior_pairs", "predictive_check"],
         boosted: ["gain_importance", "shap"],
     }
-    options = {name: three for name in ("partial_dependence", "ale", "variable_dependence")}
+    options = dict.fromkeys(("partial_dependence", "ale", "variable_dependence"), three)
     options |= {
         "overview": {"top": 3},
         "coplot": {"feature": "Income", "given": "Job", "partial": True},

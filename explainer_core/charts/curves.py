@@ -43,7 +43,7 @@ def curve_panels(
         parts = {name: parts[name] for name in strongest[:MAX_PANELS]}
     drawn = pd.concat(_without_far_ends(part)[0] for part in parts.values())
     domain = _domain(drawn) if shared_scale else None
-    panels = []
+    panels: list[Panel] = []
     for name, part in parts.items():
         chart = curve_chart(
             part,
@@ -117,7 +117,7 @@ def curve_chart(
         tips = tooltips("level:N", *shown)
         layers.append(diamond.encode(y=y("estimate"), color=colour, tooltip=tips))
         remark = f"{remark} The diamond is a missing value.".strip()
-    return alt.layer(*layers, title=heading(title, remark), height=HEIGHT)
+    return alt.LayerChart(layer=layers, title=heading(title, remark), height=HEIGHT)
 
 
 def _with_series(part: pd.DataFrame) -> tuple[pd.DataFrame, str]:

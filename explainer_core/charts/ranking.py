@@ -78,8 +78,8 @@ def ranking(
     if rule is not None:
         line = plot(estimate=[float(rule)]).mark_rule(color=ACCENT, strokeDash=[4, 3])
         layers.append(line.encode(x=x("estimate")))
-    return alt.layer(
-        *layers,
+    return alt.LayerChart(
+        layer=layers,
         data=plot(table, **fields).data,
         title=heading(title, remark, cut),
         height=len(order) * max(31 if two_lines else 21, 8 * count + 8),

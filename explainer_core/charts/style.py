@@ -42,7 +42,7 @@ def colour_by(field: str, levels: Iterable[object], title: object = None) -> alt
         f"{field}:N",
         scale=alt.Scale(domain=domain, **colours),
         legend=alt.Legend(
-            title=title and clean(title), orient="bottom", columns=columns, symbolOpacity=1
+            title=clean(title) if title else None, orient="bottom", columns=columns, symbolOpacity=1
         ),
     )
 

@@ -5,6 +5,9 @@ from typing import Any
 import numba
 import numpy as np
 
+#: For small helpers that allocate nothing: counting references would cost more than they do.
+INLINED: dict[str, Any] = {"nogil": True, "forceinline": True, "_nrt": False}
+
 #: A leaf has `column` -1 and is its own child, so that a walk may step past it safely.
 #: A category split has `levels_at` >= 0: its part of the ensemble's `levels` table starts there
 #: and says for each code whether it goes left. `threshold` is then the position of the part's
@@ -23,7 +26,7 @@ NODE = np.dtype(
 )
 
 
-@numba.njit(nogil=True, forceinline=True, _nrt=False)
+@numba.njit(**INLINED)
 def goes_left(node: Any, levels: np.ndarray, x: float) -> bool:
     if node.levels_at >= 0 and x == x:
         code = x if 0 <= x < node.threshold else node.threshold
@@ -31,7 +34,7 @@ def goes_left(node: Any, levels: np.ndarray, x: float) -> bool:
     return (x <= node.threshold) | ((x != x) & node.missing_left)
 
 
-@numba.njit(nogil=True, forceinline=True, _nrt=False)
+@numba.njit(**INLINED)
 def child(node: Any, left: bool) -> int:
     # Arithmetic rather than a branch, which would be mispredicted half the time.
     return node.right + (node.left - node.right) * left

@@ -15,7 +15,7 @@ from numba.extending import intrinsic
 from explainer_core.parallel.jit import kernel
 from explainer_core.parallel.runner import chunks, run_tasks
 from explainer_core.trees.ensemble import TreeEnsemble, mask_of
-from explainer_core.trees.routing import child, goes_left
+from explainer_core.trees.routing import INLINED, child, goes_left
 
 #: One bit of the 64 stays free, to mark where the last run of points ends.
 POINTS_PER_PASS = 63
@@ -43,7 +43,7 @@ class Pass:
     ) -> "Pass":
         """`row` is any valid row: it fills the columns that no group overwrites."""
         sizes = np.array([len(points) for _, points in groups], dtype=np.int64)
-        matrix = np.tile(row, (sizes.max(), 1))
+        matrix = np.tile(row, (int(sizes.max()), 1))
         group = np.full(len(row) + 1, -1, dtype=np.int64)
         for number, (features, points) in enumerate(groups):
             matrix[: len(points), list(features)] = points
@@ -122,12 +122,14 @@ def _count_tile(shared: Any, tile: tuple[slice, slice]) -> np.ndarray:
     return arguments[-1] * trees.weight
 
 
-@intrinsic
-def _popcount(_typing: Any, word: Any) -> Any:
+def _count_bits(_typing: Any, word: Any) -> Any:
     return types.int64(word), lambda _c, builder, _s, arguments: builder.ctpop(arguments[0])
 
 
-@kernel(forceinline=True, _nrt=False)
+_popcount: Any = intrinsic(_count_bits)
+
+
+@kernel(**INLINED)
 def _add_step(steps: np.ndarray, slot: int, g: int, points: int, output: int, size: float) -> None:
     """Add `size` at the points in a mask: up where a run of them starts, down where it ends."""
     edges = points ^ (points << 1)
@@ -149,7 +151,7 @@ def _point_masks(
 ) -> np.ndarray:
     sent_left = np.empty(roots[-1] - roots[0], np.int64)
     for at in range(roots[0], roots[-1]):
-        node, bits = nodes[at], 0
+        node, bits = nodes[at], np.int64(0)
         if group[node.feature] >= 0:
             for point in range(sizes[group[node.feature]]):
                 bits |= np.int64(goes_left(node, levels, points[point, node.column])) << point
@@ -215,11 +217,11 @@ def _walk(
                     _add_step(steps, slot, g, points, outputs[tree] + c, change)
 
 
-@kernel(forceinline=True, _nrt=False)
+@kernel(**INLINED)
 def _rows_left(node: Any, levels: np.ndarray, by_column: np.ndarray, bits: np.ndarray) -> None:
     column, threshold, missing_left = np.uint64(node.column), node.threshold, node.missing_left
     for word in range(len(bits)):
-        packed, start = 0, np.uint64(64 * word)
+        packed, start = np.int64(0), np.uint64(64 * word)
         if node.levels_at >= 0 or missing_left:
             for bit in range(64):
                 x = by_column[column, start + np.uint64(bit)]
