@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 
 from explainer_core.parallel.jit import kernel
-from explainer_core.trees.routing import goes_left
+from explainer_core.trees.routing import INLINED, goes_left
 
 LANES = 128
 
@@ -75,7 +75,7 @@ def survey(
             flat[at, c] = flat[left, c] & flat[right, c] & (gap == 0)
 
 
-@kernel(forceinline=True, _nrt=False)
+@kernel(**INLINED)
 def _set_lean(
     node: Any, split: Any, levels: np.ndarray, inputs: np.ndarray, lean: np.ndarray, level: int
 ) -> None:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explainer_core.parallel.jit import kernel
-from explainer_core.trees.routing import child, goes_left
+from explainer_core.trees.routing import INLINED, child, goes_left
 
 #: SHUFFLED takes values from the tree's other out-of-bag rows, REPLACED from the same row of
 #: `donors`.
@@ -22,7 +22,7 @@ SQUARED, BRIER, MISCLASSIFIED = range(3)
 #: A tie must stay one although its shares were added up from differences.
 _TIE = 1e-12
 
-inlined = kernel(forceinline=True, _nrt=False)
+inlined = kernel(**INLINED)
 
 
 class Trees(NamedTuple):
