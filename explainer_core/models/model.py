@@ -207,6 +207,11 @@ def predicted_class(chances: np.ndarray) -> np.ndarray:
     return chances.shape[-1] - 1 - chances[..., ::-1].argmax(axis=-1)
 
 
+def is_link_scale(model: Model, scale: Scale) -> bool:
+    """Whether predictions on this scale are the model's own sums, with no link to undo."""
+    return scale == "link" or model.link == IDENTITY
+
+
 def prediction_name(model: Model, scale: Scale = "response") -> str:
     """What a prediction is, for an axis or a sentence: "chance of Status = good"."""
     target = model.schema.target.name

@@ -9,8 +9,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from explainer_core.models.links import IDENTITY
-from explainer_core.models.model import Model
+from explainer_core.models.model import Model, is_link_scale
 from explainer_core.parallel.runner import chunks, run_tasks
 from explainer_core.plugin import ADDITIVE, TREES, Scale
 from explainer_core.trees import sweeping
@@ -51,7 +50,7 @@ def mean_predictions(
     """
     if out_of_bag is not None and not (seen := out_of_bag.any(axis=0)).all():
         X, out_of_bag = X[seen], out_of_bag[:, seen]
-    is_linear = scale == "link" or model.link == IDENTITY
+    is_linear = is_link_scale(model, scale)
     totals = [np.zeros((len(sweep.points), model.schema.n_outputs)) for sweep in sweeps]
     if is_linear and (trees := _trees(model, sweeps)) is not None:
         offset = model.schema.offset(X).sum()

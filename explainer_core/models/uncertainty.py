@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from explainer_core.models.links import IDENTITY, LOG
-from explainer_core.models.model import Model
+from explainer_core.models.model import Model, is_link_scale
 from explainer_core.models.sweeps import CELLS_PER_BATCH, Sweep, additive_parts, is_additive
 from explainer_core.parallel.runner import chunks, run_tasks
 from explainer_core.plugin import UNCERTAINTY, Scale
@@ -91,7 +91,7 @@ def _quantiles(draws: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]
 def _summed_gradient(shared: Any, rows: slice) -> np.ndarray:
     model, X, sweep, scale = shared
     design, block = model.require(UNCERTAINTY).design, X[rows]
-    is_linear = scale == "link" or model.link == IDENTITY
+    is_linear = is_link_scale(model, scale)
     if is_additive(model, sweep):
         of_rows, of_points = additive_parts(block, sweep, design)
         if is_linear:

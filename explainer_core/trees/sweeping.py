@@ -19,8 +19,7 @@ from explainer_core.trees.routing import INLINED, child, goes_left
 
 #: One bit of the 64 stays free, to mark where the last run of points ends.
 POINTS_PER_PASS = 63
-_BITSET_ROWS = 8192
-_WALKED_ROWS = 8192
+_ROWS_PER_TILE = 8192
 _ROW_TREES_PER_TASK = 200_000
 
 
@@ -55,7 +54,7 @@ def summed(
     trees: TreeEnsemble, X: np.ndarray, plan: Pass, out_of_bag: np.ndarray | None
 ) -> np.ndarray:
     """Groups × points × outputs: the link-scale prediction, summed over the rows."""
-    n_rows = min(len(X), _BITSET_ROWS)
+    n_rows = min(len(X), _ROWS_PER_TILE)
     # Bitsets pay for every node and word; walking pays for the nodes near each row's path.
     depth = trees.depth[trees.nodes["column"] < 0].mean()
     by_bits = out_of_bag is None and len(trees.nodes) / len(trees) < 80 * depth**2
@@ -64,7 +63,7 @@ def summed(
     per_task = min(per_task, max(16, -(-len(trees) // 8)))
     tiles = [
         (rows, some_trees)
-        for rows in chunks(len(X), _BITSET_ROWS if by_bits else _WALKED_ROWS)
+        for rows in chunks(len(X), _ROWS_PER_TILE)
         for some_trees in chunks(len(trees), per_task)
     ]
     shared = (trees, X, plan, out_of_bag, _row_weights(trees, len(X), out_of_bag))

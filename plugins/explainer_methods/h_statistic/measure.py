@@ -6,7 +6,7 @@ import attrs
 import numpy as np
 
 from explainer_core import ExplainerError, Model
-from explainer_core.models.links import IDENTITY
+from explainer_core.models.model import is_link_scale
 from explainer_core.models.sweeps import CELLS_PER_BATCH, Sweep, mean_predictions, row_predictions
 from explainer_core.parallel.runner import chunks
 from explainer_core.plugin import ADDITIVE, TREES, Scale
@@ -26,7 +26,7 @@ class Dependence:
 
     def __init__(self, model: Model, X: np.ndarray, features: Sequence[int], scale: Scale) -> None:
         self.model, self.X, self.scale = model, X, scale
-        adds_up = scale == "link" or model.link == IDENTITY
+        adds_up = is_link_scale(model, scale)
         additive = (model.get(ADDITIVE) or ()) if adds_up else ()
         #: For each feature that may interact: its distinct values, and which one each row has.
         self.distinct = {

@@ -10,7 +10,7 @@ import attrs
 import numpy as np
 
 from explainer_core import ExplainerError, Model
-from explainer_core.models.links import IDENTITY
+from explainer_core.models.model import is_link_scale
 from explainer_core.models.sweeps import CELLS_PER_BATCH, Sweep
 from explainer_core.parallel.runner import chunks, progress_of, run_tasks
 from explainer_core.plugin import Scale
@@ -29,7 +29,7 @@ class Payout:
 
     @property
     def is_linear(self) -> bool:
-        return self.scale == "link" or self.model.link == IDENTITY
+        return is_link_scale(self.model, self.scale)
 
     def offset(self, X: np.ndarray) -> np.ndarray:
         return self.model.schema.offset(X) if self.is_linear else np.zeros(len(X))
