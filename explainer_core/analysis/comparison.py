@@ -141,7 +141,6 @@ def compare_studies(
         },
         draw=first.draw if overlaid else partial(_one_after_another, parts),
         converters={},
-        inputs=tuple(path for part in parts.values() for path in part.inputs),
     )
 
 

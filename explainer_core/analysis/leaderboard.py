@@ -9,7 +9,7 @@ import pandas as pd
 
 from explainer_core.analysis.comparison import Models, side_by_side
 from explainer_core.analysis.fitting import checked_seed
-from explainer_core.analysis.study import Study, describe_model, input_files, versions
+from explainer_core.analysis.study import Study, describe_model, versions
 from explainer_core.data import splits
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
@@ -111,7 +111,6 @@ def leaderboard_of(
             "versions": versions(),
         },
         draw=_chart,
-        inputs=input_files(*rows),
     )
 
 

@@ -171,7 +171,6 @@ class Study:
             },
             draw=spec.chart or (),
             converters=spec.converters,
-            inputs=input_files(self.model.rows, self.rows),
         )
 
 
@@ -191,11 +190,6 @@ def _recorded(options: Any) -> dict[str, Any]:
     return plain(values)
 
 
-def input_files(*rows: Rows) -> tuple[Path, ...]:
-    """The files that `ex.read_table` read these rows from."""
-    return tuple(Path(path) for part in rows if (path := part.source.attrs.get("path")))
-
-
 def describe_model(model: Model) -> dict[str, Any]:
     """How a model was made, in plain values."""
     return {
@@ -205,7 +199,7 @@ def describe_model(model: Model) -> dict[str, Any]:
         "n_rows": len(model.rows),
         "n_features": len(model.features),
         "notes": list(model.notes),
-        "data": next((path.name for path in input_files(model.rows)), None),
+        "data": Path(model.rows.source.attrs.get("path", "")).name or None,
         **plain(model.provenance),
     }
 

@@ -59,7 +59,9 @@ def _plain(values: Any) -> list[Any]:
     """JSON values: six digits of the spread, no NaN, dates in milliseconds and clean text."""
     column = pd.Series(values)
     if column.dtype.kind == "M":
-        column = (column - pd.Timestamp(0)) / pd.Timedelta(milliseconds=1)
+        column = pd.Series(column.to_numpy("datetime64[ms]").astype(float)).where(
+            column.notna().to_numpy()
+        )
     if column.dtype.kind == "f":
         numbers = column.to_numpy(float, na_value=np.nan)
         finite = np.isfinite(numbers)

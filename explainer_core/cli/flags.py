@@ -33,6 +33,7 @@ READING: Flags = {
     "text": (list[str], "A column to keep as text."),
     "dates": (str, "The order in dates: dmy, mdy or ymd."),
     "totals": (str, "drop or keep rows that look like totals."),
+    "quotes": (str, "Whether quotation marks enclose cells or are text: enclose or text."),
 }
 RUNNING: Flags = {
     "threads": (int, "Threads to use. By default one for each core."),

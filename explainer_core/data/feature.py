@@ -17,7 +17,8 @@ MISSING = "(missing)"
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _DATES = ("datetime64", "datetime", "date", "period")
 _DURATIONS = ("timedelta64", "timedelta")
-_EPOCH, _DAY = pd.Timestamp(0, unit="us"), pd.Timedelta(days=1)
+# In microseconds, since nanoseconds end in the year 2262.
+_EPOCH, _DAY = pd.Timestamp(0).as_unit("us"), pd.Timedelta(days=1).as_unit("us")
 
 
 class UnseenLevel(ExplainerError):
@@ -118,8 +119,8 @@ class Feature:
         if self.is_category:
             return self.labels[int(encoded)]
         if self.kind == "date":
-            moment = (_EPOCH + encoded * _DAY).round("s")
-            return moment.isoformat(" ").removesuffix(" 00:00:00")
+            moment = np.datetime64(round(encoded * 86_400), "s")
+            return str(moment).replace("T", " ").removesuffix(" 00:00:00")
         return f"{encoded:.0f}" if 1e3 <= abs(encoded) < 1e15 else f"{encoded:.4g}"
 
     def including(self, values: pd.Series) -> "Feature":

@@ -11,23 +11,19 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.errors import ExplainerError
+from explainer_core.files.dates import FIRST_YEAR, WrittenDates, like_date
 from explainer_core.files.dialect import Dialect, giving, quoted
 from explainer_core.words import listing
 
 #: Gaps that are not worth a note in a column of numbers.
 PLAIN_GAPS = ("", "NA", "NaN", "nan")
+#: From this many digits on, a float cannot tell every whole number from the next.
+LONG_DIGITS = 16
 _GAPS = re.compile(
     r"|NA|na|NaN|nan|NAN|NULL|null|(?i:n/a|n\.a\.|<na>)|NaT|\\N|[.?–—]|\.\.|--?"
     r"|#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
 )
 _PLAIN_MARKS = str.maketrans("−–－．，\xa0\u202f\u2009’", "---.,   '")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_TIME = r"(?P<time>(?:T|,? +)\d\d?:\d\d.*)?"
-_DATE = re.compile(
-    r"(?:(?P<a>\d{4}|\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)(?P=mark)(?P<c>\d{4}|\d\d?)"
-    rf"|\d\d?[- ]?{_MONTH}[- ]?(?:\d\d){{1,2}}|{_MONTH} \d\d?,? \d{{4}}){_TIME}",
-    re.IGNORECASE,
-)
 
 
 def tidy(cell: Any) -> Any:
@@ -125,15 +121,6 @@ def like_number(cell: Any) -> bool:
     return _reads(bare, ".") or _reads(bare, ",")
 
 
-def like_date(cell: Any) -> bool:
-    found = _DATE.fullmatch(str(cell))
-    if not found or not found["mark"] or len(found["a"]) == 4 or len(found["c"]) == 4:
-        return bool(found)
-    # With a short year, 1.2.10 is more likely a version and 1-2-10 a code.
-    padded = len(found["a"] + found["b"]) == 4
-    return len(found["c"]) == 2 and (padded or found["mark"] == "/")
-
-
 def decimal_mark(columns: Iterable[Column], dialect: Dialect) -> str | None:
     """The decimal mark that the user gave or the numbers show. None if nothing settles it."""
     if dialect.decimal or dialect.thousands in (".", ","):
@@ -170,7 +157,7 @@ def typed(column: Column, decimal: str | None, dialect: Dialect, notes: list[str
     elif not filled.holds_numbers():
         values = words
         _note_near_twins(column.name, words, notes)
-    elif (codes := words.str.fullmatch(r"0\d+")).any() and not words.str.contains("[.,]").any():
+    elif (codes := _codes(words)).any():
         example = quoted(words[codes].iloc[0])
         notes.append(f"Kept {column.name} as text, since it holds codes such as {example}.")
         values = words
@@ -232,47 +219,39 @@ def _numbers(column: Column, decimal: str | None, dialect: Dialect, notes: list[
         value = to_number(example, decimal or ".", dialect.thousands)[0]
         notes.append(f"Read {column.name} as numbers: {quoted(example)} is {value:.15g}.")
     # Floats cannot hold the last digits of a long whole number.
-    if 2**53 <= np.abs(values).max() < 2**63 and column.where(lambda c: str(c).isdecimal()).all():
+    signed = column.where(lambda cell: str(cell).lstrip("+-").isdecimal()).all
+    if 2**53 <= np.abs(values).max() < 2**63 and signed():
         return pd.Series([int(cell) for cell in column.distinct])
     return pd.Series(values)
 
 
 def _dates(column: Column, dialect: Dialect, notes: list[str]) -> pd.Series:
-    found = [_DATE.fullmatch(str(cell)) for cell in column.distinct]
-    orders = [dialect.dates] if dialect.dates else ["dmy", "mdy"]
-    if not any(match and match["mark"] and len(match["a"]) < 4 for match in found):
-        orders = orders[:1]
-    readings = [
-        pd.to_datetime(
-            pd.Series([_year_first(match, order) for match in found], dtype=object),
-            format="mixed",
-            errors="coerce",
-            utc=True,
-        ).dt.tz_localize(None)
-        for order in orders
-    ]
-    dates = max(readings, key=pd.Series.count)
+    written = WrittenDates([str(cell) for cell in column.distinct])
+    orders = [dialect.dates] if dialect.dates else written.orders()
+    readings = {order: written.read(order) for order in orders}
+    dates = max(readings.values(), key=pd.Series.count)
     if dates.hasnans:
         raise _stray(column, dates.isna().to_numpy(), "dates", dialect)
-    if not any(other.hasnans for other in readings) and not readings[0].equals(readings[-1]):
+    whole = {order: reading for order, reading in readings.items() if not reading.hasnans}
+    if (unsure := np.any([reading != dates for reading in whole.values()], axis=0)).any():
         raise ExplainerError(
-            f"{column.pointing((readings[0] != readings[1]).to_numpy())}, and no date there shows "
-            f"whether the day or the month comes first. Give {giving('dates', 'dmy')} or "
-            f"{giving('dates', 'mdy')}."
+            f"{column.pointing(unsure)}, and no date there shows the order of day, month and year. "
+            f"Give {listing((giving('dates', order) for order in whole), last='or')}."
         )
     if not re.match(r"\d{4}-", example := column.distinct[0]):
         notes.append(f"Read {column.name} as dates: {quoted(example)} is {dates[0]:%Y-%m-%d}.")
-    if any(match and re.search(r"[-+]\d\d:?\d\d$", match["time"] or "") for match in found):
+    if written.has_short_year:
+        notes.append(f"Read the years in {column.name} as {FIRST_YEAR} to {FIRST_YEAR + 99}.")
+    if written.has_offset:
         notes.append(f"Converted the times in {column.name} to UTC.")
-    return dates.dt.as_unit("us")
+    return dates
 
 
-def _year_first(match: re.Match[str] | None, order: str) -> str | None:
-    if not match or not match["mark"]:
-        return match[0] if match else None
-    parts = dict(zip("ymd" if len(match["a"]) == 4 else order, match.group(*"abc"), strict=True))
-    year, month, day = (int(parts[letter]) for letter in "ymd")
-    if len(parts["y"]) < 4:
-        year += 2000 if year < 69 else 1900
-    # The parser would swap a month above 12 with the day.
-    return f"{year:04}-{month:02}-{day:02}{match['time'] or ''}" if month <= 12 else None
+def _codes(words: pd.Series) -> pd.Series:
+    """The cells that a number would spoil: by their leading zeros, or by their many digits."""
+    if not words.str.contains("[.,]").any():
+        is_long = words.str.fullmatch(rf"\d{{{LONG_DIGITS},}}") & ~words.str.startswith("-").any()
+        return words.str.fullmatch(r"0\d+") | is_long
+    # Measurements that are padded to one width lose nothing.
+    is_padded = words.str.replace(r"^[^.,]*", "", regex=True).str.len().nunique() == 1
+    return words.str.fullmatch(r"0\d+([.,]\d+)?") & (not is_padded)

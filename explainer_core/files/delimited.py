@@ -15,7 +15,7 @@ import pandas as pd
 
 from explainer_core.data.frames import check_size
 from explainer_core.errors import ExplainerError
-from explainer_core.files.cells import PLAIN_GAPS, Column, decimal_mark, tidy
+from explainer_core.files.cells import LONG_DIGITS, PLAIN_GAPS, Column, decimal_mark, tidy
 from explainer_core.files.dialect import Dialect, giving, quoted
 from explainer_core.files.layout import (
     HEAD_ROWS,
@@ -29,6 +29,7 @@ from explainer_core.files.layout import (
 from explainer_core.words import counted
 
 _CELLS_PER_CHUNK = 500_000
+csv.field_size_limit(2**31 - 1)
 
 
 @attrs.frozen
@@ -38,12 +39,13 @@ class _Text:
     file: Path
     encoding: str
     sep: str = ","
+    quoting: Any = csv.QUOTE_MINIMAL
 
     def open(self, errors: str = "strict") -> Any:
         return self.file.open(encoding=self.encoding, errors=errors)
 
     def records(self, lines: Any) -> Iterator[list[str]]:
-        return csv.reader(lines, delimiter=self.sep, skipinitialspace=True)
+        return csv.reader(lines, delimiter=self.sep, skipinitialspace=True, quoting=self.quoting)
 
     def head(self, dialect: Dialect) -> Head:
         with self.open() as lines:
@@ -58,7 +60,8 @@ class _Text:
 def read_delimited(file: Path, dialect: Dialect) -> pd.DataFrame:
     try:
         encoding = codecs.lookup(str(dialect.encoding or "utf-8")).name
-        text = _Text(file, "utf-8-sig" if encoding == "utf-8" else encoding)
+        quoting = csv.QUOTE_NONE if dialect.quotes == "text" else csv.QUOTE_MINIMAL
+        text = _Text(file, "utf-8-sig" if encoding == "utf-8" else encoding, quoting=quoting)
         text.open().close()
     except LookupError:
         raise ExplainerError(
@@ -71,7 +74,7 @@ def read_delimited(file: Path, dialect: Dialect) -> pd.DataFrame:
     except (csv.Error, pd.errors.ParserError) as error:
         raise ExplainerError(
             f"The text does not form a table ({str(error).strip()}). Look for a quotation mark "
-            "that is never closed."
+            f"that is never closed, or give {giving('quotes', 'text')}."
         ) from None
 
 
@@ -98,9 +101,8 @@ def _read(text: _Text, dialect: Dialect) -> pd.DataFrame:
     # A file that separates cells with commas has decimal points, unless it shows otherwise.
     decimal = decimal_mark(sample, dialect) or ("." if text.sep == "," else None)
     numeric = [place for place in places if _is_plain(sample[place], decimal, dialect)]
-    whole = {place for place in numeric if all(map(str.isdecimal, sample[place].filled().distinct))}
-    rows, skipped, has_codes = _check_rows(text, header, dialect, look_for_codes=bool(whole))
-    numeric = [place for place in numeric if not (has_codes and place in whole)]
+    rows, skipped, with_codes = _check_rows(text, header, dialect)
+    numeric = [place for place in numeric if place not in with_codes]
 
     cells = _parse(text, skipped, list(places), numeric, decimal)
     if surprises := [place for place in places if place not in cells]:
@@ -142,36 +144,60 @@ def _count_lines(file: Path) -> int:
 
 
 def _check_rows(
-    text: _Text, header: Header, dialect: Dialect, look_for_codes: bool
-) -> tuple[np.ndarray, set[int], bool]:
-    """The numbers of the rows with data, those of the others, and whether a cell is like 01234.
+    text: _Text, header: Header, dialect: Dialect
+) -> tuple[np.ndarray, set[int], set[int]]:
+    """The numbers of the rows with data, those of the others, and the columns with a code like 012.
 
     pandas would pad a short row and shift a long one, both without a word.
     """
     sep, width = text.sep, len(header.names)
     needed = max(place + 1 for place, name in enumerate(header.names) if name or not place)
     has_content = re.compile(rf'[^\s"\ufeff{re.escape(sep)}]').search
-    find_code = re.compile(rf'0(?<![^\s"{re.escape(sep)}]0)\d+[\s"{re.escape(sep)}]').search
-    skipped, has_codes, row = set(), False, 0
+    find_codes = re.compile(rf'0(?<![^\s"{re.escape(sep)}]0)\d').finditer
+    skipped: set[int] = set()
+    with_codes: set[int] = set()
+    row = 0
     with text.open() as lines:
         for row, line in enumerate(lines, 1):
-            wanted = row > header.row and row not in dialect.skip and bool(has_content(line))
-            if line.count(sep) != width - 1 or ('"' in line and line.count('"') % 2):
+            wanted = row > header.row and row not in dialect.skip
+            if line.count(sep) != width - 1 or ('"' in line and _quotes_matter(line, sep)):
                 cells = next(text.records(chain([line], lines)), [])
-                line = sep.join(cells)
-                wanted = row > header.row and row not in dialect.skip and not is_blank(cells)
+                if dialect.quotes is None and _swallows_rows(sep.join(cells), sep, width):
+                    raise ExplainerError(
+                        f"Row {row} ({quoted(line.strip())}) opens a quotation mark, and the lines "
+                        f"that it encloses look like rows. Give {giving('quotes', 'text')} if they "
+                        f"are, or {giving('quotes', 'enclose')} if they are one cell."
+                    )
+                wanted = wanted and not is_blank(cells)
                 if wanted and (len(cells) < needed or not is_blank(cells[width:])):
                     raise ExplainerError(
-                        f"Row {row} ({quoted(line)}) has {counted(len(cells), 'cell')}, and the "
-                        f"header has {width}. Correct it, leave it out with "
+                        f"Row {row} ({quoted(sep.join(cells))}) has {counted(len(cells), 'cell')}, "
+                        f"and the header has {width}. Correct it, leave it out with "
                         f"{giving('skip', sorted({*dialect.skip, row}))}, or give the separator "
                         f"with sep= (--sep) if it is not {sep!r}."
                     )
-            if not wanted:
+                line = sep.join(cell.replace(sep, "_") for cell in cells)
+            if wanted and has_content(line):
+                with_codes.update([line.count(sep, 0, code.start()) for code in find_codes(line)])
+            else:
                 skipped.add(row)
-            elif look_for_codes and not has_codes:
-                has_codes = bool(find_code(line + "\n"))
-    return np.delete(np.arange(row + 1), [0, *skipped]), skipped, has_codes
+    return np.delete(np.arange(row + 1), [0, *skipped]), skipped, with_codes
+
+
+def _quotes_matter(line: str, sep: str) -> bool:
+    """Whether a quotation mark stays open, or has a separator inside it."""
+    pieces = line.split('"')
+    return len(pieces) % 2 == 0 or sep in "".join(pieces[1::2])
+
+
+def _swallows_rows(record: str, sep: str, width: int) -> bool:
+    counts = [line.count(sep) for line in record.split("\n") if line.strip()]
+    return width > 1 and len(counts) > 1 and min(counts) >= width - 1
+
+
+def _has_long_digits(values: np.ndarray) -> bool:
+    large = values[values >= 10 ** (LONG_DIGITS - 1)]
+    return len(large) > 0 and not np.any(np.floor(values) < values)
 
 
 def _is_plain(sample: Column, decimal: str | None, dialect: Dialect) -> bool:
@@ -193,6 +219,7 @@ def _parse(
         for chunk in pd.read_csv(
             lines,
             sep=text.sep,
+            quoting=text.quoting,
             header=None,
             names=range(places[-1] + 1),
             usecols=places,
@@ -210,7 +237,7 @@ def _parse(
         ):
             for place in list(parts):
                 values = chunk[place].to_numpy()
-                if place in as_text or values.dtype.kind in "if":
+                if place in as_text or (values.dtype.kind in "if" and not _has_long_digits(values)):
                     parts[place].append(values)
                 else:
                     del parts[place]

@@ -44,6 +44,7 @@ class Dialect:
     text: tuple[str, ...] = attrs.field(converter=texts)
     dates: str | None
     totals: str | None
+    quotes: str | None
 
     def __attrs_post_init__(self) -> None:
         for name, choices in (
@@ -51,6 +52,7 @@ class Dialect:
             ("thousands", (",", ".", " ", "'", "_")),
             ("dates", ("dmy", "mdy", "ymd")),
             ("totals", ("drop", "keep")),
+            ("quotes", ("enclose", "text")),
         ):
             if (value := getattr(self, name)) not in (None, *choices):
                 raise unknown(f"value of {name}", value, map(repr, choices))
@@ -58,7 +60,7 @@ class Dialect:
             raise ExplainerError(f"sep must be one mark, such as ';' or 'tab', not {self.sep!r}.")
         if self.decimal and self.decimal == self.thousands:
             raise ExplainerError("decimal and thousands must be different marks.")
-        if self.header is not None and not (type(self.header) is int and self.header >= 0):
+        if self.header is not None and not (type(self.header) is int and 0 <= self.header < 1e7):
             raise ExplainerError(f"header must be a row number, or 0 for none: {self.header!r}.")
 
     def refuse(self, kind: str, *names: str) -> None:

@@ -11,7 +11,8 @@ import pandas as pd
 
 from explainer_core.data.frames import find_column
 from explainer_core.errors import ExplainerError
-from explainer_core.files.cells import Column, is_gap, like_date, like_number, tidy, typed
+from explainer_core.files.cells import Column, is_gap, like_number, tidy, typed
+from explainer_core.files.dates import like_date
 from explainer_core.files.dialect import Dialect, giving, quoted
 from explainer_core.words import counted, listing
 

@@ -1,5 +1,6 @@
 """`ex.read_table`: a table from a file as people save it."""
 
+import re
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -13,6 +14,11 @@ from explainer_core.files.delimited import read_delimited
 from explainer_core.files.dialect import Dialect
 from explainer_core.files.layout import EMPTY
 from explainer_core.files.workbook import read_workbook
+from explainer_core.files.writing import protect_input
+
+_NESTED_TEXT = re.compile(
+    rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[\[{"]|<(\?xml|!doctype|html|table)\b)', re.IGNORECASE
+)
 
 
 def read_table(
@@ -30,6 +36,7 @@ def read_table(
     text: list[str] | None = None,
     dates: str | None = None,
     totals: str | None = None,
+    quotes: str | None = None,
 ) -> pd.DataFrame:
     """Read a CSV, TSV, XLSX or Parquet file.
 
@@ -49,6 +56,7 @@ def read_table(
         text: Columns to keep as text.
         dates: The order of day, month and year: dmy, mdy or ymd.
         totals: Whether to drop or keep rows that look like totals.
+        quotes: "enclose" if quotation marks enclose cells, and "text" if they are part of them.
     """
     given = locals()
     dialect = Dialect(**{name: given[name] for name in attrs.fields_dict(Dialect)})
@@ -56,7 +64,8 @@ def read_table(
         raise ExplainerError(f"read_table takes the path of a file, not {type(path).__name__}.")
     try:
         frame = _read(file := Path(path).expanduser(), dialect)
-        frame.attrs["path"] = str(file.resolve())  # So that no result is saved over it.
+        frame.attrs["path"] = str(file.resolve())
+        protect_input(file)
         return frame
     except FileNotFoundError:
         problem = "There is no such file. Check the name and the folder."
@@ -73,7 +82,8 @@ def _read(file: Path, dialect: Dialect) -> pd.DataFrame:
     if file.exists() and not file.is_file():
         raise ExplainerError("This is a pipe or a device. Save the table to a file first.")
     with file.open("rb") as stream:
-        signature = stream.read(4)
+        start = stream.read(200)
+    signature = start[:4]
     if not signature:
         raise ExplainerError(EMPTY)
     # By content, since exports are often given the wrong extension.
@@ -81,10 +91,12 @@ def _read(file: Path, dialect: Dialect) -> pd.DataFrame:
         dialect.refuse("Parquet, which stores its own types", *attrs.fields_dict(Dialect))
         return _read_parquet(file)
     if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        dialect.refuse("a workbook", "sep", "encoding")
+        dialect.refuse("a workbook", "sep", "encoding", "quotes")
         return read_workbook(file, dialect)
     if signature.startswith(b"\x1f\x8b"):
         raise ExplainerError("The file is compressed. Unpack it first.")
+    if _NESTED_TEXT.match(start):
+        raise ExplainerError("This is JSON, XML or HTML. Export the table as CSV or Parquet.")
     dialect.refuse("a text file", "sheet")
     return read_delimited(file, dialect)
 

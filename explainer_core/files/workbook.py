@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -26,6 +27,9 @@ from explainer_core.files.layout import (
 )
 from explainer_core.words import listing
 
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><(?:v|is|f)\b')
+#: A sheet is held as one rectangle. Past this many cells, it must not be nearly all empty.
+_SMALL_AREA = 2_000_000
 _UNSAVED_FORMULA = re.compile(
     rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f>[^<]*</f>(<v ?/>|<v></v>)?</c>'
 )
@@ -34,11 +38,11 @@ _UNSAVED_FORMULA = re.compile(
 def read_workbook(file: Path, dialect: Dialect) -> pd.DataFrame:
     try:
         with file.open("rb") as stream, CalamineWorkbook.from_filelike(stream) as book:
-            load = partial(book.get_sheet_by_name, load_merged_cells=file.suffix.lower() != ".ods")
-            sheet, names = _chosen_sheet(book, load, dialect), book.sheet_names
+            sheet = _chosen_sheet(book, partial(_load, file, book), dialect)
+            names = book.sheet_names
             check_size(sheet.height, sheet.width)
             grid = sheet.to_python(skip_empty_area=False)
-        _refuse_unsaved_formulas(file, names.index(sheet.name))
+        _refuse_unsaved_formulas(_xml(file, names.index(sheet.name)))
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ExplainerError(
             f"This is not a workbook that can be read ({error}). Unpack it if it is an archive, "
@@ -53,7 +57,7 @@ def read_workbook(file: Path, dialect: Dialect) -> pd.DataFrame:
     head = islice(filled.items(), HEAD_ROWS + (dialect.header or 0))
     header = find_header({row: [_plain(cell) for cell in cells] for row, cells in head}, dialect)
     dialect = with_text_columns(dialect, header)
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in () if _is_ods(file) else sheet.merged_cell_ranges or ():
         if header.row <= top < min(bottom, len(grid) - 1) and left < len(grid[top]):
             for cells in grid[top + 1 : bottom + 1]:
                 cells[left] = grid[top][left]
@@ -109,13 +113,37 @@ def _chosen_sheet(book: Any, load: Callable[[str], Any], dialect: Dialect) -> An
     return first
 
 
-def _refuse_unsaved_formulas(file: Path, position: int) -> None:
+def _refuse_unsaved_formulas(xml: bytes) -> None:
     """Programs other than spreadsheets write formulas with no value, which would read as gaps."""
-    if zipfile.is_zipfile(file):
-        part = zipfile.Path(file, f"xl/worksheets/sheet{position + 1}.xml")
-        with part.root:
-            if part.exists() and (found := _UNSAVED_FORMULA.search(part.read_bytes())):
-                raise ExplainerError(
-                    f"Cell {found[1].decode()} holds a formula with no saved value. Open the "
-                    "workbook in a spreadsheet program and save it again."
-                )
+    if found := _UNSAVED_FORMULA.search(xml):
+        raise ExplainerError(
+            f"Cell {found[1].decode()} holds a formula with no saved value. Open the "
+            "workbook in a spreadsheet program and save it again."
+        )
+
+
+def _load(file: Path, book: Any, name: str) -> Any:
+    cells = _FILLED_CELL.findall(_xml(file, book.sheet_names.index(name)))
+    if cells:
+        lowest, widest = cells[-1], max(cells, key=lambda cell: (len(cell[0]), cell[0]))
+        height = int(lowest[1])
+        width = sum((letter - 64) * 26**at for at, letter in enumerate(widest[0][::-1]))
+        if height * width > max(_SMALL_AREA, 20 * len(cells)):
+            stray = lowest if height > len({row for _, row in cells}) * 2 else widest
+            raise ExplainerError(
+                f"Cell {b''.join(stray).decode()} of the sheet {name!r} lies far outside the "
+                "table. Delete it, or copy the table to a new sheet."
+            )
+    return book.get_sheet_by_name(name, load_merged_cells=not _is_ods(file))
+
+
+def _is_ods(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return b"opendocument" in stream.read(100)
+
+
+def _xml(file: Path, position: int) -> bytes:
+    """A sheet as XLSX stores it. Other kinds of workbook give nothing."""
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(file) as archive:
+        return archive.read(f"xl/worksheets/sheet{position + 1}.xml")
+    return b""

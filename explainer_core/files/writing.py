@@ -17,6 +17,20 @@ if TYPE_CHECKING:
 
 # A signed number is harmless, and a level such as -1 should stay as it is.
 _FORMULA = re.compile(r"[\t\r]|\s*(?![+-]\d+(\.\d+)?\Z)[=+\-@＝＋－＠]")
+#: The files that this process has read a table from, and those that it wrote itself.
+_read: set[tuple[int, ...]] = set()
+_written: set[tuple[int, ...]] = set()
+
+
+def protect_input(path: Path) -> None:
+    """From now on nothing is saved over this file, however its rows reach a result."""
+    _read.add(_identity(path))
+
+
+def _identity(path: Path) -> tuple[int, ...]:
+    """The same under every name and link, and not for a later file that reuses the place."""
+    status = path.stat()
+    return status.st_dev, status.st_ino, status.st_mtime_ns
 
 
 def output_path(path: str | Path, endings: Iterable[str], inputs: Iterable[Path] = ()) -> Path:
@@ -30,7 +44,8 @@ def output_path(path: str | Path, endings: Iterable[str], inputs: Iterable[Path]
         raise ExplainerError(
             f"Cannot write {path!s:.200}: {reason}. Choose another name."
         ) from None
-    if target.exists() and any(source.exists() and target.samefile(source) for source in inputs):
+    protected = (_read - _written) | {_identity(source) for source in inputs if source.exists()}
+    if target.exists() and _identity(target) in protected:
         raise ExplainerError(f"{path} is an input, and is never overwritten. Choose another name.")
     if target.is_dir():
         raise ExplainerError(f"{path} is a folder. Give the name of a file.")
@@ -52,6 +67,7 @@ def write_atomically(path: Path, content: str | bytes) -> Path:
         if target.exists():
             shutil.copymode(target, draft)
         os.replace(draft, target)
+        _written.add(_identity(target))
     except OSError as error:
         raise ExplainerError(
             f"Cannot write {path}: {error.strerror or error}. Choose another place."

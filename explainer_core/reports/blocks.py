@@ -1,6 +1,5 @@
 """The things that a report is a list of, beside results."""
 
-from pathlib import Path
 from typing import Any
 
 import attrs
@@ -55,10 +54,8 @@ def as_result(item: Any, title: str | None, description: str | None, row_level: 
         table = table.reset_index(drop=not labelled, allow_duplicates=True)
         if table.columns.nlevels > 1:
             table.columns = [" ".join(map(str, levels)).strip() for levels in table.columns]
-        read_from = (Path(item.attrs["path"]),) if "path" in item.attrs else ()
-        return Result(
-            table, description or (), title=title or "", row_level=marked, inputs=read_from
-        )
+
+        return Result(table, description or (), title=title or "", row_level=marked)
     if type(item).__module__.partition(".")[0] == "altair" or hasattr(item, "mark_point"):
         drawing = _drawing(item, description or title, row_level)
         return Result(pd.DataFrame(), title=title or "", draw=(drawing,))

@@ -1,6 +1,5 @@
 """A report: a title and a list of blocks, composed by chaining."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
@@ -64,10 +63,6 @@ class Report:
     def failures(self) -> list[Failure]:
         """The sections that could not be made, each with its reason."""
         return [block for block in self.blocks if isinstance(block, Failure)]
-
-    @property
-    def inputs(self) -> Iterable[Path]:
-        return {path for result in self.results for path in result.inputs}
 
     def public(self) -> "Report":
         """This report without the charts and tables that hold single rows of the data."""

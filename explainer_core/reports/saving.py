@@ -45,7 +45,7 @@ RESULT_WRITERS: dict[str, Callable[[Result], str | bytes]] = {
 
 
 def save_result(result: Result, path: str | Path, page_options: Mapping[str, Any]) -> Path:
-    target = output_path(path, RESULT_WRITERS, result.inputs)
+    target = output_path(path, RESULT_WRITERS)
     _check_page_options(page_options)
     if target.suffix.lower() == ".html":
         return write_atomically(target, _page(result, **page_options))
@@ -53,7 +53,7 @@ def save_result(result: Result, path: str | Path, page_options: Mapping[str, Any
 
 
 def save_report(report: Report, path: str | Path, page_options: Mapping[str, Any]) -> Path:
-    target = output_path(path, REPORT_ENDINGS, report.inputs)
+    target = output_path(path, REPORT_ENDINGS)
     _check_page_options(page_options)
     if target.suffix.lower() == ".html":
         return write_atomically(target, report.to_html(**page_options))

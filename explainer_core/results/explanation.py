@@ -74,8 +74,6 @@ class Result(Findings):
     #: The method's chart function, or the finished drawings of a result that has none at hand.
     draw: Deferred | tuple[Drawing, ...] = ()
     converters: Mapping[str, Deferred] = attrs.field(factory=dict)
-    #: The files that its data came from, which `save` never overwrites. They are not stored.
-    inputs: tuple[Path, ...] = ()
 
     @property
     def all_tables(self) -> dict[str, pd.DataFrame]:
