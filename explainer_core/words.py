@@ -1,7 +1,27 @@
 """Numbers and lists as they read in a sentence."""
 
 import math
+import re
 from collections.abc import Iterable
+from itertools import pairwise
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Without control characters, which steer terminals and abort the export of a chart."""
+    return text if text.isprintable() else _UNPRINTABLE.sub(" ", text)
+
+
+def numbers_apart(*values: float, digits: int = 3) -> list[str]:
+    """Values with digits enough to show how far apart they are."""
+    finite = sorted({value for value in values if math.isfinite(value)})
+    for low, high in pairwise(finite):
+        size = max(abs(low), abs(high))
+        if high - low > 1e-12 * size:
+            needed = math.floor(math.log10(size)) - math.floor(math.log10(high - low)) + 2
+            digits = max(digits, needed)
+    return [number(value, digits) for value in values]
 
 
 def listing(items: Iterable[object], most: int = 6, last: str = "and") -> str:
@@ -27,3 +47,7 @@ def number(value: float, digits: int = 3) -> str:
 def texts(given: Iterable[str]) -> tuple[str, ...]:
     """Several texts, or a single one, as a tuple."""
     return (given,) if isinstance(given, str) else tuple(given)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))

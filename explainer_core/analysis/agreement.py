@@ -3,9 +3,20 @@
 import pandas as pd
 
 from explainer_core.plugin import Method
-from explainer_core.words import listing, number
+from explainer_core.words import listing
 
 _LEADING = 5
+#: A feature with less than this share of the largest effect is not worth a disagreement.
+_SLIGHT = 0.05
+
+
+def _that_matter(table: pd.DataFrame) -> pd.Series:
+    """The features that at least one model clearly uses."""
+    if "selected" in table:
+        return table["feature"][table["selected"].fillna(False).astype(bool)]
+    largest = table.groupby("model")["estimate"].transform("max")
+    is_clear = table["lower"] > 0 if "lower" in table else table["estimate"] > 0
+    return table["feature"][is_clear & (table["estimate"] >= _SLIGHT * largest)]
 
 
 def agreement(table: pd.DataFrame, method: Method) -> list[str]:
@@ -28,12 +39,15 @@ def _on_ranks(table: pd.DataFrame) -> str:
         return "The models have no feature in common."
     ranks = ranks.loc[ranks.mean(axis=1).sort_values(kind="stable").index]
     top = max(1, min(_LEADING, len(ranks) // 2))
+    if (ranks := ranks[ranks.index.isin(_that_matter(table))]).empty:
+        return "No model clearly uses a feature that they all have."
+    top = min(top, len(ranks))
     shared = ranks.index[ranks.max(axis=1) <= top]
     place = "first" if top == 1 else f"in the top {top}"
     text = (
         f"Every model puts {listing(shared)} {place}."
         if len(shared)
-        else f"No feature is {place} for every model."
+        else f"No feature that matters is {place} for every model."
     )
     leading = ranks[ranks.min(axis=1) <= top]
     gaps = leading.max(axis=1) - leading.min(axis=1)
@@ -47,7 +61,7 @@ def _on_ranks(table: pd.DataFrame) -> str:
 
 
 def _on_curves(table: pd.DataFrame, keys: list[str]) -> list[str]:
-    gaps = {}
+    gaps, sizes = {}, {}
     for feature, part in table.groupby("feature", sort=False):
         part = part.assign(point=part.groupby(keys, dropna=False).ngroup())
         curves = part.pivot(index="point", columns="model", values="estimate").dropna()
@@ -60,12 +74,16 @@ def _on_curves(table: pd.DataFrame, keys: list[str]) -> list[str]:
         shapes = curves - curves.mul(weights, axis=0).sum()
         gap = ((shapes.max(axis=1) - shapes.min(axis=1)) * weights).sum()
         size = shapes.abs().mul(weights, axis=0).sum().mean()
-        gaps[feature] = (gap / size if size > 0 else 0.0, gap)
-    if len(gaps) < 2:
+        gaps[feature], sizes[feature] = gap / size if size > 0 else 0.0, size
+    ranked = sorted(
+        (name for name in gaps if sizes[name] > _SLIGHT * max(sizes.values())), key=gaps.__getitem__
+    )
+    if len(ranked) < 2:
         return []
-    closest, *_, furthest = sorted(gaps, key=lambda feature: gaps[feature])
+    closest, furthest = (f"{gaps[name]:.0%}" for name in (ranked[0], ranked[-1]))
+    if closest == furthest:
+        return [f"On {listing(ranked)}, the centred curves lie {closest} of their size apart."]
     return [
-        f"For the size of the effect, the models agree best on {closest}, where their centred "
-        f"curves lie {number(gaps[closest][1], 2)} apart on average, and least on {furthest} "
-        f"({number(gaps[furthest][1], 2)} apart)."
+        f"The models agree best on {ranked[0]}, where their centred curves lie {closest} of their "
+        f"size apart, and least on {ranked[-1]} ({furthest})."
     ]

@@ -17,7 +17,9 @@ from explainer_core.models.model import FittedModel, Model
 from explainer_core.parallel.runner import settings
 from explainer_core.plugin.options import chosen_values
 from explainer_core.plugin.registry import Registry, default_registry
+from explainer_core.plugin.specs import Method
 from explainer_core.results.explanation import Result
+from explainer_core.results.publishing import already_public
 from explainer_core.words import listing
 
 Models = Sequence[Model] | Mapping[str, Model]
@@ -120,10 +122,22 @@ def compare_studies(
     if not parts:
         raise NotApplicable(" ".join(notes))
 
+    return _joined(parts, spec, notes)
+
+
+def _published(
+    parts: Mapping[str, Result], spec: Method, notes: list[str], _whole: Result
+) -> Result:
+    public = _joined({label: part.public() for label, part in parts.items()}, spec, notes)
+    kept = [drawing for drawing in public.drawings() if not drawing.row_level]
+    return attrs.evolve(public, draw=tuple(kept), publish=already_public)
+
+
+def _joined(parts: Mapping[str, Result], spec: Method, notes: list[str]) -> Result:
     first = next(iter(parts.values()))
     axes = {part.details.get("axis") for part in parts.values()}
     tables = _stacked({label: part.all_tables for label, part in parts.items()})
-    overlaid = spec.overlays and len(axes) == 1
+    overlaid = spec.overlays and len(axes) == 1 and not tables["table"].empty
     sentences = [f"{label}: {part.sentences[0]}" for label, part in parts.items() if part.sentences]
     intervals = {label: [part.details.get("interval")] for label, part in parts.items()}
     return attrs.evolve(
@@ -139,8 +153,10 @@ def compare_studies(
             "models": [part.provenance["models"][0] for part in parts.values()],
             "rows_used": {label: part.provenance["rows_used"] for label, part in parts.items()},
         },
-        draw=first.draw if overlaid else partial(_one_after_another, parts),
+        draw=(spec.chart or ()) if overlaid else partial(_one_after_another, parts),
         converters={},
+        retell=None,
+        publish=partial(_published, parts, spec, notes),
     )
 
 

@@ -13,9 +13,11 @@ import numpy as np
 from explainer_core.data.grids import MAX_LEVELS, default_grid
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
+from explainer_core.data.weighted import Weights
 from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.models.bags import UNEVEN
 from explainer_core.models.model import Model
-from explainer_core.models.scoring import Scoring
+from explainer_core.models.scoring import Scoring, check_scorable
 from explainer_core.plugin import OUT_OF_BAG, GridSpec
 from explainer_core.results.explanation import Result
 from explainer_core.words import counted
@@ -24,16 +26,16 @@ if TYPE_CHECKING:
     from explainer_core.analysis.study import Study
 
 T = TypeVar("T")
-DEFAULT_GRID = 25
 MAX_GRID = 10_000
 
 
-def check_grid(spec: GridSpec) -> None:
+def check_grid(spec: GridSpec | None) -> None:
     if isinstance(spec, Mapping):
         for name, values in spec.items():
             if not 0 < len(values) <= MAX_GRID:
                 raise ExplainerError(f"Give {name!r} 1 to {MAX_GRID:,} grid values.")
-    elif not 2 <= spec <= MAX_GRID:
+
+    elif spec is not None and not 2 <= spec <= MAX_GRID:
         raise ExplainerError(f"grid must be from 2 to {MAX_GRID:,} points, not {spec:,}.")
 
 
@@ -46,6 +48,8 @@ class Context:
     notes: list[str] = attrs.field(factory=list)
     #: How many rows the result rests on, where that is not all of them.
     rows_used: int | None = None
+    #: False gives plain means: no row that the context hands out then has a weight.
+    weighted: bool = True
 
     @property
     def model(self) -> Model:
@@ -55,10 +59,22 @@ class Context:
     def schema(self) -> Schema:
         return self.model.schema
 
-    @property
+    @cached_property
     def rows(self) -> Rows:
         """The rows to explain on. For a Dask table, a seeded pool drawn across its partitions."""
-        return self.study.rows
+        return self._as_asked(self.study.rows)
+
+    @property
+    def own_rows(self) -> Rows:
+        """The rows that the model was made with."""
+        return self._as_asked(self.model.rows)
+
+    @property
+    def has_own_rows(self) -> bool:
+        return self.study.rows is self.model.rows
+
+    def _as_asked(self, rows: Rows) -> Rows:
+        return rows if self.weighted else attrs.evolve(rows, weights=None)
 
     @property
     def is_partitioned(self) -> bool:
@@ -67,11 +83,15 @@ class Context:
     @property
     def out_of_bag(self) -> np.ndarray | None:
         """The trees × rows mask, if the model has one and these are its own rows."""
-        return self.model.get(OUT_OF_BAG) if self.rows is self.model.rows else None
+        return (
+            self.model.get(OUT_OF_BAG) if self.has_own_rows and self.study.has_even_bags else None
+        )
 
     def require_out_of_bag(self) -> np.ndarray:
-        if self.rows is not self.model.rows:
+        if not self.has_own_rows:
             raise NotApplicable("Only the model's own rows can be out of bag. Leave out data=.")
+        if not self.study.has_even_bags:
+            raise NotApplicable(f"{UNEVEN} Leave out out_of_bag.")
         return self.model.require(OUT_OF_BAG)
 
     def note(self, text: str) -> None:
@@ -97,6 +117,7 @@ class Context:
 
     def scoring(self, max_rows: int | None = None, out_of_bag: bool = True) -> Scoring:
         """Rows with a known target: out-of-bag, else held out, else the rows given."""
+        check_scorable(self.model)
         scoring = self._all_scoring if out_of_bag else self._in_sample_or_held_out
         self.rows_used = len(scoring.rows)
         chosen = self.sample(len(scoring.rows), max_rows)
@@ -110,10 +131,13 @@ class Context:
 
     @cached_property
     def _in_sample_or_held_out(self) -> Scoring:
-        if self.rows is not self.model.rows:
+        if not self.has_own_rows:
             return self._known(Scoring(self.rows, self.study.source))
         if self.model.holdout is not None:
-            return self._known(Scoring(self.model.holdout, "on held-out rows"))
+            return self._known(Scoring(self._as_asked(self.model.holdout), "on held-out rows"))
+        if not self.study.has_even_bags:
+            self.note(f"{UNEVEN} It is scored by cross-validation instead.")
+            return self._known(attrs.evolve(self.study.cross_validated, rows=self.rows))
         self.note(
             "Scored on the rows given. If the model was fitted on them, the figures flatter it."
         )
@@ -131,10 +155,10 @@ class Context:
             raise NotApplicable(f"No row can be scored {scoring.source}. Give other rows as data=.")
         return scoring if keep.all() else scoring.take(np.flatnonzero(keep))
 
-    def grid(self, position: int, spec: GridSpec = DEFAULT_GRID) -> np.ndarray:
+    def grid(self, position: int, spec: GridSpec | None = None) -> np.ndarray:
         """A feature's encoded grid: the user's own values exactly, or a count of quantiles.
 
-        Models that are compared, and refits, share their default grids.
+        Default grids come from the model's own rows. Compared models, and refits, share them.
         """
         feature = self.schema.features[position]
         check_grid(spec)
@@ -148,27 +172,32 @@ class Context:
                         "Take the gap out of the grid."
                     )
                 return np.array(points)
-            spec = DEFAULT_GRID
-        column = self.rows.X[:, position]
+            spec = None
+        own = self.own_rows
+        column, weights = own.X[:, position], own.weights
+        if not self.has_own_rows:
+            # The rows given may add a level or a gap.
+            column, weights = np.append(column, self.rows.X[:, position]), None
         if len(feature.levels) > MAX_LEVELS:
             self.note(
                 f"{feature.name} has {len(feature.levels):,} levels; the commonest {MAX_LEVELS} "
                 "are evaluated. Name others in grid."
             )
         if feature.is_category:
-            return default_grid(feature, column, spec)
-        points = default_grid(feature, self.shared_column(position), spec)
+            return default_grid(feature, column, spec, weights)
+        values, weights = self.shared_column(position)
+        points = default_grid(feature, values, spec, weights)
         points = points[~np.isnan(points)]
         return np.append(points, np.nan) if np.isnan(column).any() else points
 
-    def shared_column(self, position: int) -> np.ndarray:
-        """The values from which a numeric feature's grid or groups are drawn."""
+    def shared_column(self, position: int) -> tuple[np.ndarray, Weights]:
+        """The values and weights from which a numeric feature's grid or groups are drawn."""
         feature = self.schema.features[position]
         for rows in self.study.grid_rows:
             at = rows.schema.positions.get(feature.name)
             if at is not None and not (feature.is_category or rows.schema.columns[at].is_category):
-                return rows.X[:, at]
-        return self.rows.X[:, position]
+                return rows.X[:, at], self._as_asked(rows).weights
+        return self.own_rows.X[:, position], self.own_rows.weights
 
     def each_partition(
         self, function: Callable[[Any, Rows, int], T], shared: Any, rows: Rows
@@ -181,11 +210,11 @@ class Context:
             yield function(shared, rows, 0)
         else:
             self.rows_used = self.study.partitions.n_rows
-            yield from self.study.partitions.each(function, shared)
+            yield from self.study.partitions.each(function, shared, self.weighted)
 
     def explain(self, method: str, **options: Any) -> Result:
         """Another method's result on the same model and rows."""
-        return self.study.explain(method, {"seed": self.seed, **options})
+        return self.study.explain(method, {"seed": self.seed, "weighted": self.weighted, **options})
 
     def section(self, method: str) -> Result | None:
         """Another method's result as the standard report has it, or None if it is not there."""

@@ -13,7 +13,7 @@ from explainer_core.data.frames import as_frame
 from explainer_core.data.preparation import Roles, prepare, with_column
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Offset
-from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.errors import ExplainerError, NotApplicable, within_memory
 from explainer_core.models.model import FittedModel
 from explainer_core.parallel.runner import progress_of, settings
 from explainer_core.plugin import REFIT, Backend
@@ -36,7 +36,7 @@ class PlannedFit:
     label: str
 
     def run(self) -> FittedModel:
-        with progress_of(f"Fitting {self.label}"):
+        with progress_of(f"Fitting {self.label}"), within_memory():
             model = _fit_rows(self.backend, self.options, self.seed, self.label, self.rows)
         return attrs.evolve(model, notes=(*self.notes, *model.notes))
 

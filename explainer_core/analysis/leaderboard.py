@@ -13,10 +13,14 @@ from explainer_core.analysis.study import Study, describe_model, versions
 from explainer_core.data import splits
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.models.model import Model
+from explainer_core.models.scoring import check_scorable
 from explainer_core.parallel.runner import run_tasks, settings
 from explainer_core.plugin import REFIT
 from explainer_core.plugin.registry import Registry, default_registry
+from explainer_core.results.census import Census
 from explainer_core.results.explanation import Result
+from explainer_core.results.publishing import Publisher
 from explainer_core.words import listing, number
 
 _MAX_ROWS = 20_000
@@ -49,16 +53,12 @@ def leaderboard_of(
 ) -> Result:
     registry = studies[0].registry
     scorer = next((method.name for method in registry.methods.values() if method.scores), None)
-    models = [study.model for study in studies if study.model.get(REFIT) is not None]
+    models = [study.model for study in studies if not _why_not(study.model)]
     if scorer is None:
         raise NotApplicable("A leaderboard needs a scoring method, and none is installed.")
+    notes = [_why_not(study.model) for study in studies if study.model not in models]
     if not models:
-        raise NotApplicable("None of the models can be refitted, so none can be cross-validated.")
-    notes = [
-        f"{study.model.label} cannot be refitted, so it is not cross-validated."
-        for study in studies
-        if study.model not in models
-    ]
+        raise NotApplicable(" ".join(["None of the models can be refitted and scored.", *notes]))
     seed = models[0].provenance.get("seed", 0) if seed is None else seed
     rng = np.random.default_rng(seed)
     rows = _common_rows([model.rows for model in models], max_rows, rng, notes)
@@ -111,6 +111,7 @@ def leaderboard_of(
             "versions": versions(),
         },
         draw=_chart,
+        publish=Publisher(Census(model.rows for model in models), _chart),
     )
 
 
@@ -184,3 +185,17 @@ def _chart(result: Result) -> list[Any]:
     axis = f"{metric.replace('_', ' ')} ({better} is better)"
     chart = ranking(table, name="label", title="Cross-validated", axis=axis, bars=False, zero=False)
     return [Panel(chart, result.summary(), wide=True)]
+
+
+def _why_not(model: Model) -> str:
+    """Why a model cannot be cross-validated, if it cannot."""
+    try:
+        check_scorable(model)
+    except NotApplicable as refusal:
+        return str(refusal)
+    try:
+        model.require(REFIT)
+    except NotApplicable as refusal:
+        reason = str(refusal).partition("lacks.")[2]
+        return f"{model.label} cannot be refitted, so it is not cross-validated.{reason}"
+    return ""

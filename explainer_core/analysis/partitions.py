@@ -1,6 +1,8 @@
 """A Dask DataFrame as parts that methods add up, with one seeded pool drawn across them."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import attrs
@@ -8,8 +10,9 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.analysis.study import gap_notes
+from explainer_core.data.feature import UnseenLevel, WrongKind
 from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError
+from explainer_core.errors import BadCell, ExplainerError
 from explainer_core.models.gaps import predictable
 from explainer_core.models.model import Model
 from explainer_core.parallel.runner import run_tasks
@@ -34,7 +37,7 @@ class Partitions:
         schema = model.schema
         wanted = {*schema.positions, schema.target.name, schema.weights}
         parts = table[[name for name in table.columns if str(name) in wanted]].to_delayed()
-        counts, fresh = zip(*run_tasks(_survey, model, list(zip(parts)), _READING), strict=True)
+        counts, fresh = zip(*_surveyed(model, parts), strict=True)
         model = model.covering(pd.concat(fresh))
         schema, sizes = model.schema, np.array(counts)
         n_rows, n_given = map(int, sizes.sum(axis=0))
@@ -49,7 +52,10 @@ class Partitions:
         pool = Rows.encode(schema, pd.concat(_over(_pick, model, None, parts, picks)))
         return cls(model, parts, n_rows, pool, gap_notes(n_given - n_rows))
 
-    def each(self, function: Callable[[Any, Rows, int], Any], shared: Any) -> Iterator[Any]:
+    def each(
+        self, function: Callable[[Any, Rows, int], Any], shared: Any, weighted: bool
+    ) -> Iterator[Any]:
+        function = function if weighted else partial(_unweighted, function)
         return _over(function, self.model, shared, self.parts, range(len(self.parts)))
 
 
@@ -68,11 +74,17 @@ def _read(part: Any) -> pd.DataFrame:
     return part if isinstance(part, pd.DataFrame) else part.compute()
 
 
-def _survey(model: Model, task: tuple[Any]) -> tuple[tuple[int, int], pd.DataFrame]:
+def _survey(model: Model, task: tuple[Any]) -> tuple[tuple[int, int], pd.DataFrame] | BadCell:
     """The rows usable and the rows given, and a row with each level that is new to the model."""
     frame = _read(task[0])
     wider = model.covering(frame)
-    given = Rows.encode(wider.schema, frame)
+    try:
+        given = Rows.encode(wider.schema, frame)
+        if wider.schema.target.name in given.source:
+            with suppress(UnseenLevel, WrongKind):
+                _ = given.target
+    except BadCell as error:
+        return error
     firsts: set[int] = set()
     for at, (old, new) in enumerate(zip(model.schema.features, wider.schema.features, strict=True)):
         if len(new.levels) > len(old.levels):
@@ -82,3 +94,16 @@ def _survey(model: Model, task: tuple[Any]) -> tuple[tuple[int, int], pd.DataFra
 
 def _pick(_shared: None, rows: Rows, chosen: np.ndarray) -> pd.DataFrame:
     return rows.take(chosen).frame
+
+
+def _unweighted(function: Any, shared: Any, rows: Rows, number: int) -> Any:
+    return function(shared, attrs.evolve(rows, weights=None), number)
+
+
+def _surveyed(model: Model, parts: list[Any]) -> Iterator[tuple[tuple[int, int], pd.DataFrame]]:
+    before = 0
+    for outcome in run_tasks(_survey, model, list(zip(parts)), _READING):
+        if isinstance(outcome, BadCell):
+            raise outcome.after(before)
+        before += outcome[0][1]
+        yield outcome

@@ -4,28 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
+import numpy as np
 import pandas as pd
 
 from explainer_core.analysis.context import Context
 from explainer_core.analysis.fitting import checked_seed
 from explainer_core.analysis.plain_models import as_model
 from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.errors import ExplainerError, NotApplicable, within_memory
+from explainer_core.models.bags import UNEVEN, are_even
 from explainer_core.models.gaps import predictable
 from explainer_core.models.model import Model
-from explainer_core.models.scoring import Source
+from explainer_core.models.scoring import Scoring, Source, cross_validated
 from explainer_core.parallel.runner import progress_of
 from explainer_core.plugin import Method
+from explainer_core.plugin.capabilities import OUT_OF_BAG
 from explainer_core.plugin.options import chosen_values, option_values
 from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.specs import resolve
+from explainer_core.plugin.specs import common_options, resolve
+from explainer_core.results.census import Census
 from explainer_core.results.explanation import Findings, Result
+from explainer_core.results.publishing import Publisher
 from explainer_core.results.storage import plain
 from explainer_core.words import counted
 
@@ -35,7 +40,7 @@ if TYPE_CHECKING:
 _LIBRARIES = ("explainer-core", "numpy", "pandas", "scikit-learn", "numba", "altair")
 
 
-@attrs.define(eq=False, repr=False)
+@attrs.define(eq=False, repr=False, slots=False)
 class Study:
     model: Model
     registry: Registry
@@ -76,14 +81,34 @@ class Study:
         seed = checked_seed(values.get("seed"))
         seed = self.model.provenance.get("seed", 0) if seed is None else seed
         chosen = spec.checked_options({**values, "seed": seed})
+        weighted = common_options(values, spec.name).weighted
         self.check(spec)
         # A table has no faithful text, so a request that holds one is never taken for another.
         if any(hasattr(value, "shape") for value in values.values()):
-            return self._run(spec, chosen, seed)
-        key = repr((spec.name, chosen, seed))
+            return self._run(spec, chosen, seed, weighted)
+        key = repr((spec.name, chosen, seed, weighted))
         if key not in self._results:
-            self._results[key] = self._run(spec, chosen, seed)
+            self._results[key] = self._run(spec, chosen, seed, weighted)
         return self._results[key]
+
+    @cached_property
+    def census(self) -> Census:
+        holdout = self.model.holdout
+        is_apart = holdout is not None and holdout.source is not self.model.rows.source
+        return Census([self.model.rows, self.rows, holdout if is_apart else None])
+
+    @cached_property
+    def has_even_bags(self) -> bool:
+        mask = self.model.get(OUT_OF_BAG)
+        return mask is None or are_even(mask, self.model.rows)
+
+    @cached_property
+    def cross_validated(self) -> Scoring:
+        try:
+            seed = self.model.provenance.get("seed", 0)
+            return cross_validated(self.model, np.random.default_rng(seed))
+        except NotApplicable as refusal:
+            raise NotApplicable(f"{UNEVEN} {refusal} Give ex.wrap a holdout.") from None
 
     def check(self, spec: Method) -> None:
         """Refuse a method that cannot run here, saying why and which backends would serve."""
@@ -105,6 +130,10 @@ class Study:
             return False
         return True
 
+    def asks_for(self, method: str) -> bool:
+        """Whether the user named a method. Turning weights off for all of them names none."""
+        return method in self.overrides and set(self.overrides[method]) != {"weighted"}
+
     def planned(self, method: str) -> dict[str, Any] | None:
         """The options with which the standard report runs a method, or None if it does not."""
         if not self.can_run(method):
@@ -113,7 +142,7 @@ class Study:
         plan: Mapping[str, Any] | None = None if section is None else {}
         if section is not None and section.plan is not None:
             plan = resolve(section.plan)(Context(self, self.model.provenance.get("seed", 0)))
-        if plan is None and method not in self.overrides:
+        if plan is None and not self.asks_for(method):
             return None
         return {**(plan or {}), **self.overrides.get(method, {})}
 
@@ -136,14 +165,14 @@ class Study:
                     return list(dict.fromkeys([*result.table["feature"], *self.model.features]))
         return list(self.model.features)
 
-    def _run(self, spec: Method, options: Any, seed: int) -> Result:
-        context = Context(self, seed, list(self.notes))
+    def _run(self, spec: Method, options: Any, seed: int, weighted: bool) -> Result:
+        context = Context(self, seed, list(self.notes), weighted=weighted)
         if self.partitions is not None and not spec.partitions:
             context.note(
                 f"Computed on {len(self.rows):,} rows drawn at random across the partitions, "
                 f"of {self.partitions.n_rows:,}."
             )
-        with progress_of(spec.title):
+        with progress_of(spec.title), within_memory():
             findings = resolve(spec.compute)(context, options)
         findings = Findings(findings) if isinstance(findings, pd.DataFrame) else findings
         if not isinstance(findings, Findings) or not all(
@@ -163,7 +192,7 @@ class Study:
             ),
             provenance={
                 "method": spec.name,
-                "options": _recorded(options),
+                "options": _recorded(options) | ({} if weighted else {"weighted": False}),
                 "seed": seed,
                 "rows_used": context.rows_used or len(self.rows),
                 "models": [describe_model(self.model)],
@@ -171,6 +200,7 @@ class Study:
             },
             draw=spec.chart or (),
             converters=spec.converters,
+            publish=Publisher(self.census, spec.chart),
         )
 
 

@@ -17,9 +17,11 @@ from explainer_core.charts.style import (
     colour_by,
     heading,
     plot,
+    position_axis,
     tooltips,
 )
 from explainer_core.data.feature import MISSING
+from explainer_core.data.grids import point_name
 from explainer_core.words import number
 
 MAX_PANELS = 12
@@ -85,7 +87,8 @@ def curve_chart(
     is_date = "date" in numbers and numbers["date"].notna().any()
     x_field, x_type = ("date", "T") if is_date else ("value", "Q")
     x_scale = alt.Scale(type="utc") if is_date else alt.Scale(zero=False, nice=False, padding=6)
-    x = alt.X(f"value:{x_type}", scale=x_scale, title=clean(part["feature"].iloc[0]))
+    ticks = position_axis(numbers["value"], is_date)
+    x = alt.X(f"value:{x_type}", scale=x_scale, axis=ticks, title=clean(part["feature"].iloc[0]))
     y_scale = alt.Scale(zero=False, domain=alt.Undefined if domain is None else list(domain))
 
     def y(field: str) -> alt.Y:
@@ -107,8 +110,11 @@ def curve_chart(
     if "share" in part:
         layers.append(_spread(numbers, x_field).encode(x=x))
     dots = alt.OverlayMarkDef(size=14, opacity=1 if numbers["value"].nunique() <= 30 else 0)
-    line = plot(numbers, value=x_field, **values).mark_line(point=dots, strokeWidth=2)
-    tips = tooltips(f"value:{x_type}", *shown)
+    # As text, since a tooltip would move a date into the reader's time zone.
+    named = {"date": numbers.apply(point_name, axis=1)} if is_date else {}
+    line = plot(numbers, value=x_field, **named, **values).mark_line(point=dots, strokeWidth=2)
+    tips = tooltips("date:N" if is_date else "value:Q", *shown)
+
     layers.append(line.encode(x=x, y=y("estimate"), color=colour, tooltip=tips))
     if len(gaps):
         diamond = plot(gaps, level="level", **values).mark_point(
@@ -151,7 +157,7 @@ def _without_far_ends(numbers: pd.DataFrame) -> tuple[pd.DataFrame, str]:
         return numbers, ""
     bulk = points[-2] - points[1]
     far = [end for end, near in ((0, 1), (-1, -2)) if abs(points[end] - points[near]) > bulk]
-    ends = " and ".join(number(points[end]) for end in far)
+    ends = " and ".join(point_name(numbers[numbers["value"] == points[end]].iloc[0]) for end in far)
     remark = f"The outlying end at {ends} is not drawn." if far else ""
     return numbers[~numbers["value"].isin(points[far])], remark
 

@@ -63,15 +63,22 @@ def row_panels(
         }
         looks: dict[str, Any] = {"title": title, "axis": axis, "domain": domain}
         looks["remark"] = "" if panels else remark
-        has_dots = "boxes" not in own and "rows" in own and own["trend"]["value"].notna().any()
+        has_dots = (
+            "boxes" not in own
+            and "rows" in own
+            and "trend" in own
+            and own["trend"]["value"].notna().any()
+        )
         if has_dots:
             chart = scatter_chart(
                 own["rows"], own["trend"], most=dots_per_panel(len(titles)), **looks
             )
         elif "boxes" in own:
             chart = box_chart(own["boxes"], **looks)
-        else:
+        elif "trend" in own:
             chart = curve_chart(own["trend"], **looks)
+        else:
+            continue
         panels.append(Panel(chart, f"{axis}: {title}.", row_level=bool(has_dots)))
     return panels
 

@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from explainer_core.charts.text import printable
+from explainer_core.charts.converter import convert
 from explainer_core.results.storage import plain
+from explainer_core.words import printable
 
 Spec = dict[str, Any]
 
@@ -79,15 +80,11 @@ def on_page(spec: Spec) -> Spec:
 
 
 def to_svg(spec: Spec) -> str:
-    import vl_convert
-
-    return vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
+    return convert("vegalite_to_svg", spec, allowed_base_urls=[])
 
 
 def to_png(spec: Spec) -> bytes:
-    import vl_convert
-
-    return vl_convert.vegalite_to_png(spec, scale=2, allowed_base_urls=[])
+    return convert("vegalite_to_png", spec, scale=2, allowed_base_urls=[])
 
 
 def _merged(base: Spec, over: Spec) -> Spec:

@@ -50,9 +50,27 @@ def colour_by(field: str, levels: Iterable[object], title: object = None) -> alt
 def tooltips(*fields: str) -> list[alt.Tooltip]:
     """Tooltips for shorthands such as "estimate:Q", titled by the fixed field names."""
     return [
-        alt.Tooltip(field, format=",.4~r") if field.endswith(":Q") else alt.Tooltip(field)
+        alt.Tooltip(field, **_TOOLTIP_FORMATS.get(field) or _TOOLTIP_FORMATS.get(field[-2:], {}))
         for field in fields
     ]
+
+
+def position_axis(values: pd.Series, is_date: bool = False) -> alt.Axis:
+    """The axis for a feature's values. Years and codes such as 202401 take no thousands mark."""
+    if is_date:
+        return alt.Axis()
+    is_amount = values.abs().max() >= 1e4 and values.max() - values.min() > values.abs().max() / 2
+    whole: dict[str, Any] = {"tickMinStep": 1} if (values.dropna() % 1 == 0).all() else {}
+    return alt.Axis(labelExpr=alt.Undefined if is_amount else _WITHOUT_COMMAS, **whole)
+
+
+_WITHOUT_COMMAS = "replace(datum.label, regexp(',', 'g'), '')"
+#: By shorthand, or else by type.
+_TOOLTIP_FORMATS: dict[str, dict[str, Any]] = {
+    ":Q": {"format": ",.6~r"},
+    "value:Q": {"format": ".15~r"},
+    "n_rows:Q": {"format": ",d"},
+}
 
 
 def _plain(values: Any) -> list[Any]:
@@ -71,7 +89,9 @@ def _plain(values: Any) -> list[Any]:
         )
         digits = 6 + (int(np.log10(size / spread)) if size > spread > 0 else 0)
         return [
-            float(f"{number:.{digits}g}") if is_finite else None
+            (number if number.is_integer() else float(f"{number:.{digits}g}"))
+            if is_finite
+            else None
             for number, is_finite in zip(numbers.tolist(), finite.tolist(), strict=True)
         ]
     if column.dtype.kind in "iub" and not column.hasnans:

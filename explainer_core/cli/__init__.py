@@ -2,13 +2,16 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
+import traceback
 import warnings
 
 from explainer_core.errors import ExplainerError
+from explainer_core.words import printable
 
-MISTAKE, INTERRUPTED = 2, 130
+MISTAKE, FAULT, INTERRUPTED = 2, 3, 130
 
 
 def main() -> None:
@@ -18,15 +21,32 @@ def main() -> None:
     # again, and once more on the way out, would cost over a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    warnings.formatwarning = lambda message, *_where: f"Warning: {message}\n"
+    warnings.formatwarning = lambda message, *_where: f"Warning: {printable(str(message))}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     try:
-        app(prog_name="explainer")
+        try:
+            app(prog_name="explainer")
+        finally:
+            sys.stdout.flush()
     except ExplainerError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        sys.exit(MISTAKE)
+        _fail(MISTAKE, str(error))
+    except OSError as error:
+        # What could not be written must not be tried again on the way out.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _fail(MISTAKE, f"Cannot write {error.filename or 'the output'}: {error.strerror or error}.")
+    except Exception as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        where = f"{os.path.basename(place.filename)}, line {place.lineno}"
+        _fail(FAULT, f"Explainer or a plugin failed unexpectedly in {where}. {error!r:.300}")
     except SystemExit as stop:
         if stop.code == INTERRUPTED:
             # A plain exit would wait for the worker threads. Drafts are already cleared away.
             print("Stopped.", file=sys.stderr, flush=True)
             os._exit(INTERRUPTED)
         raise
+
+
+def _fail(status: int, message: str) -> None:
+    print(f"Error: {printable(message)}", file=sys.stderr)
+    sys.exit(status)

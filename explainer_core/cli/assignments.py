@@ -9,6 +9,7 @@ from explainer_core.errors import ExplainerError, unknown
 from explainer_core.plugin import Backend, Method
 from explainer_core.plugin.fit_settings import FitSettings
 from explainer_core.plugin.options import parse_option
+from explainer_core.plugin.specs import CommonOptions
 from explainer_core.words import listing
 
 Owner = Backend | Method
@@ -33,7 +34,7 @@ def assign(
         takers = _named(whose, name, owners) if whose else _takers(name, backends, methods)
         for owner, own in zip(owners, values, strict=True):
             if owner in takers:
-                own[name] = parse_option(_declaring(owner, name) or FitSettings, name, text)
+                own[name] = parse_option(_declaring(owner, name) or _common(owner), name, text)
     named = [(owner.name, own) for owner, own in zip(owners, values, strict=True)]
     return dict(named[: len(backends)]), {n: own for n, own in named[len(backends) :] if own}
 
@@ -43,8 +44,11 @@ def _declaring(owner: Owner, name: str) -> type | None:
 
 
 def _keys(owner: Owner) -> list[str]:
-    common = attrs.fields_dict(FitSettings) if isinstance(owner, Backend) else ["seed"]
-    return [*attrs.fields_dict(owner.options), *common]
+    return [*attrs.fields_dict(owner.options), *attrs.fields_dict(_common(owner))]
+
+
+def _common(owner: Owner) -> type:
+    return FitSettings if isinstance(owner, Backend) else CommonOptions
 
 
 def _named(whose: str, name: str, owners: list[Owner]) -> list[Owner]:
@@ -62,6 +66,8 @@ def _takers(name: str, backends: Sequence[Backend], methods: Sequence[Method]) -
     is_lone_method = len(methods) == 1
     if name in attrs.fields_dict(FitSettings):
         return by_methods if is_lone_method and by_methods and name != "seed" else [*backends]
+    if name in attrs.fields_dict(CommonOptions) and not by_backends:
+        return [method for method in methods if is_lone_method or method.section]
     if by_backends and not (is_lone_method and by_methods):
         return by_backends
     if len(takers := by_backends + by_methods) > 1:

@@ -16,6 +16,7 @@ from explainer_core.files.writing import as_csv, output_path
 from explainer_core.parallel.runner import settings
 from explainer_core.plugin import Method
 from explainer_core.plugin.registry import Registry, default_registry
+from explainer_core.words import printable, printable_lines
 
 SECTION_FAILED = 1
 
@@ -29,7 +30,7 @@ app = typer.Typer(
 
 
 Public = Annotated[
-    bool, typer.Option("--public", help="Leave out whatever shows single rows of the data.")
+    bool, typer.Option("--public", help="Leave out whatever rests on fewer than five rows.")
 ]
 
 
@@ -108,7 +109,7 @@ def explain(
             "Write the rest with --out, to an .html or .json file."
         )
     elif sys.stdout.isatty():
-        print(result.table.to_string(index=False, na_rep="", max_rows=500))
+        print(printable_lines(result.table.to_string(index=False, na_rep="", max_rows=500)))
     else:
         sys.stdout.buffer.write(as_csv(result.table).encode(errors="replace"))
 
@@ -165,4 +166,4 @@ def _connected(address: str) -> Any:
 
 def _tell(*lines: str | None) -> None:
     for line in filter(None, lines):
-        print(line, file=sys.stderr)
+        print(printable(line), file=sys.stderr)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from explainer_core.errors import ExplainerError
+from explainer_core.errors import BadCell, ExplainerError
 from explainer_core.words import listing
 
 Kind = Literal["number", "integer", "date", "category"]
@@ -25,6 +25,10 @@ class UnseenLevel(ExplainerError):
     """New rows hold a category that the model was not built with."""
 
 
+class WrongKind(ExplainerError):
+    """New rows hold text where the model was built with numbers or dates."""
+
+
 @attrs.frozen
 class Feature:
     """A column as models see it.
@@ -39,6 +43,8 @@ class Feature:
     #: The column's label and dtype in the user's frame, to give them back to their estimator.
     column: Any = attrs.field(default=attrs.Factory(lambda self: self.name, True), repr=False)
     dtype: Any = attrs.field(default=np.dtype(float), repr=False, eq=False)
+    #: The number that the user's estimator was told stands for a gap, such as -999.
+    missing: float | None = attrs.field(default=None, repr=False)
 
     @classmethod
     def of(cls, values: pd.Series, as_category: bool = False) -> "Feature":
@@ -75,18 +81,25 @@ class Feature:
             encoded = _days(values) if self.kind == "date" else _numbers(values)
         except (TypeError, ValueError) as error:
             wanted = "dates" if self.kind == "date" else "numbers"
-            raise ExplainerError(
+            raise WrongKind(
                 f"Column {self.name!r} must hold {wanted}, as it did for the model ({error})."
             ) from None
+        if self.missing is not None:
+            with np.errstate(over="ignore"):
+                is_code = encoded.astype(np.float32) == np.float32(self.missing)
+            encoded = np.where(is_code, np.nan, encoded)
         if np.isinf(encoded).any():
-            raise ExplainerError(
-                f"Column {self.name!r} holds an infinite value, first in row "
-                f"{np.isinf(encoded).argmax() + 1}. Replace it with a number or a gap."
+            raise BadCell(
+                f"Column {self.name!r} holds an infinite value, first in",
+                int(np.isinf(encoded).argmax()) + 1,
+                ". Replace it with a number or a gap.",
             )
         return encoded
 
     def decode(self, encoded: np.ndarray) -> pd.Series:
         """Encoded values as the user's column, in its own dtype wherever that can hold them."""
+        if self.missing is not None:
+            encoded = np.where(np.isnan(encoded), self.missing, encoded)
         gaps = np.isnan(encoded)
         plain_numpy = isinstance(self.dtype, np.dtype) and self.dtype.kind in "biu"
         if self.is_category:

@@ -15,14 +15,20 @@ MAX_COLUMNS = 20_000
 MAX_CELLS = 1_000_000_000
 
 
-def as_frame(data: Any) -> pd.DataFrame:
-    """A pandas or polars frame, an array, a mapping of columns or one row, as a pandas frame."""
+def as_frame(data: Any, absent: float = 0.0) -> pd.DataFrame:
+    """A pandas or polars frame, an array, a mapping of columns or one row, as a pandas frame.
+
+    `absent` is what the cells that a sparse matrix leaves out stand for.
+    """
     if isinstance(data, pd.DataFrame):
         frame = data
     elif isinstance(data, pd.Series):
         frame = data.to_frame().T.infer_objects()
     elif type(data).__module__.partition(".")[0] == "polars":
         frame = _from_polars(data)
+    elif hasattr(data, "tocsr"):
+        check_size(*data.shape)
+        frame = pd.DataFrame(densely(data, absent), copy=False)
     elif isinstance(data, np.ndarray) and (data.ndim == 2 or data.dtype.names):
         check_size(len(data), len(data.dtype.names or data.T))
         frame = pd.DataFrame(data).infer_objects()
@@ -75,3 +81,12 @@ def _from_polars(data: Any) -> pd.DataFrame:
             values = values.astype(pd.CategoricalDtype(list(column.dtype.categories), True))
         columns[column.name] = values
     return pd.DataFrame(columns)
+
+
+def densely(matrix: Any, absent: float) -> np.ndarray:
+    values = matrix.toarray()
+    if absent == 0:
+        return values
+    stored, filled = matrix.tocoo(), np.full(values.shape, absent, np.result_type(values, "f4"))
+    filled[stored.row, stored.col] = values[stored.row, stored.col]
+    return filled

@@ -17,6 +17,8 @@ from explainer_core.words import counted, listing
 MAX_CLASSES = 100
 #: With fewer rows than this, a text that differs in every row may just be a category.
 _FEWEST_ROWS_FOR_IDENTIFIER = 3
+#: A column names its rows if this share of them hold a level that no other row does.
+_UNIQUE_SHARE = 0.8
 
 
 @attrs.frozen(kw_only=True)
@@ -220,9 +222,7 @@ def _informative(
         # One value and some gaps still tell two kinds of row apart.
         elif not varies and (filled == len(values) or not accepts_gaps):
             reasons["constant"].append(name)
-        elif roles.features is None and len(feature.levels) == filled >= max(
-            _FEWEST_ROWS_FOR_IDENTIFIER, len(values) / 2
-        ):
+        elif roles.features is None and _is_identifier(feature, values):
             reasons["identifier"].append(name)
         else:
             features.append(feature)
@@ -244,3 +244,11 @@ def _offset_column(values: pd.Series) -> Feature:
     if feature.kind not in ("number", "integer"):
         raise ExplainerError(f"The offset or exposure {feature.name!r} must hold numbers.")
     return feature
+
+
+def _is_identifier(feature: Feature, values: pd.Series) -> bool:
+    filled = values.count()
+    if filled < max(_FEWEST_ROWS_FOR_IDENTIFIER, len(values) / 2):
+        return False
+    wanted = _UNIQUE_SHARE * filled
+    return len(feature.levels) >= wanted and (values.value_counts() == 1).sum() >= wanted

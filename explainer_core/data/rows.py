@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.data.schema import Schema
-from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.errors import BadCell, ExplainerError, NotApplicable
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -90,8 +90,9 @@ class Rows:
 def checked_weights(values: pd.Series) -> np.ndarray:
     weights = np.array(pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan))
     if (bad := ~np.isfinite(weights) | (weights < 0)).any():
-        raise ExplainerError(
-            f"Weights must be numbers of at least zero, but row {bad.argmax() + 1} holds "
-            f"{values.iloc[bad.argmax()]}. Correct it or leave the row out."
+        raise BadCell(
+            "Weights must be numbers of at least zero, but",
+            int(bad.argmax()) + 1,
+            f" holds {values.iloc[bad.argmax()]}. Correct it or leave the row out.",
         )
     return weights

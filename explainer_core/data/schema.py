@@ -21,6 +21,8 @@ class Offset:
 
     column: str
     log: bool = False
+    #: -1 where a user's estimator adds it to the log-odds of the class that is negative here.
+    sign: int = 1
 
 
 @attrs.frozen(kw_only=True)
@@ -34,6 +36,8 @@ class Schema:
     carried: tuple[Feature, ...] = ()
     offsets: tuple[Offset, ...] = ()
     weights: str | None = None
+    #: Whether the cells that a sparse matrix leaves out are gaps, as XGBoost has it, or zeros.
+    absent_is_gap: bool = False
 
     @property
     def columns(self) -> tuple[Feature, ...]:
@@ -73,8 +77,10 @@ class Schema:
 
     def frame_of(self, data: Any) -> pd.DataFrame:
         """New rows as a frame with text labels. A bare array is read in the schema's order."""
-        frame = as_frame(data)
-        if isinstance(data, np.ndarray) and frame.shape[1] == len(self.columns):
+        frame = as_frame(data, np.nan if self.absent_is_gap else 0.0)
+        if (isinstance(data, np.ndarray) or hasattr(data, "tocsr")) and frame.shape[1] == len(
+            self.columns
+        ):
             return frame.set_axis(list(self.positions), axis=1)
         return frame.set_axis([str(label) for label in frame.columns], axis=1)
 
@@ -108,7 +114,7 @@ class Schema:
         total = np.zeros(len(matrix))
         for offset in self.offsets:
             values = matrix[:, self.positions[offset.column]]
-            total += np.log(values) if offset.log else values
+            total += offset.sign * (np.log(values) if offset.log else values)
         return total
 
     def including(self, data: Any) -> "Schema":

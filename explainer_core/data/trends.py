@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.data.feature import Feature
-from explainer_core.data.grids import default_grid, positions, shares
+from explainer_core.data.grids import default_grid, positions, support
 from explainer_core.data.schema import Schema
+from explainer_core.data.weighted import Weights, as_counts, mean, part_of, quantile, relative
 
 #: The share of the rows that shapes the smooth at any one point.
 SPAN = 0.5
@@ -17,23 +18,28 @@ _FEWEST_NEIGHBOURS = 12
 _FEW_VALUES = 6
 
 
-def smooth(x: np.ndarray, y: np.ndarray, at: np.ndarray, span: float = SPAN) -> np.ndarray:
+def smooth(
+    x: np.ndarray, y: np.ndarray, at: np.ndarray, span: float = SPAN, weights: Weights = None
+) -> np.ndarray:
     """Local linear regression with tricube weights, as loess of degree 1: points × outputs.
 
     `x` has no gaps and `y` is rows × outputs. Past 1,000 distinct values, neighbours are pooled.
     The result stays within the range of `y`, so a chance stays a chance.
     """
     x, at, origin = x - x[0], at - x[0], y[0]
-    distinct, which, sizes = np.unique(x, return_inverse=True, return_counts=True)
+    counts = np.ones(len(x)) if weights is None else np.maximum(as_counts(weights), 1e-12)
+    distinct, which = np.unique(x, return_inverse=True)
+    sizes = np.bincount(which, counts)
     if len(distinct) > _BINS:
-        which = np.unique((sizes.cumsum() - 1) * _BINS // len(x), return_inverse=True)[1][which]
-        sizes = np.bincount(which)
-        distinct = np.bincount(which, x) / sizes
-    means = np.column_stack([np.bincount(which, output) / sizes for output in (y - origin).T])
-
+        pools = (sizes.cumsum() - 1).clip(0) * _BINS // counts.sum()
+        which = np.unique(pools, return_inverse=True)[1][which]
+        sizes = np.bincount(which, counts)
+        distinct = np.bincount(which, counts * x) / sizes
+    totals = [np.bincount(which, counts * output) for output in (y - origin).T]
+    means = np.column_stack(totals) / sizes[:, None]
     offsets = distinct - at[:, None]
     nearest = np.argsort(abs(offsets), axis=1)
-    wanted = min(len(x), max(int(span * len(x)), _FEWEST_NEIGHBOURS))
+    wanted = min(counts.sum(), max(int(span * counts.sum()), _FEWEST_NEIGHBOURS))
     # Two values must lie inside the window, even where one holds most of the rows.
     reach = np.maximum((sizes[nearest].cumsum(axis=1) < wanted).sum(axis=1), 2)
     each = np.arange(len(at))
@@ -57,43 +63,66 @@ def smooth_points(x: np.ndarray, count: int) -> np.ndarray:
 
 def bulk(x: np.ndarray) -> tuple[float, float]:
     """The range of values to draw: all, but for a far end that would squeeze the rest."""
-    low, high = np.nanquantile(x, [0.01, 0.99], method="nearest")
+    low, high = np.quantile(x[_apart_from_the_crowd(x)], [0.01, 0.99], method="nearest")
+    low, high = min(low, np.nanmedian(x)), max(high, np.nanmedian(x))
     room = high - low or np.inf
     near = x[(x >= low - room / 2) & (x <= high + room / 2)]
     return near.min(), near.max()
 
 
 def trend_table(
-    schema: Schema, feature: Feature, column: np.ndarray, values: np.ndarray
+    schema: Schema,
+    feature: Feature,
+    column: np.ndarray,
+    values: np.ndarray,
+    weights: Weights = None,
 ) -> pd.DataFrame:
     """Rows × outputs against a column: a smooth along numbers, and the mean at a level or a gap."""
-    points = default_grid(feature, column, _POINTS)
-    seen = ~np.isnan(column)
-    if feature.is_category or np.isfinite(points).sum() <= 1 or _is_discrete(column[seen]):
-        estimate = np.array([values[_at(column, point)].mean(axis=0) for point in points])
+
+    def means(points: np.ndarray) -> np.ndarray:
+        found = (_at(column, point) for point in points)
+        each = [mean(values[own], part_of(weights, own)) for own in found]
+        return np.reshape(each, (len(points), values.shape[1]))
+
+    points = default_grid(feature, column, _POINTS, weights)
+    if feature.is_category or _is_discrete(column[~np.isnan(column)]):
+        estimate = means(points)
     else:
         low, high = bulk(column)
-        inside = (column >= low) & (column <= high)
-        points = smooth_points(column[inside], _POINTS)
-        estimate = smooth(column[inside], values[inside], points)
-        if not seen.all():
-            points, estimate = (
-                np.append(points, np.nan),
-                np.vstack([estimate, values[~seen].mean(0)]),
-            )
-    share = np.repeat(shares(feature, column, points), schema.n_outputs)
-    return schema.by_class(positions(feature, points), estimate=estimate, share=share)
+        # A value that most rows hold, like a gap, stands alone and would flatten the smooth.
+        spread = _apart_from_the_crowd(column)
+        inside, alone = spread & (column >= low) & (column <= high), np.unique(column[~spread])
+        along = smooth_points(column[inside], _POINTS)
+        smoothed = smooth(column[inside], values[inside], along, weights=part_of(weights, inside))
+        points = np.append(along, alone)
+        order = np.argsort(points)
+        points, estimate = points[order], np.vstack([smoothed, means(alone)])[order]
+    spread_of_rows = support(
+        feature, column, points, relative(weights, len(column)), schema.n_outputs
+    )
+    return schema.by_class(positions(feature, points), estimate=estimate, **spread_of_rows)
+
+
+def _apart_from_the_crowd(x: np.ndarray) -> np.ndarray:
+    """The rows with a value, less those of one that most rows share, such as zero."""
+    known = ~np.isnan(x)
+    crowd = x == np.median(x[known])
+    return known & ~crowd if known.sum() / 2 < crowd.sum() < known.sum() else known
 
 
 def box_table(
-    schema: Schema, feature: Feature, column: np.ndarray, values: np.ndarray
+    schema: Schema,
+    feature: Feature,
+    column: np.ndarray,
+    values: np.ndarray,
+    weights: Weights = None,
 ) -> pd.DataFrame:
     """Quartiles at each level. Whiskers end at the last value within 1.5 boxes, as Tukey's do."""
     points = default_grid(feature, column, _POINTS)
     boxes = []
     for point in points:
-        own = values[_at(column, point)]
-        q1, median, q3 = np.quantile(own, [0.25, 0.5, 0.75], axis=0)
+        own, heavy = values[_at(column, point)], part_of(weights, _at(column, point))
+        q1, median, q3 = np.transpose([quantile(one, [0.25, 0.5, 0.75], heavy) for one in own.T])
         low = np.where(own >= q1 - 1.5 * (q3 - q1), own, q1).min(axis=0)
         high = np.where(own <= q3 + 1.5 * (q3 - q1), own, q3).max(axis=0)
         boxes.append((np.full(len(low), len(own)), low, q1, median, q3, high))

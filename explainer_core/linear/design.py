@@ -1,8 +1,8 @@
 """From encoded rows to a design matrix, with R's coding and column names."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from itertools import product
+from itertools import islice, product
 from math import isqrt, prod
 
 import attrs
@@ -167,7 +167,7 @@ def affordable(
 
 def _columns(terms: Sequence[Term], rows: Rows, max_columns: int) -> tuple[Column, ...]:
     schema = rows.schema
-    codings = [_coding(term, terms[:at], schema) for at, term in enumerate(terms)]
+    codings = [_coding(term, islice(terms, at), schema) for at, term in enumerate(terms)]
     widths = [prod(map(len, coding)) for coding in codings]
     if (total := 1 + sum(widths)) > max_columns or total * len(rows) > MAX_CELLS:
         widest = int(np.argmax(widths))
@@ -188,10 +188,11 @@ def _columns(terms: Sequence[Term], rows: Rows, max_columns: int) -> tuple[Colum
 
 
 def _coding(
-    term: Term, earlier: Sequence[Term], schema: Schema
+    term: Term, before: Iterable[Term], schema: Schema
 ) -> list[list[tuple[int | None, str]]]:
     """For each of a term's variables, the levels that get a column, with their names."""
     coding: list[list[tuple[int | None, str]]] = []
+    earlier = list(before) if len(term.variables) > 1 else []
     for variable in term.variables:
         feature = schema.features[schema.index(variable.column)]
         if not feature.is_category:

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from explainer_core.data.grids import positions, shares
+from explainer_core.data.grids import positions, shares, support
+from explainer_core.data.rows import Rows
+from explainer_core.data.weighted import Weights
 from explainer_core.models.model import Model
 from explainer_core.models.sweeps import Sweep, mean_predictions
 from explainer_core.models.uncertainty import mean_band, mean_gradient
@@ -15,6 +17,7 @@ from explainer_core.plugin import UNCERTAINTY, Scale
 def curve_means(
     model: Model,
     X: np.ndarray,
+    weights: Weights,
     grids: Mapping[int, np.ndarray],
     scale: Scale = "response",
     out_of_bag: np.ndarray | None = None,
@@ -26,11 +29,14 @@ def curve_means(
     """
     sweeps = [Sweep.along(feature, points) for feature, points in grids.items()]
     columns = [
-        mean_predictions(model, X, sweeps, scale, out_of_bag),
-        [shares(model.schema.features[f], X[:, f], points)[:, None] for f, points in grids.items()],
+        mean_predictions(model, X, sweeps, scale, out_of_bag, weights),
+        [
+            shares(model.schema.features[f], X[:, f], points, weights)[:, None]
+            for f, points in grids.items()
+        ],
     ]
     if model.get(UNCERTAINTY) is not None:
-        columns.append([mean_gradient(model, X, sweep, scale) for sweep in sweeps])
+        columns.append([mean_gradient(model, X, sweep, scale, weights) for sweep in sweeps])
     return np.hstack([np.vstack(column) for column in columns])
 
 
@@ -38,6 +44,7 @@ def curve_table(
     model: Model,
     grids: Mapping[int, np.ndarray],
     means: np.ndarray,
+    rows: Rows,
     scale: Scale = "response",
     level: float = 0.95,
 ) -> pd.DataFrame:
@@ -51,7 +58,14 @@ def curve_table(
     values = {"estimate": estimate}
     if model.get(UNCERTAINTY) is not None:
         values["lower"], values["upper"] = mean_band(model, estimate[:, 0], gradient, scale, level)
-    return schema.by_class(table, **values, share=np.repeat(share, schema.n_outputs))
+    values["share"] = np.repeat(share, schema.n_outputs)
+    if rows.weights is not None:
+        each = (
+            support(schema.features[at], rows.X[:, at], points, rows.weights, schema.n_outputs)
+            for at, points in grids.items()
+        )
+        values["n_rows"] = np.concatenate([own["n_rows"] for own in each])
+    return schema.by_class(table, **values)
 
 
 def band_details(model: Model, level: float = 0.95) -> dict[str, str]:

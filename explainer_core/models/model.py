@@ -11,9 +11,10 @@ from explainer_core.data.feature import Feature, UnseenLevel
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError, NotApplicable, unknown
+from explainer_core.models.decision import DECISION, ESTIMAND, Decision
 from explainer_core.models.links import IDENTITY, Link
 from explainer_core.plugin import Capability, Scale, Task
-from explainer_core.words import counted, texts
+from explainer_core.words import counted, printable, texts
 
 T = TypeVar("T")
 
@@ -106,7 +107,7 @@ class FittedModel:
     widen: Callable[[Schema], "FittedModel"] | None = None
 
     def __repr__(self) -> str:
-        return (
+        return printable(
             f"<{self.label}: {self.task} model of {self.schema.target.name}, "
             f"{counted(len(self.rows), 'row')}, {counted(len(self.features), 'feature')}>"
         )
@@ -153,7 +154,10 @@ class FittedModel:
         if self.task == "regression":
             return pd.DataFrame({"predicted": values}, index=index)
         chances = values if values.ndim == 2 else np.column_stack([1 - values, values])
-        likeliest = np.where(np.isnan(chances[:, 0]), np.nan, predicted_class(chances))
+        wider, known = self.covering(frame), ~np.isnan(chances[:, 0])
+        likeliest = np.full(len(chances), np.nan)
+        outputs = chances[known, -self.schema.n_outputs :]
+        likeliest[known] = decision_of(wider).of_rows(wider.schema.encode(frame)[known], outputs)
         table = pd.DataFrame(chances, index=index, columns=list(self.schema.classes))
         predicted = self.schema.target.decode(likeliest).set_axis(index)
         table.insert(0, "predicted", predicted, allow_duplicates=True)
@@ -200,13 +204,6 @@ class FittedModel:
         return self.widen(wider)
 
 
-def predicted_class(chances: np.ndarray) -> np.ndarray:
-    """The position of the likeliest class in rows × outputs. A tie goes to the last, as in R."""
-    if chances.shape[-1] == 1:
-        return (chances[..., 0] >= 0.5).astype(np.intp)
-    return chances.shape[-1] - 1 - chances[..., ::-1].argmax(axis=-1)
-
-
 def is_link_scale(model: Model, scale: Scale) -> bool:
     """Whether predictions on this scale are the model's own sums, with no link to undo."""
     return scale == "link" or model.link == IDENTITY
@@ -219,6 +216,17 @@ def prediction_name(model: Model, scale: Scale = "response") -> str:
         target = f"{target} = {model.schema.classes[-1]}"
     elif model.task == "multiclass":
         target = f"each {target} class"
+    elif estimand := model.get(ESTIMAND):
+        target = f"{estimand} of {target}"
     if scale == "link" and model.link != IDENTITY:
         return model.link.wording.format(target)
     return f"predicted {target}" if model.task == "regression" else f"chance of {target}"
+
+
+def decision_of(model: Model) -> Decision:
+    return model.get(DECISION) or Decision()
+
+
+def class_axis(axis: str, label: str) -> str:
+    """From "chance of each Species class" to "chance of Species = setosa"."""
+    return f"{axis.replace('each ', '', 1).removesuffix(' class')} = {label}"

@@ -9,6 +9,8 @@ from typing import Any
 import attrs
 import numpy as np
 
+from explainer_core.data.weighted import Weights, part_of, relative
+from explainer_core.errors import ExplainerError
 from explainer_core.models.model import Model, is_link_scale
 from explainer_core.parallel.runner import chunks, run_tasks
 from explainer_core.plugin import ADDITIVE, TREES, Scale
@@ -16,6 +18,8 @@ from explainer_core.trees import sweeping
 
 #: How many values a stack of perturbed rows may hold: 32 MB.
 CELLS_PER_BATCH = 4_000_000
+#: The most values that a request may ask for, however its options multiply.
+MAX_VALUES = 50_000_000
 
 
 @attrs.frozen(eq=False)
@@ -42,6 +46,7 @@ def mean_predictions(
     sweeps: Sequence[Sweep],
     scale: Scale = "response",
     out_of_bag: np.ndarray | None = None,
+    weights: Weights = None,
 ) -> list[np.ndarray]:
     """For each sweep, points × outputs: the mean over the rows of the prediction at each point.
 
@@ -49,21 +54,22 @@ def mean_predictions(
     none is passed over.
     """
     if out_of_bag is not None and not (seen := out_of_bag.any(axis=0)).all():
-        X, out_of_bag = X[seen], out_of_bag[:, seen]
+        X, out_of_bag, weights = X[seen], out_of_bag[:, seen], part_of(weights, seen)
+    weights = relative(weights, len(X))
     is_linear = is_link_scale(model, scale)
     totals = [np.zeros((len(sweep.points), model.schema.n_outputs)) for sweep in sweeps]
     if is_linear and (trees := _trees(model, sweeps)) is not None:
-        offset = model.schema.offset(X).sum()
+        offset = weights @ model.schema.offset(X)
         for plan, places in _passes(trees, X, sweeps):
-            summed = sweeping.summed(trees, X, plan, out_of_bag) + offset
+            summed = sweeping.summed(trees, X, plan, out_of_bag, weights) + offset
             for curve, (number, points) in zip(summed, places, strict=True):
                 totals[number][points] = curve[: points.stop - points.start]
     elif is_linear and all(is_additive(model, sweep) for sweep in sweeps):
         # The rest of the model only shifts an additive feature's curve.
         parts = [additive_parts(X, sweep, _link_of(model)) for sweep in sweeps]
-        totals = [of_rows.sum(axis=0) + len(X) * of_points for of_rows, of_points in parts]
+        totals = [_added(of_rows, weights) + len(X) * of_points for of_rows, of_points in parts]
     else:
-        for number, _, points, values in _blocks(model, X, sweeps, scale, out_of_bag, True):
+        for number, _, points, values in _blocks(model, X, sweeps, scale, out_of_bag, weights):
             totals[number][points] += values
     return [total / len(X) for total in totals]
 
@@ -76,8 +82,9 @@ def row_predictions(
     out_of_bag: np.ndarray | None = None,
 ) -> list[np.ndarray]:
     """For each sweep, rows × points × outputs: every row's own curve."""
+    check_count(len(X) * sum(len(sweep.points) for sweep in sweeps) * model.schema.n_outputs)
     curves = [np.empty((len(X), len(sweep.points), model.schema.n_outputs)) for sweep in sweeps]
-    for number, rows, points, values in _blocks(model, X, sweeps, scale, out_of_bag, False):
+    for number, rows, points, values in _blocks(model, X, sweeps, scale, out_of_bag, None):
         curves[number][rows, points] = values
     return curves
 
@@ -111,8 +118,9 @@ def _passes(
     """Pack pieces of sweeps that share no feature into as few walks as they fit."""
     packed: list[tuple[set[int], list[tuple[int, slice]]]] = []
     for number, sweep in enumerate(sweeps):
+        with_room = iter([p for p in packed if p[0].isdisjoint(sweep.features)])
         for points in chunks(len(sweep.points), sweeping.POINTS_PER_PASS):
-            free = next((p for p in packed if p[0].isdisjoint(sweep.features)), None)
+            free = next(with_room, None)
             if free is None:
                 packed.append(free := (set(), []))
             free[0].update(sweep.features)
@@ -128,14 +136,14 @@ def _blocks(
     sweeps: Sequence[Sweep],
     scale: Scale,
     out_of_bag: np.ndarray | None,
-    add_up: bool,
+    weights: Weights,
 ) -> Iterator[tuple[int, slice, slice, np.ndarray]]:
-    """Pieces of (sweep, rows, points, predictions), with the rows added up if asked."""
+    """Pieces of (sweep, rows, points, predictions), with the rows added up by any weights."""
     if (trees := _trees(model, sweeps)) is not None:
         for plan, places in _passes(trees, X, sweeps):
             cells = len(places) * len(plan.points) * model.schema.n_outputs
             blocks = chunks(len(X), min(sweeping.rows_per_task(trees), CELLS_PER_BATCH // cells))
-            shared = (model, trees, X, plan, scale, out_of_bag, add_up)
+            shared = (model, trees, X, plan, scale, out_of_bag, weights)
             outcomes = run_tasks(_walked, shared, blocks, "Sweeping trees")
             for rows, values in zip(blocks, outcomes, strict=True):
                 for group, (number, at) in enumerate(places):
@@ -148,33 +156,47 @@ def _blocks(
         for at in chunks(len(sweep.points), 1024)
         for rows in chunks(len(X), min(CELLS_PER_BATCH // cells, 100_000) // (at.stop - at.start))
     ]
-    outcomes = run_tasks(_stacked, (model, X, sweeps, scale, add_up), tasks, "Predicting")
+    outcomes = run_tasks(_stacked, (model, X, sweeps, scale, weights), tasks, "Predicting")
     for task, values in zip(tasks, outcomes, strict=True):
         yield *task, values
 
 
 def _walked(shared: Any, rows: slice) -> np.ndarray:
-    model, trees, X, plan, scale, out_of_bag, add_up = shared
+    model, trees, X, plan, scale, out_of_bag, weights = shared
     values = sweeping.by_row(
         trees, X[rows], plan, None if out_of_bag is None else out_of_bag[:, rows]
     )
     values += model.schema.offset(X[rows])[:, None, None, None]
     values = values if scale == "link" else model.link.inverse(values)
-    return values.sum(axis=0) if add_up else values
+    return _added(values, part_of(weights, rows))
 
 
 def _stacked(shared: Any, task: tuple[int, slice, slice]) -> np.ndarray:
-    (model, X, sweeps, scale, add_up), (number, rows, at) = shared, task
+    (model, X, sweeps, scale, weights), (number, rows, at) = shared, task
     sweep, block = Sweep(sweeps[number].features, sweeps[number].points[at]), X[rows]
     if is_additive(model, sweep):
         of_rows, of_points = additive_parts(block, sweep, _link_of(model))
         values = of_rows[:, None] + of_points
         values = values if scale == "link" else model.link.inverse(values)
-        return values.sum(axis=0) if add_up else values
+        return _added(values, part_of(weights, rows))
     # Rows that differ only in the swept features share one curve.
     blanked = Sweep(sweep.features, sweep.points[:1]).applied(block)
     keys = blanked.view(np.dtype((np.void, blanked.strides[0]))).ravel()
-    _, first, which, counts = np.unique(keys, True, True, True)
+    _, first, which = np.unique(keys, True, True)
     values = model.evaluate(sweep.applied(block[first]), scale)
     values = values.reshape(len(first), len(sweep.points), -1)
-    return np.einsum("r,rpk->pk", counts, values) if add_up else values[which]
+    return values[which] if weights is None else _added(values, np.bincount(which, weights[rows]))
+
+
+def _added(values: np.ndarray, weights: Weights) -> np.ndarray:
+    # Not through BLAS, whose sums may vary with its threads.
+    return values if weights is None else np.einsum("r,r...->...", weights, values)
+
+
+def check_count(count: int, most: int = MAX_VALUES) -> None:
+    """Refuse, before any is made, more values than memory holds."""
+    if count > most:
+        raise ExplainerError(
+            f"These options together ask for {count:,} values, and the limit is {most:,}. "
+            "Use a coarser grid, or fewer rows or features."
+        )

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 from scipy import special
 
+from explainer_core.data.weighted import Weights, relative
 from explainer_core.models.links import IDENTITY, LOG
 from explainer_core.models.model import Model, is_link_scale
 from explainer_core.models.sweeps import CELLS_PER_BATCH, Sweep, additive_parts, is_additive
@@ -34,12 +35,15 @@ class Uncertainty:
         return np.sqrt(np.maximum(((gradient @ self.covariance) * gradient).sum(axis=1), 0))
 
 
-def mean_gradient(model: Model, X: np.ndarray, sweep: Sweep, scale: Scale) -> np.ndarray:
+def mean_gradient(
+    model: Model, X: np.ndarray, sweep: Sweep, scale: Scale, weights: Weights = None
+) -> np.ndarray:
     """Points × coefficients: how the mean prediction at each point moves with the coefficients."""
     size = len(model.require(UNCERTAINTY).covariance)
     stacked = size + len(sweep.points) if is_additive(model, sweep) else size * len(sweep.points)
     blocks = chunks(len(X), CELLS_PER_BATCH // stacked)
-    return np.sum(list(run_tasks(_summed_gradient, (model, X, sweep, scale), blocks)), 0) / len(X)
+    shared = (model, X, sweep, scale, relative(weights, len(X)))
+    return sum(run_tasks(_summed_gradient, shared, blocks), np.zeros(1)) / len(X)
 
 
 def mean_band(
@@ -89,18 +93,19 @@ def _quantiles(draws: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]
 
 
 def _summed_gradient(shared: Any, rows: slice) -> np.ndarray:
-    model, X, sweep, scale = shared
+    model, X, sweep, scale, weights = shared
+    weights = weights[rows]
     design, block = model.require(UNCERTAINTY).design, X[rows]
     is_linear = is_link_scale(model, scale)
     if is_additive(model, sweep):
         of_rows, of_points = additive_parts(block, sweep, design)
         if is_linear:
-            return of_rows.sum(axis=0) + len(block) * of_points
+            return np.einsum("r,rc->c", weights, of_rows) + weights.sum() * of_points
         eta_rows, eta_points = additive_parts(block, sweep, lambda X: model.evaluate(X, "link"))
-        slopes = model.link.slope(eta_rows + eta_points.T)
+        slopes = model.link.slope(eta_rows + eta_points.T) * weights[:, None]
         return slopes.T @ of_rows + slopes.sum(axis=0)[:, None] * of_points
     stack = sweep.applied(block)
     each = design(stack)
     if not is_linear:
         each = each * model.link.slope(model.evaluate(stack, "link"))
-    return each.reshape(len(block), len(sweep.points), -1).sum(axis=0)
+    return np.einsum("r,rpc->pc", weights, each.reshape(len(block), len(sweep.points), -1))

@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from explainer_core.errors import ExplainerError
 from explainer_core.files.writing import output_path, write_atomically
+from explainer_core.pages.markup import Html
 
 _ASSETS = files("explainer_core.pages") / "assets"
 _CDN = "https://cdn.jsdelivr.net/npm"
@@ -23,12 +24,17 @@ _LICENCE = (
 )
 
 
-def runtime_html(runtime: str | None = "inline", nonce: str | None = None) -> Markup:
+def runtime_html(runtime: str | None = "inline", nonce: str | None = None) -> Html:
     """The script tags that draw every fragment on a page.
 
     `runtime` is "inline", "cdn", the address of a file written by `save_runtime`, or None for no
     tags. `nonce` is for a page whose Content-Security-Policy has one.
     """
+
+    return Html(_tags(runtime, nonce))
+
+
+def _tags(runtime: str | None, nonce: str | None) -> Markup:
     tag = Markup('<script nonce="{}"').format(nonce) if nonce else Markup("<script")
 
     def inline(script: str) -> Markup:
@@ -80,9 +86,9 @@ def _vega_bundle() -> str:
     kept = platformdirs.user_cache_path("explainer") / name
     with suppress(OSError):
         return kept.read_text("utf-8")
-    import vl_convert
+    from explainer_core.charts.converter import convert
 
-    built = vl_convert.javascript_bundle()  # type: ignore[call-arg]
+    built = convert("javascript_bundle")
     # In a script element these two sequences would end it early, or never.
     bundle = re.sub(r"<(?=/script|!--)", r"\\x3C", built, flags=re.I)
     with suppress(OSError, ExplainerError):

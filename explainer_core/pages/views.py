@@ -13,6 +13,7 @@ from markupsafe import Markup
 
 from explainer_core.charts.specs import on_page
 from explainer_core.files.writing import as_csv
+from explainer_core.pages.markup import Html
 from explainer_core.pages.runtime import runtime_html
 from explainer_core.results.explanation import Drawing, Result
 from explainer_core.words import number
@@ -91,7 +92,7 @@ def fragment(result: Result, runtime: str | None, nonce: str | None, text: bool)
 
 
 def render(template: str, **values: Any) -> Markup:
-    return Markup(_templates().get_template(template).render(**values).strip())
+    return Html(_templates().get_template(template).render(**values).strip())
 
 
 def slug(text: str) -> str:

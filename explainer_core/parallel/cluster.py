@@ -12,7 +12,9 @@ import attrs
 import cloudpickle
 from dask.delayed import Delayed, delayed
 
+from explainer_core.errors import ExplainerError
 from explainer_core.models.model import FittedModel
+from explainer_core.parallel.ambient import library_settings, under
 from explainer_core.parallel.runner import in_order, run_alone
 from explainer_core.trees.ensemble import TreeEnsemble
 
@@ -23,7 +25,11 @@ _sent: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()
 def on_cluster(
     client: Any, function: Callable[[Any, Any], Any], shared: Any, items: list[Any]
 ) -> Iterator[Any]:
-    packed, models = _without_models(shared)
+    if client.status != "running":
+        raise ExplainerError(
+            f"The Dask client is {client.status}. Start a new one, or leave out client."
+        )
+    packed, models = _without_models((shared, library_settings()))
     parcels = [_send(client, packed, "job"), *(_send_once(client, model) for model in models)]
 
     def submit(item: Any) -> Any:
@@ -87,4 +93,6 @@ def _run(call: bytes, *arguments: Any) -> Any:
     function, item, n_partitions = pickle.loads(call)
     job, *models = arguments[n_partitions:]
     item = (arguments[0], *item) if n_partitions else item
-    return run_alone(function, job.opened(*models), item)
+    shared, settings = job.opened(*models)
+    with under(settings):
+        return run_alone(function, shared, item)

@@ -2,6 +2,8 @@
 
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,15 @@ def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
     function.__qualname__ = f"{plain_name}_{_SHARED_RULE:x}"
     compile_with = {"nogil": True, "error_model": "numpy", **flags}
     try:
-        return numba.njit(cache=True, **compile_with)(function)
+        compiled = numba.njit(cache=True, **compile_with)(function)
     except RuntimeError:  # No folder can hold the cache.
         return numba.njit(**compile_with)(function)
+    if cache := getattr(compiled, "_cache", None):
+        # A full disk costs only the next run's compiling.
+        cache.save_overload = partial(_if_there_is_room, cache.save_overload)
+    return compiled
+
+
+def _if_there_is_room(save: Callable[..., None], *arguments: Any) -> None:
+    with suppress(OSError):
+        save(*arguments)

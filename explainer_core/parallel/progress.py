@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
+from explainer_core.words import printable
+
 _SECONDS_BETWEEN_LINES = 3.0
 
 
@@ -33,7 +35,7 @@ class ProgressBars:
 
     @contextmanager
     def job(self, label: str, total: int | None) -> Iterator[Callable[[], None]]:
-        task = self._bars.add_task(label, total=total)
+        task = self._bars.add_task(printable(label), total=total)
 
         def advance() -> None:
             self._bars.advance(task)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import attrs
@@ -67,7 +67,7 @@ def thread_count() -> int:
         if not text.isdecimal() or int(text) < 1:
             raise ExplainerError(f"EXPLAINER_THREADS must be at least 1, not {text!r}.")
         return int(text)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return _cores()
 
 
 def current_client() -> Any:
@@ -160,3 +160,11 @@ def _on_threads(
     finally:
         abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@cache
+def _cores() -> int:
+    """Within any quota of a container."""
+    from joblib import cpu_count
+
+    return cpu_count()

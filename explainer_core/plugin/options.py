@@ -19,6 +19,7 @@ from explainer_core.words import listing
 Names = Sequence[str]
 Scale = Literal["response", "link"]
 GridSpec = int | Mapping[str, Sequence[Any]]
+GRID_HELP = "How many quantiles, or the values by feature. By default 25, and more in thin tails."
 #: By convention, the options of a method whose values, or keys, name features.
 NAMING_FEATURES = ("features", "feature", "given", "grid")
 
@@ -122,14 +123,14 @@ def _readings(text: str) -> Iterator[Any]:
     word = text.strip().lower()
     if word in ("none", "null", "true", "false"):
         yield {"true": True, "false": False}.get(word)
-    with suppress(ValueError):
+    with suppress(ValueError, RecursionError):
         yield json.loads(text)
-    with suppress(ValueError):
+    with suppress(ValueError, RecursionError):
         yield tomllib.loads(f"value = {text}")["value"]
     with suppress(ValueError):
         yield float(text)
     if "," in text:
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             yield json.loads(f"[{text}]")
         yield [part.strip() for part in text.split(",")]
     yield text
@@ -141,6 +142,8 @@ def _conform(value: Any, annotation: Any, numbers_as_text: bool = True) -> Any:
     if getattr(value, "shape", None) == () and value.dtype.kind in "biufU":
         value = value.item()
     is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if is_number and isinstance(value, int) and annotation in (int, float) and abs(value) > 1e300:
+        raise TypeError
     if annotation is Any:
         return value
     if origin in (typing.Union, types.UnionType):
@@ -181,7 +184,9 @@ def _conform(value: Any, annotation: Any, numbers_as_text: bool = True) -> Any:
 def _check_bounds(subject: str, value: Any, metadata: Mapping[str, Any]) -> None:
     if not isinstance(value, int | float):
         return
-    for kind, bound in metadata.get("bounds", {}).items():
+    # Libraries hold whole numbers in 32 or 64 bits, and add to them.
+    widest = {"at_most": 2**32} if isinstance(value, int) else {}
+    for kind, bound in [*metadata.get("bounds", {}).items(), *widest.items()]:
         holds = {
             "at_least": value >= bound,
             "at_most": value <= bound,

@@ -9,7 +9,7 @@ import attrs
 
 from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.plugin.capabilities import Capability
-from explainer_core.plugin.options import NoOptions, build_options
+from explainer_core.plugin.options import NoOptions, build_options, option
 from explainer_core.words import listing
 
 Task = Literal["regression", "binary", "multiclass"]
@@ -139,9 +139,10 @@ class Method:
     converters: Mapping[str, Deferred] = attrs.field(factory=dict, eq=False)
 
     def checked_options(self, values: Mapping[str, Any]) -> Any:
-        """Its options from keywords. Every method takes a `seed`, whether or not it lists one."""
-        listed = attrs.fields_dict(self.options)
-        own = {name: value for name, value in values.items() if name != "seed" or name in listed}
+        """Its options from keywords. Every method takes the common ones, listed or not."""
+        common_options(values, self.name)
+        unlisted = attrs.fields_dict(CommonOptions).keys() - attrs.fields_dict(self.options).keys()
+        own = {name: value for name, value in values.items() if name not in unlisted}
         return build_options(self.options, own, self.name)
 
     def check_task(self, task: Task, label: str) -> None:
@@ -150,3 +151,16 @@ class Method:
                 f"{self.name} serves {listing(self.tasks)} tasks, and this {label} model is "
                 f"{task}. Choose another method."
             )
+
+
+@attrs.frozen(kw_only=True)
+class CommonOptions:
+    """What every method takes."""
+
+    seed: Any = option(None, "Seeds the method. By default the model's seed.")
+    weighted: bool = option(True, "Whether case weights count. False gives plain means.")
+
+
+def common_options(values: Mapping[str, Any], owner: str) -> CommonOptions:
+    given = {name: values[name] for name in attrs.fields_dict(CommonOptions) if name in values}
+    return build_options(CommonOptions, given, owner)

@@ -1,5 +1,6 @@
 """A report: a title and a list of blocks, composed by chaining."""
 
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,6 +10,22 @@ from markupsafe import Markup
 from explainer_core.errors import ExplainerError
 from explainer_core.reports.blocks import Block, Failure, Heading, Text, as_result
 from explainer_core.results.explanation import Result
+
+#: A reason may quote a cell.
+_REASON = "Its reason is left out of a public page."
+
+
+def _as_published(findings: list[str], private: Result, public: Result) -> list[str]:
+    """The findings, with those that a result has withheld or reworded put as it now has them."""
+    gone = {*private.sentences, *private.notes} - {*public.sentences, *public.notes}
+    fresh = iter([sentence for sentence in public.sentences if sentence not in private.sentences])
+    kept: list[str] = []
+    for finding in findings:
+        if finding in gone and finding in private.sentences:
+            kept.extend(islice(fresh, 1))
+        elif not any(text in finding for text in gone):
+            kept.append(finding)
+    return kept
 
 
 @attrs.define(eq=False, repr=False)
@@ -65,9 +82,19 @@ class Report:
         return [block for block in self.blocks if isinstance(block, Failure)]
 
     def public(self) -> "Report":
-        """This report without the charts and tables that hold single rows of the data."""
-        blocks = [block.public() if isinstance(block, Result) else block for block in self.blocks]
-        return attrs.evolve(self, findings=list(self.findings), blocks=blocks)
+        """This report without what shows single rows of the data, or rests on fewer than five."""
+        blocks: list[Block] = []
+        findings = list(self.findings)
+        for block in self.blocks:
+            if isinstance(block, Result):
+                public = block.public()
+                findings = _as_published(findings, block, public)
+                blocks.append(public)
+            else:
+                blocks.append(
+                    Failure(block.title, _REASON) if isinstance(block, Failure) else block
+                )
+        return attrs.evolve(self, findings=findings, blocks=blocks)
 
     def to_html(
         self,

@@ -1,5 +1,6 @@
 """A report as one HTML page, ending with how it was made."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -42,6 +43,7 @@ def report_page(report: Report, runtime: str | None, nonce: str | None, row_tabl
 
 def _items(report: Report, model_notes: set[str], row_tables: bool) -> Iterator[dict[str, Any]]:
     markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
+    markdown.add_render_rule("image", _image)
     level = 2
     for block in report.blocks:
         if isinstance(block, Heading):
@@ -99,3 +101,11 @@ def _settings(values: Mapping[str, Any]) -> str:
         return f"[{', '.join(map(shown, value))}]" if isinstance(value, list) else str(value)
 
     return ", ".join(f"{k} = {shown(v)}" for k, v in values.items() if v is not None)
+
+
+def _image(renderer: Any, tokens: Any, at: int, options: Any, environment: Any) -> str:
+    """A picture from elsewhere becomes a link, since the page must fetch nothing."""
+    address = tokens[at].attrGet("src")
+    if address.startswith("data:") or not re.match(r"//|[a-z][\w+.-]*:", address, re.IGNORECASE):
+        return type(renderer).image(renderer, tokens, at, options, environment)
+    return str(Markup('<a href="{}">{}</a>').format(address, tokens[at].content or address))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from explainer_core.plugin.registry import default_registry
 from explainer_core.reports.blocks import Block, Failure, Heading, Text
 from explainer_core.reports.document import Report
 from explainer_core.results.explanation import Result
+from explainer_core.results.publishing import Publisher, already_public
 from explainer_core.results.storage import result_from_json, result_to_json
 
 #: Raise this with any change to what is stored, and teach `load` to read the earlier ones.
@@ -90,7 +92,14 @@ def load(path: str | Path) -> Any:
         )
     except OSError as error:
         raise ExplainerError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise ExplainerError(
             f"{path} is damaged, or is not a saved explanation or report ({error!r}). "
             "Load a .json file written by save."
@@ -99,7 +108,15 @@ def load(path: str | Path) -> Any:
 
 def _block_to_json(block: Block) -> dict[str, Any]:
     if isinstance(block, Result):
-        return {"kind": "explanation", **result_to_json(block)}
+        stored = {"kind": "explanation", **result_to_json(block)}
+        # What is rare can only be told while the data are at hand.
+        if block.publish is already_public:
+            return {**stored, "public": True}
+        return (
+            stored
+            if block.publish is None
+            else {**stored, "public": result_to_json(block.public())}
+        )
     return {"kind": type(block).__name__.lower(), **attrs.asdict(block)}
 
 
@@ -109,4 +126,13 @@ def _block_from_json(stored: Mapping[str, Any]) -> Block:
     result = result_from_json(stored)
     # Converters are code, so they come from the installed method and never from the file.
     method = default_registry().methods.get(result.provenance.get("method", ""))
-    return result if method is None else attrs.evolve(result, converters=method.converters)
+    publish: Callable[[Result], Result] = Publisher(chart=method.chart if method else None)
+    if stored.get("public") is True:
+        publish = already_public
+    elif "public" in stored:
+        publish = partial(_stored_public, result_from_json(stored["public"]))
+    return attrs.evolve(result, converters=method.converters if method else {}, publish=publish)
+
+
+def _stored_public(public: Result, _private: Result) -> Result:
+    return attrs.evolve(public, publish=already_public)

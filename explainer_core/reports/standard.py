@@ -148,7 +148,7 @@ def _leaderboard_or_reason(studies: list[Study]) -> Result:
 
 def _is_superseded(method: Method, study: Study) -> bool:
     """Whether the leaderboard has judged the model on fairer terms than this section can."""
-    if method.name in study.overrides or _section(method).chapter != "performance":
+    if study.asks_for(method.name) or _section(method).chapter != "performance":
         return False
     model = study.model
     flatters = study.rows is model.rows and model.holdout is None and model.get(OUT_OF_BAG) is None
@@ -179,7 +179,7 @@ def _sections(
     studies: list[Study], methods: list[Method], advance: Callable[[], None]
 ) -> Iterator[tuple[Method, list[Block]]]:
     for method in methods:
-        asked_for = method.name in studies[0].overrides and len(studies) == 1
+        asked_for = studies[0].asks_for(method.name) and len(studies) == 1
         yield method, attempt(method.title, partial(_made, studies, method), asked_for)
         for _ in studies:
             advance()

@@ -55,7 +55,7 @@ def read_spec(path: Path, registry: Registry) -> tuple[Recipe, Path | None, bool
         written = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
         raise ExplainerError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise ExplainerError(f"{path} is not valid TOML in UTF-8: {error}.") from error
     spec = build_options(_Spec, written, path.name)
     data = dict(spec.data)

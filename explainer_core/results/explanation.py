@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
@@ -11,7 +11,7 @@ import attrs
 import pandas as pd
 
 from explainer_core.plugin.specs import Deferred, resolve
-from explainer_core.words import texts
+from explainer_core.words import printable_lines, texts
 
 if TYPE_CHECKING:
     from markupsafe import Markup
@@ -37,6 +37,14 @@ class Explanation(Protocol):
     def save(self, path: str | Path) -> Path: ...
 
 
+@attrs.frozen
+class Retelling:
+    """How to make the sentences again from part of a table, as a public page must."""
+
+    describe: Callable[[Any], Iterable[str]]
+    table: str = "table"
+
+
 @attrs.frozen(eq=False, repr=False)
 class Findings:
     """What a method's `compute` returns."""
@@ -51,6 +59,7 @@ class Findings:
     row_level: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
     #: The tables that a page prints beside the chart, as a reader wants their figures.
     printed: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
+    retell: Retelling | None = attrs.field(default=None, kw_only=True)
 
 
 @attrs.frozen
@@ -74,6 +83,8 @@ class Result(Findings):
     #: The method's chart function, or the finished drawings of a result that has none at hand.
     draw: Deferred | tuple[Drawing, ...] = ()
     converters: Mapping[str, Deferred] = attrs.field(factory=dict)
+    #: Makes its public form. None goes by its tables alone.
+    publish: Callable[[Result], Result] | None = None
 
     @property
     def all_tables(self) -> dict[str, pd.DataFrame]:
@@ -114,24 +125,12 @@ class Result(Findings):
         return attrs.evolve(self, draw=tuple(self.drawings()))
 
     def public(self) -> Result:
-        """This result without the charts and tables that hold single rows of the data."""
-        drawings = self.drawings()
-        kept = tuple(drawing for drawing in drawings if not drawing.row_level)
-        if len(kept) == len(drawings) and not self.row_level:
-            return attrs.evolve(self, draw=kept)
-        only_rows = "table" in self.row_level and not kept
-        return attrs.evolve(
-            self,
-            table=self.table.iloc[:0, :0] if "table" in self.row_level else self.table,
-            tables={name: t for name, t in self.tables.items() if name not in self.row_level},
-            sentences=() if only_rows else self.sentences,
-            reading="" if only_rows else self.reading,
-            details={} if only_rows else self.details,
-            printed=[name for name in self.printed if name not in self.row_level],
-            row_level=(),
-            draw=kept,
-            notes=(*self.notes, "What shows single rows of the data is left out."),
-        )
+        """This result without what shows single rows of the data, or rests on fewer than five."""
+        from explainer_core.results.publishing import Publisher
+
+        chart = None if isinstance(self.draw, tuple) else self.draw
+        public = (self.publish or Publisher(chart=chart))(self)
+        return attrs.evolve(public, title=self.title)
 
     def chart(self) -> Chart:
         """A plain Altair chart."""
@@ -168,7 +167,7 @@ class Result(Findings):
         """A fragment for any web page, safe to drop into a Jinja template.
 
         `runtime` and `nonce` are as for `ex.runtime_html`. `text=False` gives the charts alone,
-        and `public=True` leaves out whatever shows single rows.
+        and `public=True` leaves out whatever rests on fewer than five rows.
         """
         from explainer_core.pages.views import fragment
 
@@ -192,4 +191,6 @@ class Result(Findings):
         raise AttributeError(f"A result has no attribute {name!r}")
 
     def __repr__(self) -> str:
-        return "\n".join([self.title, self.summary(), repr(self.table), *self.notes])
+        return printable_lines(
+            "\n".join([self.title, self.summary(), repr(self.table), *self.notes])
+        )

@@ -74,6 +74,8 @@ def _table_to_json(table: pd.DataFrame) -> dict[str, Any]:
 
 def _table_from_json(stored: Mapping[str, Any]) -> pd.DataFrame:
     columns = dict(enumerate(map(_column_from_json, stored["columns"])))
+    if any(len(column) != stored["n_rows"] for column in columns.values()):
+        raise ValueError("a column does not have the table's number of rows")
     table = pd.DataFrame(columns, index=pd.RangeIndex(stored["n_rows"]))
     table.columns = pd.Index([_cell_from_json(column["name"]) for column in stored["columns"]])
     table.columns.name = stored.get("columns_name")

@@ -12,6 +12,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
+from explainer_core.data.weighted import Weights, relative
 from explainer_core.parallel.jit import kernel
 from explainer_core.parallel.runner import chunks, run_tasks
 from explainer_core.trees.ensemble import TreeEnsemble, mask_of
@@ -51,13 +52,19 @@ class Pass:
 
 
 def summed(
-    trees: TreeEnsemble, X: np.ndarray, plan: Pass, out_of_bag: np.ndarray | None
+    trees: TreeEnsemble,
+    X: np.ndarray,
+    plan: Pass,
+    out_of_bag: np.ndarray | None,
+    weights: Weights = None,
 ) -> np.ndarray:
-    """Groups × points × outputs: the link-scale prediction, summed over the rows."""
+    """Groups × points × outputs: the link-scale prediction, summed with weights of mean 1."""
+    weights = relative(weights, len(X))
     n_rows = min(len(X), _ROWS_PER_TILE)
     # Bitsets pay for every node and word; walking pays for the nodes near each row's path.
     depth = trees.depth[trees.nodes["column"] < 0].mean()
-    by_bits = out_of_bag is None and len(trees.nodes) / len(trees) < 80 * depth**2
+    rows_count_alike = out_of_bag is None and (weights == 1).all()
+    by_bits = rows_count_alike and len(trees.nodes) / len(trees) < 80 * depth**2
     per_task = max(1, _ROW_TREES_PER_TASK * (8 if by_bits else 1) // max(n_rows, 4096))
     # Eight tasks at least, so that a small job still keeps every core busy.
     per_task = min(per_task, max(16, -(-len(trees) // 8)))
@@ -66,7 +73,7 @@ def summed(
         for rows in chunks(len(X), _ROWS_PER_TILE)
         for some_trees in chunks(len(trees), per_task)
     ]
-    shared = (trees, X, plan, out_of_bag, _row_weights(trees, len(X), out_of_bag))
+    shared = (trees, X, plan, out_of_bag, weights * _row_weights(trees, len(X), out_of_bag))
     steps = sum(run_tasks(_count_tile if by_bits else _walk_tile, shared, tiles, "Sweeping trees"))
     return _from_steps(steps)[0] + trees.base * len(X)
 

@@ -1,7 +1,7 @@
 """Tries a user's estimator out on its rows, and completes its model."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -12,8 +12,10 @@ from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.errors import ExplainerError
+from explainer_core.models.decision import DECISION, ESTIMAND
 from explainer_core.models.gaps import predicts, refused_gaps, takes_gaps
-from explainer_core.models.model import FittedModel
+from explainer_core.models.model import FittedModel, Lazy
+from explainer_core.parallel.runner import progress_of
 from explainer_core.plugin import REFIT
 from explainer_core.plugin.registry import Registry
 from explainer_core.words import counted, listing
@@ -23,12 +25,12 @@ from explainer_core.wrapping.estimators import (
     Signature,
     model_of,
     name_of,
-    predicted_by,
 )
-from explainer_core.wrapping.inputs import Feed, unseen_levels
+from explainer_core.wrapping.inputs import unseen_levels
 from explainer_core.wrapping.outputs import as_chances
-from explainer_core.wrapping.refitting import fitted_copy
-from explainer_core.wrapping.trial_rows import agree, complete_rows, spread, typical_rows
+from explainer_core.wrapping.refitting import Copier, faithful_copier
+from explainer_core.wrapping.trial_rows import complete_rows, spread, typical_rows
+from explainer_core.wrapping.witness import check_predictions, decision
 
 _TRIAL_ROWS = 100
 _COLUMNS_TRIED_ALONE = 20
@@ -52,9 +54,11 @@ class Adopter:
     registry: Registry
     label: str | None
     seed: int
+    #: The way to refit, where this estimator is itself a refit.
+    copier: Copier | None = None
 
-    def tried(self, rows: Rows, holdout: Rows | None, notes: list[str]) -> FittedModel:
-        """The model, once the estimator has shown that it can predict these rows."""
+    def tried(self, rows: Rows, holdout: Rows | None, given: Any, notes: list[str]) -> FittedModel:
+        """The model, once it has shown that it predicts the rows `given` as the estimator does."""
         model = self._bare(rows)
         trial = complete_rows(rows)
         attrs.evolve(model, accepts_gaps=True).evaluate(trial)
@@ -77,7 +81,7 @@ class Adopter:
             if holdout is not None:
                 holdout = without(holdout, refused(holdout.X), "the holdout", reason, notes)
             model = model if rows is model.rows else self._bare(rows)
-        _check_faithful(model)
+        check_predictions(model, given)
         notes += _numbering_notes(model, self.signature)
         return self._finished(model, holdout, accepts_gaps, notes)
 
@@ -98,8 +102,11 @@ class Adopter:
         capabilities = dict(model.capabilities)
         native = model.get(NATIVE)
         if native and native.template and model.rows.y is not None and not model.schema.offsets:
-            refit = partial(self._refit, native.template, model.require(FEED), accepts_gaps)
-            capabilities.setdefault(REFIT, refit)
+            capabilities.setdefault(REFIT, Lazy(partial(self._refitter, model, accepts_gaps)))
+        if model.task != "regression":
+            capabilities.setdefault(DECISION, Lazy(partial(decision, model, self.signature)))
+        elif self.signature.estimand:
+            capabilities[ESTIMAND] = self.signature.estimand
         return attrs.evolve(
             model,
             label=self.label or model.label,
@@ -128,27 +135,22 @@ class Adopter:
         holdout = None if holdout is None else attrs.evolve(holdout, schema=wider)
         return self._finished(model, holdout, accepts_gaps, notes)
 
-    def _refit(self, template: Any, feed: Any, accepts_gaps: bool, rows: Rows) -> FittedModel:
-        fresh = fitted_copy(template, feed(rows.X), rows, self.signature, self.seed)
-        again = attrs.evolve(self, estimator=fresh)
+    def _refit(self, copier: Copier, accepts_gaps: bool, rows: Rows) -> FittedModel:
+        again = attrs.evolve(self, estimator=copier.fitted(rows), copier=copier)
         return again._finished(again._bare(rows), None, accepts_gaps, [])
 
-
-def _check_faithful(model: FittedModel) -> None:
-    """Rows that we rebuild must be predicted as the user's own rows are."""
-    feed, native = model.get(FEED), model.get(NATIVE)
-    if not (native and isinstance(feed, Feed) and feed.form == "pandas"):
-        return
-    rows = model.rows.take(typical_rows(model.rows, _TRIAL_ROWS))
-    labels = [feature.column for feature in model.schema.features]
-    raw = rows.frame[model.schema.names].set_axis(labels, axis=1)
-    own = predicted_by("estimator", partial(native.score, raw)) + rows.offset[:, None]
-    if not agree(model.evaluate(rows.X, "link"), own, 1e-5):
-        raise ExplainerError(
-            "The estimator predicts the same rows differently once they are copied. It must not "
-            "be random or read the index, and a column must spell its gaps in one way (None or "
-            "NaN)."
-        )
+    def _refitter(self, model: FittedModel, accepts_gaps: bool) -> Callable[[Rows], FittedModel]:
+        native, copier = model.require(NATIVE), self.copier
+        if copier is None:
+            assert native.template is not None
+            first = Copier(
+                native.template, model.require(FEED), self.signature, self.seed, native.fit_settings
+            )
+            with progress_of(f"Checking a refit of {model.label}"):
+                copier = faithful_copier(
+                    model, first, partial(model_of, rows=model.rows, registry=self.registry)
+                )
+        return partial(self._refit, copier, accepts_gaps)
 
 
 def _check_levels(model: FittedModel, fresh: Mapping[int, np.ndarray]) -> None:

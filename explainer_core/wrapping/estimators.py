@@ -1,6 +1,6 @@
 """What wrappers share: from a library's fitted object to a model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,9 +18,9 @@ from explainer_core.plugin import TREES, Capability, Wrapper
 from explainer_core.plugin.registry import Registry
 from explainer_core.plugin.specs import resolve
 from explainer_core.trees.ensemble import TreeEnsemble
-from explainer_core.wrapping.inputs import Feed, form_of
-from explainer_core.wrapping.outputs import several_targets, task_link
-from explainer_core.wrapping.trial_rows import trial_rows
+from explainer_core.wrapping.inputs import Feed, form_of, in_form
+from explainer_core.wrapping.outputs import as_chances, several_targets, task_link
+from explainer_core.wrapping.trial_rows import few_rows, trial_rows
 
 
 @attrs.frozen(kw_only=True)
@@ -37,6 +37,12 @@ class Signature:
     categories: Sequence[int] = ()
     #: Whether it may be tried on gaps that the data lack, to learn if it takes them.
     try_gaps: bool = True
+    #: By a column's position, the number that it reads as a gap.
+    missing: Mapping[int, float] = attrs.field(factory=dict)
+    #: Whether it reads the cells that a sparse matrix leaves out as gaps.
+    absent_is_gap: bool = False
+    #: What it predicts, if that is not the target's mean or middle: "90% quantile".
+    estimand: str | None = None
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -48,11 +54,41 @@ class Native:
     link: Link = IDENTITY
     #: Makes an unfitted copy with scikit-learn's `fit`, where there can be one.
     template: Callable[[], Any] | None = None
+    #: What the copy's `fit` must be told besides the rows.
+    fit_settings: Mapping[str, Any] = attrs.field(factory=dict)
+    #: The library's own predictions as our outputs, from its input and an offset or None. They are
+    #: the witness of `score`. By default they come from `predict_proba` or `predict`.
+    respond: Callable[[Any, np.ndarray | None], np.ndarray] | None = None
+    #: The constant in `score` whose place an offset takes, as with XGBoost's `base_margin`.
+    replaced_by_offset: np.ndarray | None = None
+    takes_offset: bool = True
 
 
 NATIVE: Capability[Native] = Capability("an estimator from a library")
 #: From an encoded matrix to the input that the library takes.
 FEED: Capability[Callable[[np.ndarray], Any]] = Capability("a way to feed its estimator")
+_AS_BASE_MARGIN = (
+    "The offset or exposure is passed as base_margin, which takes the place of the base score. "
+    "That is right if the model was fitted with the same base_margin."
+)
+
+
+def spelt_as_given(names: Iterable[object], frame: pd.DataFrame) -> list[str] | None:
+    """An estimator's column names as the frame has them, or None if it made them up.
+
+    LightGBM does so for an array, and puts "_" for a space. Whatever holds it repeats that.
+    """
+    known, labels = list(map(str, names)), list(map(str, frame.columns))
+    spelt = {label.replace(" ", "_"): label for label in labels} | dict(
+        zip(labels, labels, strict=True)
+    )
+    made_up = known == [f"Column_{at}" for at in range(len(known))] and not spelt.keys() >= {*known}
+    return None if made_up else [spelt.get(name, name) for name in known]
+
+
+def quantile_name(share: float, kind: str = "quantile") -> str | None:
+    """For `Signature.estimand`. The median is scored like a mean."""
+    return None if share == 0.5 else f"{100 * share:g}% {kind}"
 
 
 def wrapper_for(estimator: Any, registry: Registry) -> Wrapper:
@@ -106,9 +142,16 @@ def sklearn_signature(estimator: Any, frame: pd.DataFrame, registry: Registry) -
     names, classes = (getattr(estimator, key, None) for key in ("feature_names_in_", "classes_"))
     if classes is not None and np.ndim(classes[0]) > 0:
         raise several_targets(name)
+    names = None if names is None else spelt_as_given(names, frame)
+    if classes is None and hasattr(estimator, "predict_proba"):
+        given = frame if names is None else frame.filter(names)
+        chances = predicted_by(
+            name, partial(estimator.predict_proba, in_form(few_rows(given), form_of(frame)))
+        )
+        classes = range(as_chances(np.asarray(chances)).shape[1])
     flags = getattr(estimator, "is_categorical_", None)
     return Signature(
-        columns=None if names is None else list(names),
+        columns=names,
         n_columns=getattr(estimator, "n_features_in_", None),
         classes=None if classes is None else np.asarray(classes).tolist(),
         is_regressor=is_regressor(estimator),
@@ -147,6 +190,8 @@ class _Predictor:
     feed: Callable[[np.ndarray], Any]
     score: Callable[[Any], np.ndarray]
     schema: Schema
+    #: The part of the score that is left out, as the offset stands in for it.
+    replaced: np.ndarray | float
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         return self.without_offset(X) + self.schema.offset(X)[:, None]
@@ -163,7 +208,7 @@ class _Predictor:
                 f"The {self.name} gave a missing or infinite prediction. It must give a number for "
                 "every row, including rows that mix values from different rows."
             )
-        return values
+        return values - self.replaced
 
 
 def predicted_by(name: str, predict: Callable[[], Any]) -> Any:
@@ -193,9 +238,12 @@ def wrapped(
     """A model that predicts through the library. `trees` is run, and checked, when first needed."""
     schema, link = rows.schema, task_link(rows.schema, native.link)
     name = name_of(estimator)
+    replaced: np.ndarray | float = 0.0
     if schema.offsets:
-        _check_offsets(schema, link, name)
-    predictor = _Predictor(name, feed, native.score, schema)
+        _check_offsets(schema, link, name, native.takes_offset)
+        if native.replaced_by_offset is not None:
+            replaced, notes = native.replaced_by_offset, [*notes, _AS_BASE_MARGIN]
+    predictor = _Predictor(name, feed, native.score, schema, replaced)
     held: dict[Capability[Any], Any] = {NATIVE: native, FEED: feed, **(capabilities or {})}
     if trees is not None:
         held[TREES] = Lazy(partial(_checked_trees, trees, rows, predictor))
@@ -209,7 +257,12 @@ def wrapped(
     )
 
 
-def _check_offsets(schema: Schema, link: Link, name: str) -> None:
+def _check_offsets(schema: Schema, link: Link, name: str, takes_offset: bool) -> None:
+    if not takes_offset:
+        raise ExplainerError(
+            f"An offset cannot be added to what this {name} gives. Wrap a function that "
+            "takes the offset column and predicts with it."
+        )
     has_exposure = any(offset.log for offset in schema.offsets)
     if has_exposure and link not in (LOG, LOGIT):
         raise ExplainerError(
@@ -227,7 +280,9 @@ def _checked_trees(
     convert: Callable[[], TreeEnsemble], rows: Rows, predictor: _Predictor
 ) -> TreeEnsemble:
     try:
-        return convert().checked(trial_rows(rows), predictor.without_offset)
+        trees = convert()
+        trees = attrs.evolve(trees, base=trees.base - predictor.replaced)
+        return trees.checked(trial_rows(rows), predictor.without_offset)
     except ExplainerError as error:
         raise NotApplicable(str(error)) from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.data.feature import Feature, UnseenLevel, label_of
-from explainer_core.data.frames import as_frame, check_size
+from explainer_core.data.frames import as_frame
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.errors import NotApplicable
@@ -18,15 +18,14 @@ Form = Literal["pandas", "polars", "array", "sparse"]
 _FORM = "given_as"
 
 
-def remembering_form(data: Any) -> pd.DataFrame:
+def remembering_form(data: Any, absent_is_gap: bool = False) -> pd.DataFrame:
     """The data as a frame that remembers what kind of table it came from."""
     form: Form = "polars" if type(data).__module__.startswith("polars") else "pandas"
     if hasattr(data, "tocsr"):
-        check_size(*data.shape)
-        form, data = "sparse", data.toarray()
+        form = "sparse"
     elif isinstance(data, np.ndarray) and not data.dtype.names:
         form = "array"
-    frame = as_frame(data).copy(deep=False)
+    frame = as_frame(data, np.nan if absent_is_gap else 0.0).copy(deep=False)
     frame.attrs[_FORM] = form
     return frame
 
@@ -78,7 +77,7 @@ class Feed:
 
     def __call__(self, X: np.ndarray) -> Any:
         features = self.schema.features
-        if all(feature.dtype == float and not feature.is_category for feature in features):
+        if all(f.dtype == float and not f.is_category and f.missing is None for f in features):
             labels = [feature.column for feature in features]
             frame = pd.DataFrame(X[:, : len(features)].copy(), columns=labels, copy=False)
         else:

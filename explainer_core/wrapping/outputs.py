@@ -64,12 +64,12 @@ class Outputs:
             raise several_targets("estimator")
         return values @ self.matrix + self.shift
 
-    def after(self, predict: Callable[[Any], Any]) -> Callable[[Any], np.ndarray]:
+    def after(self, predict: Callable[..., Any]) -> Callable[..., np.ndarray]:
         """One of the estimator's own functions, giving our outputs."""
         return partial(self._of_call, predict)
 
-    def _of_call(self, predict: Callable[[Any], Any], data: Any) -> np.ndarray:
-        return self(predict(data))
+    def _of_call(self, predict: Callable[..., Any], *arguments: Any) -> np.ndarray:
+        return self(predict(*arguments))
 
     def of_trees(self, trees: TreeEnsemble) -> TreeEnsemble:
         """Boosted trees, each of which adds to one of the estimator's outputs, as ours."""
@@ -98,3 +98,14 @@ def task_link(schema: Schema, link: Link) -> Link:
     if link in (LOGIT, SOFTMAX) and schema.task != "regression":
         return LOGIT if schema.task == "binary" else SOFTMAX
     return link
+
+
+def classes_of(estimator: Any, schema: Schema) -> Any:
+    """A classifier's classes. One that gives chances and names none has them in sorted order."""
+    if not hasattr(estimator, "classes_") and hasattr(estimator, "predict_proba"):
+        return sorted(schema.target.levels)
+    return getattr(estimator, "classes_", None)
+
+
+def chances_of(estimator: Any, data: Any) -> np.ndarray:
+    return as_chances(np.asarray(estimator.predict_proba(data), dtype=float))

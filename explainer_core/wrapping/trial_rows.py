@@ -1,6 +1,7 @@
 """Rows with which to try out an estimator, or a conversion of it."""
 
 import numpy as np
+import pandas as pd
 
 from explainer_core.data.rows import Rows
 
@@ -57,3 +58,9 @@ def complete_rows(rows: Rows, most: int = 50) -> np.ndarray:
         complete = rows.X[~np.isnan(rows.X).any(axis=1)]
     some = complete if len(complete) else some
     return some[spread(len(some), most)]
+
+
+def few_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy of some raw rows, without gaps if there are any such."""
+    trial = frame.iloc[spread(len(frame), 1_000)]
+    return (trial.dropna() if len(trial.dropna()) else trial).iloc[:20].copy()

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 
@@ -22,6 +23,7 @@ from explainer_core.wrapping.columns import (
 )
 from explainer_core.wrapping.estimators import Signature, signature_of
 from explainer_core.wrapping.inputs import form_of, remembering_form
+from explainer_core.wrapping.outputs import class_codes
 
 
 def wrap(
@@ -60,15 +62,18 @@ def wrap(
     frame, offsets = with_offsets(frame, offset, exposure)
     roles = Roles(target=target, weights=weights, offsets=offsets, task=task, positive=positive)
     signature = signature_of(estimator, without_roles(frame, roles), registry)
+    if form_of(frame) == "sparse" and signature.absent_is_gap:
+        gappy = remembering_form(X, absent_is_gap=True)
+        frame = gappy.assign(**{name: frame[name] for name in frame.columns[X.shape[1] :]})
     if form_of(frame) in ("array", "sparse") and signature.columns is not None:
         frame = _named(frame, roles, list(signature.columns))
 
-    held = None if holdout is None else _holdout_frame(holdout, frame, roles)
+    held = None if holdout is None else _holdout_frame(holdout, frame, roles, signature)
     schema, notes = _schema(frame, held, roles, signature)
     adopter = Adopter(estimator, signature, registry, label, checked_seed(seed) or 0)
     rows = _usable(Rows.encode(schema, frame), "X", notes)
     held_rows = None if held is None else _usable(Rows.encode(schema, held), "the holdout", notes)
-    return adopter.tried(rows, held_rows, notes)
+    return adopter.tried(rows, held_rows, X, notes)
 
 
 def _wrappers_of(registry: Registry) -> Registry:
@@ -86,10 +91,12 @@ def _named(frame: pd.DataFrame, roles: Roles, names: list[str]) -> pd.DataFrame:
     return frame.rename(columns=dict(zip(free, names, strict=True)))
 
 
-def _holdout_frame(holdout: Any, frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
+def _holdout_frame(
+    holdout: Any, frame: pd.DataFrame, roles: Roles, signature: Signature
+) -> pd.DataFrame:
     is_pair = isinstance(holdout, tuple | list) and len(holdout) == 2
     X, y = holdout if is_pair else (holdout, None)
-    held = remembering_form(X)
+    held = remembering_form(X, signature.absent_is_gap)
     if form_of(held) in ("array", "sparse"):
         free = without_roles(frame, roles).columns
         held = held.set_axis(free, axis=1) if len(free) == held.shape[1] else held
@@ -123,7 +130,14 @@ def _schema(
     known += [] if held is None else [held[name]]
     y = pd.concat(known, ignore_index=True).dropna() if known else pd.Series([], dtype=float)
     target, task = fitted_target(y.rename(name), signature.classes, signature.is_regressor, roles)
+    for at, code in signature.missing.items():
+        if at < len(features) and features[at].kind in ("number", "integer"):
+            features[at] = attrs.evolve(features[at], missing=code)
     schema = adopted_schema(frame, roles, features, target, task)
+    schema = attrs.evolve(schema, absent_is_gap=signature.absent_is_gap)
+    if task == "binary" and signature.classes and class_codes(schema, signature.classes)[-1] == 0:
+        offsets = tuple(attrs.evolve(offset, sign=-1) for offset in schema.offsets)
+        schema = attrs.evolve(schema, offsets=offsets)
     return schema if held is None else schema.including(held), notes
 
 

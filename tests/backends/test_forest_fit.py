@@ -13,14 +13,13 @@ def out_of_bag(model):
     return model.require(TREES).predict(model.rows.X, model.require(OUT_OF_BAG))
 
 
-@pytest.mark.parametrize("weighted", [False, True])
-def test_batches_add_up_to_scikit_learns_own_forest(weighted):
+def test_batches_add_up_to_scikit_learns_own_forest():
     frame = table("boston")
-    X, weights = frame.drop(columns="medv"), np.linspace(0.5, 2, 506) if weighted else None
-    model = ex.fit("forest", frame, "medv", n_trees=100, seed=3, weights=weights)
+    X = frame.drop(columns="medv")
+    model = ex.fit("forest", frame, "medv", n_trees=100, seed=3)
     own = RandomForestRegressor(
         100, max_features=5, min_samples_split=6, random_state=3, oob_score=True
-    ).fit(X.to_numpy(), frame["medv"], weights)
+    ).fit(X.to_numpy(), frame["medv"])
     assert_allclose(model.predict(frame), own.predict(X.to_numpy()))
     assert_allclose(model.estimator.predict(X.to_numpy()), own.predict(X.to_numpy()))
     assert_allclose(out_of_bag(model)[:, 0], own.oob_prediction_)
@@ -55,3 +54,16 @@ def test_drawing_fewer_rows_is_said():
     model = ex.fit("forest", mixed_table(), "y", n_trees=5, max_samples=100)
     assert model.notes == ("Each tree was grown on 100 rows drawn from the 300.",)
     assert (~model.require(OUT_OF_BAG)).sum(axis=1).max() <= 100
+
+
+def test_bags_are_even_under_weights_which_count_in_the_leaves():
+    frame, weights = table("boston"), np.random.default_rng(0).lognormal(0, 2, 506)
+    plain, model = (ex.fit("forest", frame, "medv", n_trees=8, weights=w) for w in (None, weights))
+    np.testing.assert_array_equal(model.require(OUT_OF_BAG), plain.require(OUT_OF_BAG))
+    X, y = frame.drop(columns="medv").to_numpy("f4"), frame["medv"].to_numpy()
+    for tree, bag in zip(
+        model.estimator.estimators_, model.estimator.estimators_samples_, strict=True
+    ):
+        leaf = tree.apply(X[bag])
+        means = np.bincount(leaf, (weights * y)[bag])[leaf] / np.bincount(leaf, weights[bag])[leaf]
+        assert_allclose(tree.predict(X[bag]), means)

@@ -191,6 +191,7 @@ def test_xgboost_early_stopping_follows_the_object_given():
     assert len(stopped.require(TREES)) + 5 == len(whole.require(TREES))
     assert_trees_give(stopped, new, estimator.predict(X))
     assert_trees_give(whole, new, booster.inplace_predict(X))
+    stopped = ex.wrap(estimator, new[:200], y[:200])
     again = stopped.require(REFIT)(stopped.rows)
     assert len(again.require(TREES)) == len(stopped.require(TREES))
 

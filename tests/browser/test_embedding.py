@@ -137,3 +137,29 @@ def test_the_flask_example(visit):
     )
     assert len(seen.marks()) >= 2 and all(seen.marks()) and not seen.errors
     assert client.get("/?feature=nothing").status_code == 400
+
+
+def test_tooltips_and_axes_show_values_as_the_data_have_them(chromium, tmp_path):
+    X = pd.DataFrame(
+        {
+            "day": pd.date_range("2024-03-01", periods=10),
+            "month": range(202401, 202411),
+            "year": range(1991, 2001),
+        }
+    )
+    result = ex.explain(
+        ex.wrap(lambda rows: rows.month + rows.year + rows.day.dt.day, X), "partial_dependence"
+    )
+    page = chromium.new_page(timezone_id="America/New_York")
+    page.goto(result.save(tmp_path / "page.html").as_uri())
+    page.wait_for_function("document.querySelectorAll('[data-state=drawn]').length == 3")
+    for at, first in enumerate(["2024-03-01", "202401", "1991"]):
+        page.locator(".explainer-chart").nth(at).locator(".mark-symbol path").first.hover(
+            force=True
+        )
+        assert first in page.locator(".explainer-tip").inner_text()
+    labels = (
+        page.locator(".explainer-chart").nth(2).locator(".role-axis-label text").all_text_contents()
+    )
+    assert "1994" in labels and "1,994" not in labels
+    page.close()

@@ -136,3 +136,24 @@ class TestCluster:
         for method in ("performance", "partial_dependence"):
             ex.explain(model, method, data=parts, client=client)
         assert sum(b"A mark to find it by." in packed for packed in sent) == 1
+
+
+def test_a_cluster_works_under_the_callers_settings():
+    import sklearn
+    from distributed import Client
+    from sklearn.compose import make_column_transformer
+    from sklearn.linear_model import Ridge
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    frame = mixed_table()[["x", "count", "y"]]
+    by_name = make_column_transformer(("passthrough", ["x"]))
+    with (
+        sklearn.config_context(transform_output="pandas"),
+        Client(processes=False, dashboard_address=None) as client,
+    ):
+        own = make_pipeline(StandardScaler(), by_name, Ridge()).fit(
+            frame[["x", "count"]], frame["y"]
+        )
+        here, there = (ex.leaderboard([ex.wrap(own, frame, "y")], client=c) for c in (None, client))
+    pd.testing.assert_frame_equal(here.table, there.table)

@@ -205,8 +205,10 @@ def test_scikit_learns_settings_reach_every_thread():
 def test_a_refit_is_weighted_seeded_and_may_lack_a_class():
     X, y = complete("multiclass")
     weights = np.linspace(0.1, 5, len(X))
-    pipeline = make_pipeline(StandardScaler(), linear_model.LogisticRegression()).fit(X, y)
-    model = ex.wrap(pipeline, X, y, weights=weights)
+    pipeline = make_pipeline(StandardScaler(), linear_model.LogisticRegression())
+    model = ex.wrap(
+        pipeline.fit(X, y, logisticregression__sample_weight=weights), X, y, weights=weights
+    )
     kept = (y != "mid").to_numpy()
     ours = model.require(REFIT)(model.rows.take(kept)).predict(X)
     pipeline.fit(X[kept], y[kept], logisticregression__sample_weight=weights[kept])

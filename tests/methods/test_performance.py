@@ -95,7 +95,7 @@ class Pieces:
     parts: list
     n_rows: int
 
-    def each(self, function, shared):
+    def each(self, function, shared, weighted):
         return (function(shared, part, number) for number, part in enumerate(self.parts))
 
 

@@ -322,7 +322,7 @@ def test_weights_decide_which_rows_count():
     frame = normal_table(2_000, "abc").eval("y = a * (c > 0) + b * (c <= 0)")
     weights = 1.0 * (frame["c"] > 0) + 1e-12
     model = function_model(lambda X: np.where(X[:, 2] > 0, *X.T[:2]), frame, weights=weights)
-    assert singles(model)[:2] == pytest.approx([2, 0], abs=0.2)
+    assert singles(model)[:2] == pytest.approx([2 * frame["a"][frame["c"] > 0].var(), 0], abs=0.1)
 
 
 def test_held_out_rows_are_used_and_named():

@@ -31,7 +31,8 @@ def candidate_space(
     notes: list[str] = []
     if options.formula is None:
         kept, notes = affordable([term for term in terms if term not in fixed], rows)
-        terms = tuple(term for term in terms if term in fixed or term in kept)
+        wanted = {*fixed, *kept}
+        terms = tuple(term for term in terms if term in wanted)
     design = Design.of(terms, rows, drop_aliased=False)
     notes += [f"Left out {listing(design.dropped)}, which never varies."] * bool(design.dropped)
     narrow = options.formula is None if options.narrow is None else options.narrow

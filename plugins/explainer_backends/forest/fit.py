@@ -100,4 +100,13 @@ def _grow(shared: Any, trees: slice) -> Any:
     state = np.random.RandomState(seed)
     state.randint(np.iinfo(np.int32).max, size=trees.start)
     batch = clone(template).set_params(n_estimators=trees.stop - trees.start, random_state=state)
-    return batch.fit(Z, y, sample_weight=weights)
+    if weights is None:
+        return batch.fit(Z, y)
+    # Given weights, scikit-learn draws by them, and heavy rows are never out of bag. So the forest
+    # only draws the bags, and each tree is then grown with weights in its splits and leaves.
+    smallest = {"min_samples_split": template.min_samples_split}
+    batch.set_params(min_samples_split=len(Z) + 1).fit(Z, y).set_params(**smallest)
+    for tree, bag in zip(batch.estimators_, batch.estimators_samples_, strict=True):
+        draws = np.bincount(bag, minlength=len(Z))
+        tree.set_params(**smallest).fit(Z, y, sample_weight=draws * weights / weights.mean())
+    return batch

@@ -22,7 +22,7 @@ from explainer_core.models.uncertainty import Uncertainty
 from explainer_core.parallel.runner import run_tasks
 from explainer_core.plugin import ADDITIVE, UNCERTAINTY
 from explainer_core.plugin.registry import Registry
-from explainer_core.wrapping.estimators import Native, Signature, not_fitted, wrapped
+from explainer_core.wrapping.estimators import Native, Signature, not_fitted, quantile_name, wrapped
 from explainer_core.wrapping.inputs import Recoding
 from explainer_core.wrapping.outputs import Outputs
 
@@ -44,6 +44,7 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
         classes=[0, 1] if is_classifier else None,
         is_regressor=not is_classifier,
         try_gaps=False,
+        estimand=quantile_name(getattr(estimator, "expectile", 0.5), "expectile"),
         categories=sorted(factors),
     )
 

@@ -1,5 +1,6 @@
 """A user's own LightGBM estimator or Booster."""
 
+import re
 from functools import partial
 from typing import Any
 
@@ -14,26 +15,42 @@ from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
 from explainer_core.models.model import FittedModel
 from explainer_core.parallel.openmp import safe_after_fork
+from explainer_core.parallel.runner import thread_count
 from explainer_core.plugin.registry import Registry
 from explainer_core.trees.ensemble import TreeEnsemble
-from explainer_core.wrapping.estimators import Native, Signature, not_fitted, predicted_by, wrapped
+from explainer_core.wrapping.estimators import (
+    Native,
+    Signature,
+    not_fitted,
+    predicted_by,
+    quantile_name,
+    spelt_as_given,
+    wrapped,
+)
 from explainer_core.wrapping.inputs import Recoding
 from explainer_core.wrapping.outputs import Outputs, as_chances
 from explainer_core.wrapping.trial_rows import agree, complete_rows
 
 _LINKS = {"binary": LOGIT, "cross_entropy": LOGIT, "multiclass": SOFTMAX}
 _LINKS |= dict.fromkeys(("poisson", "gamma", "tweedie"), LOG)
+#: LightGBM's other names for `n_estimators`, which overrule it, and for early stopping.
+_ROUNDS = re.compile(r"(num|n)_?(iter|tree|round|boost_round).*|max_iter|early_stopping.*")
 
 
 def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
     booster = _booster(estimator)
     names, header = booster.feature_name(), _header(booster)
     classes = _classes(estimator, header)
-    # LightGBM makes names up for an array, and puts "_" for a space in a frame's.
-    spelt = {str(label).replace(" ", "_"): str(label) for label in frame.columns}
-    made_up = names == [f"Column_{at}" for at in range(len(names))] and not spelt.keys() >= {*names}
+    objective, estimand = header.get("objective", "").partition(" ")[0], None
+    if objective == "quantile":
+        estimand = quantile_name(float(booster.params.get("alpha", 0.9)))
+    elif objective in ("lambdarank", "rank_xendcg"):
+        estimand = "ranking score"
+    zero_is_gap = booster.params.get("zero_as_missing") and booster.params.get("use_missing", True)
     return Signature(
-        columns=None if made_up else [spelt.get(name, name) for name in names],
+        columns=spelt_as_given(names, frame),
+        missing=dict.fromkeys(range(len(names)), 0.0) if zero_is_gap else {},
+        estimand=estimand,
         n_columns=len(names),
         classes=classes,
         is_regressor=classes is None,
@@ -64,7 +81,17 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
         link, scores = IDENTITY, partial(_response, booster, classes is not None)
     outputs = Outputs.of(rows.schema, classes, link)
     template = None if estimator is booster else partial(_template, estimator, booster)
-    native = Native(score=outputs.after(scores), link=link, template=template)
+    told = booster.params.get("categorical_column")
+    native = Native(
+        score=outputs.after(scores),
+        link=link,
+        template=template,
+        fit_settings={"categorical_feature": list(told)} if told else {},
+        respond=Outputs.of(rows.schema, classes, IDENTITY).after(
+            partial(_with_start, booster, classes is not None, link)
+        ),
+        takes_offset=has_link,
+    )
     trees = partial(_trees, booster, factor if has_link else None, recoding, outputs)
     return wrapped(estimator, rows, native, feed, trees=trees)
 
@@ -117,11 +144,11 @@ def _training_levels(booster: Any, schema: Schema) -> dict[int, list[Any]]:
 
 
 def _scores(booster: Any, factor: float, data: Any) -> np.ndarray:
-    return factor * booster.predict(data, raw_score=True)
+    return factor * booster.predict(data, raw_score=True, num_threads=thread_count())
 
 
 def _response(booster: Any, classifies: bool, data: Any) -> np.ndarray:
-    values = booster.predict(data)
+    values = booster.predict(data, num_threads=thread_count())
     return as_chances(values) if classifies else values
 
 
@@ -139,7 +166,17 @@ def _trees(
 
 def _template(estimator: Any, booster: Any) -> Any:
     # A refit has no rows to stop on, so it takes the rounds that were chosen.
-    settings = {key: value for key, value in estimator.get_params().items() if "early" not in key}
-    if booster.best_iteration > 0:
-        settings["n_estimators"] = booster.best_iteration
-    return type(estimator)(**settings)
+    settings = {k: v for k, v in estimator.get_params().items() if not _ROUNDS.fullmatch(k)}
+    rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+    threads = {"n_jobs": thread_count()} if settings["n_jobs"] is None else {}
+    return type(estimator)(**settings | threads | {"n_estimators": rounds})
+
+
+def _with_start(
+    booster: Any, classifies: bool, link: Link, data: Any, start: np.ndarray | None
+) -> np.ndarray:
+    """LightGBM leaves it to its user to add the `init_score`."""
+    if start is None:
+        return _response(booster, classifies, data)
+    values = link.inverse(link.apply(booster.predict(data)) + start)
+    return as_chances(values) if classifies else values

@@ -1,5 +1,6 @@
 """From rows to a converged posterior."""
 
+import math
 from functools import partial
 
 import attrs
@@ -22,6 +23,8 @@ MAX_ROWS = 2_000_000
 MAX_SIZE = 1_000_000_000
 #: The limit on chains × draws × parameters.
 MAX_VALUES = 50_000_000
+#: Past both this many coefficients and this size, a fit takes minutes and has to be asked for.
+_QUICK_COLUMNS, _QUICK_SIZE = 100, 30_000_000
 MAX_DOUBLINGS = 5
 #: The work for a chain's first run, and the most that doubling may bring it to.
 _FIRST_WORK, _MOST_WORK = 5e9, 2e12
@@ -33,7 +36,7 @@ def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
     terms = terms_of(options.formula, rows)
     notes: list[str] = []
     if options.formula is None:
-        terms, notes = affordable(terms, rows, MAX_COLUMNS, MAX_SIZE)
+        terms, notes = affordable(terms, rows, _quick_columns(len(rows)), MAX_SIZE)
     design = Design.of(terms, rows, drop_aliased=False, max_columns=MAX_COLUMNS)
     lengths = _run_lengths(len(rows), len(design), options)
     matrix, y = design(rows.X), rows.target - rows.offset
@@ -113,6 +116,12 @@ def _run_lengths(n_rows: int, n_columns: int, options: RobustRegression) -> list
         if options.draws > most:
             raise ExplainerError(f"draws can be at most {most:,} for this model and these chains.")
         return [options.draws]
+    if n_columns > _quick_columns(n_rows):
+        raise ExplainerError(
+            f"Sampling {n_columns:,} coefficients on {n_rows:,} rows takes many minutes, "
+            f"and the limit is {_quick_columns(n_rows):,}. Merge rare levels, name fewer "
+            "terms, or set draws to run it anyway."
+        )
     work = sweep_work(n_rows, n_columns)
     first = min(most, 500 * int(np.clip(_FIRST_WORK / work / 500, 1, 10)))
     longer = [first << times for times in range(1, MAX_DOUBLINGS + 1)]
@@ -138,3 +147,7 @@ def _notes(posterior: Posterior, at_sigma_min: bool, nu: float) -> list[str]:
             "nearer the fit to all the others."
         )
     return notes
+
+
+def _quick_columns(n_rows: int) -> int:
+    return min(MAX_COLUMNS, max(_QUICK_COLUMNS, math.isqrt(_QUICK_SIZE // n_rows)))

@@ -19,6 +19,7 @@ def explainer_wrappers() -> list[Wrapper]:
             summary="scikit-learn's GradientBoosting and HistGradientBoosting.",
             accepts=instance_of(*_BOOSTERS),
             wrap=f"{_HERE}.boosting:wrap",
+            describe=f"{_HERE}.settings:describe",
             provides=(TREES, REFIT),
         ),
         Wrapper(
@@ -42,6 +43,7 @@ def explainer_wrappers() -> list[Wrapper]:
             summary="Any other scikit-learn regressor or classifier, through its own predictions.",
             accepts=_follows_sklearn,
             wrap=f"{_HERE}.generic:wrap",
+            describe=f"{_HERE}.settings:describe",
             priority=-10,
             provides=(ADDITIVE, REFIT),
         ),

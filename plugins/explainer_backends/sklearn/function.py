@@ -21,14 +21,12 @@ from explainer_core.wrapping.estimators import (
 )
 from explainer_core.wrapping.inputs import Feed, form_of, in_form
 from explainer_core.wrapping.outputs import class_codes, several_targets
-from explainer_core.wrapping.trial_rows import complete_rows, spread
+from explainer_core.wrapping.trial_rows import complete_rows, few_rows
 
 
 def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
     """A function shows what it is by what it returns for a few rows."""
-    trial = frame.iloc[spread(len(frame), 1_000)]
-    trial = (trial.dropna() if len(trial.dropna()) else trial).iloc[:20]
-    given = in_form(trial.copy(), form_of(frame))
+    given = in_form(few_rows(frame), form_of(frame))
     answer = predicted_by("function", lambda: _function_of(estimator)(given))
     values = _as_columns(answer)
     if values.shape[1] == 1:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from explainer_backends.sklearn.settings import has_base_margin
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
@@ -19,7 +20,7 @@ from explainer_core.wrapping.estimators import (
     sklearn_template,
     wrapped,
 )
-from explainer_core.wrapping.outputs import Outputs
+from explainer_core.wrapping.outputs import Outputs, chances_of, classes_of
 from explainer_core.wrapping.trial_rows import agree, complete_rows, trial_rows
 
 NO_CHANCES = (
@@ -41,8 +42,13 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
 
 def native_of(estimator: Any, rows: Rows, trial: Any) -> Native:
     link, own = predicted_by(type(estimator).__name__, lambda: _own_scale(estimator, trial))
-    outputs = Outputs.of(rows.schema, getattr(estimator, "classes_", None), link)
-    return Native(score=outputs.after(own), link=link, template=sklearn_template(estimator))
+    outputs = Outputs.of(rows.schema, classes_of(estimator, rows.schema), link)
+    return Native(
+        score=outputs.after(own),
+        link=link,
+        template=sklearn_template(estimator),
+        takes_offset=not has_base_margin(estimator),
+    )
 
 
 def score_factor(estimator: Any) -> float:
@@ -52,7 +58,7 @@ def score_factor(estimator: Any) -> float:
 
 def _own_scale(estimator: Any, trial: Any) -> tuple[Link, Any]:
     """The link that its predictions bear out, and the function that gives that scale."""
-    if not hasattr(estimator, "classes_"):
+    if not (hasattr(estimator, "classes_") or hasattr(estimator, "predict_proba")):
         # Generalised linear models and histogram boosting keep their link with their loss.
         loss = getattr(estimator, "_base_loss", None) or getattr(estimator, "_loss", None)
         if type(getattr(loss, "link", None)).__name__ == "LogLink":
@@ -61,14 +67,17 @@ def _own_scale(estimator: Any, trial: Any) -> tuple[Link, Any]:
     if not hasattr(estimator, "predict_proba"):
         return IDENTITY, partial(_votes, estimator)
     if hasattr(estimator, "decision_function"):
-        chances, scores = estimator.predict_proba(trial), estimator.decision_function(trial)
+        chances, scores = (
+            chances_of(estimator, trial),
+            np.asarray(estimator.decision_function(trial)),
+        )
         link = LOGIT if scores.ndim == 1 else SOFTMAX
         chances = chances[:, -1] if link == LOGIT else chances
         factor = score_factor(estimator)
         # Chances of exactly 0 and 1 would agree with any large score.
         if agree(link.inverse(factor * scores), chances) and np.any(chances * (1 - chances) > 0):
             return link, partial(_scores, estimator, factor)
-    return IDENTITY, estimator.predict_proba
+    return IDENTITY, partial(chances_of, estimator)
 
 
 def _log_predictions(estimator: Any, data: Any) -> np.ndarray:

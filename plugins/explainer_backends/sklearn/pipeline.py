@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.pipeline import Pipeline
 
 from explainer_backends.sklearn import generic
+from explainer_backends.sklearn.settings import gap_codes, inner_signature
 from explainer_backends.sklearn.steps import UNKNOWN, Steps, encoded_columns
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError, NotApplicable
@@ -42,18 +43,32 @@ def describe(pipeline: Any, frame: pd.DataFrame, registry: Registry) -> Signatur
     if not (transformers := _transformers(pipeline)):
         return signature_of(pipeline[-1], frame, registry)
     names = getattr(transformers[0], "feature_names_in_", None)
+    count = getattr(transformers[0], "n_features_in_", None)
+    last = inner_signature(pipeline[-1], frame.iloc[:0], registry)
+    columns = frame.filter(names) if names is not None else frame
     return attrs.evolve(
         sklearn_signature(pipeline, frame, registry),
         columns=None if names is None else list(names),
-        n_columns=getattr(transformers[0], "n_features_in_", None),
+        n_columns=count,
         categories=encoded_columns(transformers),
+        # Steps may treat a true gap and its code differently, so a column with both keeps both.
+        missing={
+            at: code
+            for at, code in gap_codes(transformers, last, count or 0).items()
+            if columns.shape[1] == count and not columns.iloc[:, at].hasnans
+        },
+        estimand=last.estimand,
     )
 
 
 def wrap(pipeline: Any, rows: Rows, registry: Registry) -> FittedModel:
     final = pipeline[-1]
     if not (transformers := _transformers(pipeline)):
-        return attrs.evolve(model_of(final, rows, registry), estimator=pipeline)
+        model = model_of(final, rows, registry)
+        native = {NATIVE: _behind(pipeline, last)} if (last := model.get(NATIVE)) else {}
+        return attrs.evolve(
+            model, estimator=pipeline, capabilities={**model.capabilities, **native}
+        )
     steps = Steps(transformers, sklearn_feed(transformers[0], rows))
     try:
         return _composed(_Parts(pipeline, steps, rows, registry))
@@ -137,12 +152,10 @@ def _composed(parts: _Parts) -> FittedModel:
     trial = complete_rows(rows)
     inner = parts.last_step(trial)
     last = inner.require(NATIVE)
-    native = Native(
+    native = attrs.evolve(
+        _behind(pipeline, last),
         score=partial(_through, steps, last.score),
-        link=last.link,
-        template=partial(_template, pipeline, last.template)
-        if last.template and sklearn_template(pipeline)
-        else None,
+        respond=last.respond and partial(_through, steps, last.respond),
     )
     trees = parts.trees if TREES in inner.capabilities else None
     model = wrapped(pipeline, rows, native, steps.feed, trees=trees, notes=inner.notes)
@@ -158,11 +171,21 @@ def _composed(parts: _Parts) -> FittedModel:
     return attrs.evolve(model, capabilities=capabilities, label=inner.label)
 
 
-def _through(steps: Steps, score: Callable[[Any], np.ndarray], data: Any) -> np.ndarray:
-    return score(steps.apply(data))
+def _through(steps: Steps, last: Callable[..., np.ndarray], data: Any, *more: Any) -> np.ndarray:
+    return last(steps.apply(data), *more)
 
 
-def _template(pipeline: Any, last: Callable[[], Any]) -> Any:
+def _behind(pipeline: Any, last: Native) -> Native:
+    """The last step's terms, with refits that go through every step, samplers included."""
+    template, name = last.template and sklearn_template(pipeline), pipeline.steps[-1][0]
+    return attrs.evolve(
+        last,
+        template=template and partial(_template, pipeline, last.template),
+        fit_settings={f"{name}__{key}": value for key, value in last.fit_settings.items()},
+    )
+
+
+def _template(pipeline: Any, last: Any) -> Any:
     from sklearn.base import clone
 
     return clone(pipeline).set_params(**{pipeline.steps[-1][0]: last()})

@@ -13,6 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
 from explainer_core.data.feature import Feature, Kind
+from explainer_core.data.frames import densely
 from explainer_core.data.preparation import Roles
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
@@ -51,12 +52,15 @@ class Steps:
     def encoded(self, inner: Schema, X: np.ndarray) -> np.ndarray:
         """What the last step receives for these rows, as a matrix in its own schema."""
         data = self.output(X)
-        return inner.encode(data) if hasattr(data, "columns") else _numbers(data)
+        return inner.encode(data) if hasattr(data, "columns") else _numbers(data, inner)
 
     def inner_rows(self, final: Any, outer: Schema, X: np.ndarray, registry: Registry) -> Rows:
         """These rows as the last step sees them, with no target."""
         data = self.output(X)
         frame = remembering_form(data)
+        absent_is_gap = (
+            form_of(frame) == "sparse" and signature_of(final, frame, registry).absent_is_gap
+        )
         if form_of(frame) in ("array", "sparse"):
             features = [Feature(str(at), "number", column=at) for at in frame.columns]
         else:
@@ -68,8 +72,9 @@ class Steps:
             carried=(),
             offsets=(),
             weights=None,
+            absent_is_gap=absent_is_gap,
         )
-        Z = schema.encode(frame) if hasattr(data, "columns") else _numbers(frame)
+        Z = schema.encode(frame) if hasattr(data, "columns") else _numbers(data, schema)
         frame.columns = frame.columns.map(str)
         return Rows(schema, Z, None, None, frame, np.arange(len(Z)))
 
@@ -171,9 +176,11 @@ def _differ(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return ((one != other) & ~(np.isnan(one) & np.isnan(other))).any(axis=0)
 
 
-def _numbers(data: Any) -> np.ndarray:
+def _numbers(data: Any, schema: Schema) -> np.ndarray:
+    if hasattr(data, "tocsr"):
+        data = densely(data, np.nan if schema.absent_is_gap else 0.0)
     try:
-        return np.ascontiguousarray(data.toarray() if hasattr(data, "tocsr") else data, dtype=float)
+        return np.ascontiguousarray(data, dtype=float)
     except (TypeError, ValueError):
         raise NotApplicable("Its steps hand over text in an array.") from None
 

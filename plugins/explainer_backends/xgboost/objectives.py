@@ -1,5 +1,7 @@
 """XGBoost's objectives: the link of each, and the targets that each can fit."""
 
+from typing import Any
+
 import attrs
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ from explainer_core.data.preparation import Roles
 from explainer_core.data.rows import Rows
 from explainer_core.errors import ExplainerError
 from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
+from explainer_core.wrapping.estimators import quantile_name
 
 _BY_LINK = {
     IDENTITY: "reg:squarederror reg:squaredlogerror reg:absoluteerror reg:pseudohubererror "
@@ -19,6 +22,11 @@ _BY_LINK = {
 }
 LINK_OF: dict[str, Link] = {name: link for link, text in _BY_LINK.items() for name in text.split()}
 
+_ESTIMANDS = {
+    "survival:cox": "relative hazard",
+    "survival:aft": "survival time",
+    "binary:logitraw": "log-odds",
+}
 _SHORT = {"poisson": "count:poisson", "gamma": "reg:gamma", "tweedie": "reg:tweedie"}
 _USUAL = {
     "regression": "reg:squarederror",
@@ -80,3 +88,13 @@ def _check_range(objective: str, y: np.ndarray, name: str) -> None:
             f"The objective {objective} needs values {wanted}, and {name!r} holds "
             f"{y[outside][0]:g}. Correct the target, or choose another objective."
         )
+
+
+def estimand(objective: dict[str, Any]) -> str | None:
+    """From the objective's part of the saved settings."""
+    name = objective["name"]
+    for kind in ("quantile", "expectile"):
+        if name == f"reg:{kind}error":
+            shares = objective[f"{kind}_loss_param"][f"{kind}_alpha"]
+            return quantile_name(round(float(shares.strip("[](), ")), 6), kind)
+    return "ranking score" if name.startswith("rank:") else _ESTIMANDS.get(name)

@@ -11,21 +11,16 @@ import xgboost
 
 from explainer_backends.xgboost.categories import training_levels
 from explainer_backends.xgboost.convert import base_margin, flat_trees, saved_form
-from explainer_backends.xgboost.objectives import LINK_OF, gives_classes
+from explainer_backends.xgboost.objectives import LINK_OF, estimand, gives_classes
 from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.models.links import IDENTITY, Link
+from explainer_core.errors import NotApplicable
+from explainer_core.models.links import IDENTITY, SOFTMAX, Link
 from explainer_core.models.model import FittedModel, Lazy
 from explainer_core.plugin.registry import Registry
 from explainer_core.trees.ensemble import TreeEnsemble
 from explainer_core.wrapping.estimators import Native, Signature, not_fitted, wrapped
-from explainer_core.wrapping.inputs import Recoding, form_of
+from explainer_core.wrapping.inputs import Recoding
 from explainer_core.wrapping.outputs import Outputs, as_chances, several_targets
-
-_AS_BASE_MARGIN = (
-    "The offset or exposure is passed to XGBoost as base_margin, which takes the place of its "
-    "base score. That is right if the model was fitted with the same base_margin."
-)
 
 
 @attrs.frozen(eq=False)
@@ -36,6 +31,7 @@ class _Fit:
     booster: Any
     objective: str
     classes: list[int] | None
+    learner: dict[str, Any]
 
     @classmethod
     def of(cls, estimator: Any) -> "_Fit":
@@ -52,7 +48,7 @@ class _Fit:
         if isinstance(estimator, xgboost.XGBRegressor) and objective.startswith("binary:"):
             classifies = False
         classes = list(range(max(2, int(sizes["num_class"])))) if classifies else None
-        return cls(estimator, booster, objective, classes)
+        return cls(estimator, booster, objective, classes, learner)
 
     @property
     def link(self) -> Link | None:
@@ -73,8 +69,7 @@ class _Fit:
             return None
         return self.booster.best_iteration + 1
 
-    def predict(self, data: Any, margin: bool, with_base: bool = True) -> np.ndarray:
-        start = None if with_base else np.zeros(data.shape[0], dtype=np.float32)
+    def predict(self, data: Any, margin: bool, start: np.ndarray | None = None) -> np.ndarray:
         if self.estimator is self.booster:
             matrix = xgboost.DMatrix(data, base_margin=start, enable_categorical=True)
             return self.booster.predict(matrix, output_margin=margin)
@@ -82,20 +77,30 @@ class _Fit:
             return self.estimator.predict(data, output_margin=margin, base_margin=start)
         return self.estimator.predict_proba(data, base_margin=start)
 
-    def response(self, data: Any) -> np.ndarray:
-        values = self.predict(data, margin=False)
-        return values if self.classes is None else as_chances(values)
+    def response(self, data: Any, start: np.ndarray | None = None) -> np.ndarray:
+        if self.classes is None:
+            return self.predict(data, False, start)
+        # Under these two, XGBoost itself gives no chances.
+        if self.objective in ("binary:logitraw", "multi:softmax"):
+            return as_chances(LINK_OF[self.objective].inverse(self.predict(data, True, start)))
+        return as_chances(self.predict(data, False, start))
 
     def template(self) -> Any:
         from sklearn.base import clone
 
         fresh = clone(self.estimator)
         if self.rounds is None:
-            return fresh
+            # One restored by `load_model` has forgotten even this.
+            return fresh.set_params(n_estimators=self.booster.num_boosted_rounds())
         # A refit has no rows to stop on, so it takes the rounds that were chosen.
         return fresh.set_params(
             n_estimators=self.rounds, early_stopping_rounds=None, callbacks=None
         )
+
+    @property
+    def missing(self) -> tuple[float, ...]:
+        code: Any = getattr(self.estimator, "missing", None)
+        return () if pd.isna(code) else (code,)
 
 
 def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
@@ -106,6 +111,9 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
         classes=fit.classes,
         is_regressor=fit.classes is None,
         categories=fit.categories,
+        missing={at: code for code in fit.missing for at in range(fit.booster.num_features())},
+        absent_is_gap=True,
+        estimand=estimand(fit.learner["objective"]),
     )
 
 
@@ -113,36 +121,32 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     fit, schema = _Fit.of(estimator), rows.schema
     saved = Lazy(partial(saved_form, fit.booster))
     levels = training_levels(saved(), schema) if fit.categories else None
-    # XGBoost reads the zeros that a sparse matrix leaves out as gaps.
-    as_gaps = [0.0] if form_of(rows.source) == "sparse" else []
-    if pd.notna(missing := getattr(estimator, "missing", np.nan)):
-        as_gaps.append(missing)
-    recoding = attrs.evolve(Recoding.of(schema, levels, strict=True), as_gaps=tuple(as_gaps))
-
+    recoding = attrs.evolve(Recoding.of(schema, levels, strict=True), as_gaps=fit.missing)
     link = fit.link or IDENTITY
-    if fit.link is None and schema.offsets:
-        raise ExplainerError(f"An offset cannot be added under the objective {fit.objective}.")
     outputs = Outputs.of(schema, fit.classes, link)
-    margins = partial(fit.predict, margin=True, with_base=not schema.offsets)
+    is_one_sum = fit.link is not None and link != SOFTMAX
     native = Native(
-        score=outputs.after(fit.response if fit.link is None else margins),
+        score=outputs.after(
+            fit.response if fit.link is None else partial(fit.predict, margin=True)
+        ),
         link=link,
         template=None if estimator is fit.booster else fit.template,
+        respond=Outputs.of(schema, fit.classes, IDENTITY).after(fit.response),
+        replaced_by_offset=outputs(base_margin({"learner": fit.learner}))[0]
+        if is_one_sum
+        else None,
+        takes_offset=is_one_sum,
     )
     return wrapped(
         estimator,
         rows,
         native,
         recoding if fit.booster.feature_names is None else recoding.frame,
-        trees=partial(_trees, fit, saved, recoding, outputs, bool(schema.offsets)),
-        notes=[_AS_BASE_MARGIN] if schema.offsets else [],
+        trees=partial(_trees, fit, saved, recoding, outputs),
     )
 
 
-def _trees(
-    fit: _Fit, saved: Lazy[Any], recoding: Recoding, outputs: Outputs, has_offset: bool
-) -> TreeEnsemble:
+def _trees(fit: _Fit, saved: Lazy[Any], recoding: Recoding, outputs: Outputs) -> TreeEnsemble:
     if fit.link is None:
         raise NotApplicable(f"Under the objective {fit.objective} its trees do not add up to it.")
-    base = np.zeros(1) if has_offset else base_margin(saved())
-    return outputs.of_trees(flat_trees(saved(), base, recoding, fit.rounds))
+    return outputs.of_trees(flat_trees(saved(), base_margin(saved()), recoding, fit.rounds))

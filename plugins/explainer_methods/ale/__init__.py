@@ -3,12 +3,13 @@
 import attrs
 
 from explainer_core.plugin import GridSpec, Method, Names, Scale, Section, hookimpl, option
+from explainer_core.plugin.options import GRID_HELP
 
 
 @attrs.frozen(kw_only=True)
 class Ale:
     features: Names | None = option(None, "The features to vary. By default all.")
-    grid: GridSpec = option(25, "How many quantiles bound the steps, or the values by feature.")
+    grid: GridSpec | None = option(None, GRID_HELP)
     scale: Scale = option("response", "The scale of the predictions.")
     max_rows: int | None = option(10_000, "Use a sample of this many rows.", at_least=1)
 

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings
-from explainer_core.data.grids import positions, shares
+from explainer_core.data.grids import positions, support
+from explainer_core.data.rows import Rows
+from explainer_core.data.weighted import Weights, mean, part_of, quantile
 from explainer_core.models.model import prediction_name
 from explainer_core.models.sweeps import CELLS_PER_BATCH
 from explainer_core.parallel.runner import chunks, run_tasks
@@ -32,11 +34,12 @@ def compute(context: Context, options: Ale) -> Findings:
     given = options.grid if isinstance(options.grid, Mapping) else {}
     chosen = schema.select(list(given) or None if options.features is None else options.features)
     grids = {at: context.grid(at, options.grid) for at in chosen}
-    X = context.sampled_rows(options.max_rows).X
+    sample = context.sampled_rows(options.max_rows)
+    X, weights = sample.X, sample.weights
 
     # A grid is walked in order and once, whatever order and repeats it was given in.
     distinct = {at: np.unique(points, return_inverse=True) for at, points in grids.items()}
-    paths = _paths(context, X, {at: points for at, (points, _) in distinct.items()})
+    paths = _paths(context, sample, {at: points for at, (points, _) in distinct.items()})
     moves = {at: _moves(distinct[at][0], steps) for at, steps in paths.items()}
     size = min(_ROWS_PER_TASK, CELLS_PER_BATCH // (2 * X.shape[1]))
     tasks = [(at, part) for at, (rows, _) in moves.items() for part in chunks(len(rows), size)]
@@ -48,13 +51,13 @@ def compute(context: Context, options: Ale) -> Findings:
     parts, spans = [], {}
     for at, (points, which) in distinct.items():
         feature, column = schema.features[at], X[:, at]
-        effect = _accumulated(len(points), paths[at], np.concatenate(changes[at]))
-        of_rows = _at_rows(effect, points, column, feature.is_category)
-        centre = of_rows.mean(axis=0)
-        spans[feature.name] = np.ptp(np.quantile(of_rows, [0.05, 0.95], axis=0), axis=0).max()
-        share = np.repeat(shares(feature, column, grids[at]), schema.n_outputs)
-        table = positions(feature, grids[at])
-        parts.append(schema.by_class(table, estimate=(effect - centre)[which], share=share))
+        effect = _accumulated(len(points), paths[at], np.concatenate(changes[at]), weights)
+        of_rows, heavy = _at_rows(effect, points, column, feature.is_category, weights)
+        usual = max(np.ptp(quantile(output, [0.05, 0.95], heavy)) for output in of_rows.T)
+        spans[feature.name] = usual, np.ptp(effect, axis=0).max()
+        spread = support(feature, column, grids[at], weights, schema.n_outputs)
+        estimate = (effect - mean(of_rows, heavy))[which]
+        parts.append(schema.by_class(positions(feature, grids[at]), estimate=estimate, **spread))
 
     axis = prediction_name(context.model, options.scale)
     return Findings(
@@ -64,21 +67,22 @@ def compute(context: Context, options: Ale) -> Findings:
     )
 
 
-def _paths(
-    context: Context, X: np.ndarray, grids: Mapping[int, np.ndarray]
-) -> dict[int, list[Step]]:
-    some = X[:: -(-len(X) // _PROFILED_ROWS)]
-    profiled = cache(lambda: profiles(context.schema, some))
+def _paths(context: Context, rows: Rows, grids: Mapping[int, np.ndarray]) -> dict[int, list[Step]]:
+    X, stride = rows.X, slice(None, None, -(-len(rows) // _PROFILED_ROWS))
+    some, weights = X[stride], part_of(rows.weights, stride)
+    profiled = cache(lambda: profiles(context.schema, some, weights))
     paths = {}
     for at, points in grids.items():
         feature = context.schema.features[at]
         if not feature.is_category:
-            paths[at] = number_steps(X[:, at], points)
+            paths[at] = number_steps(X[:, at], points, rows.weights)
         else:
             order = list(range(len(points)))
             if not feature.is_ordered and len(points) > 2:
                 columns, source = profiled()
-                order = order_by_likeness(_members(some[:, at], points), columns[:, source != at])
+                order = order_by_likeness(
+                    _members(some[:, at], points), columns[:, source != at], weights
+                )
             paths[at] = level_steps(_members(X[:, at], points), order, len(X))
         if any(step.is_empty for step in paths[at]):
             context.note(f"No row lies on part of the grid for {feature.name}, so others stand in.")
@@ -110,30 +114,42 @@ def _changes(shared: Any, task: tuple[int, slice]) -> np.ndarray:
     return values[1::2] - values[::2]
 
 
-def _accumulated(n_points: int, steps: Sequence[Step], changes: np.ndarray) -> np.ndarray:
+def _accumulated(
+    n_points: int, steps: Sequence[Step], changes: np.ndarray, weights: Weights
+) -> np.ndarray:
     effect = np.zeros((n_points, changes.shape[1]))
     by_step = np.split(changes, np.cumsum([len(step.rows) for step in steps], dtype=np.intp))
     for step, change in zip(steps, by_step, strict=False):
-        effect[step.end] = effect[step.start] + change.mean(axis=0)
+        effect[step.end] = effect[step.start] + mean(change, part_of(weights, step.rows))
     return effect
 
 
 def _at_rows(
-    effect: np.ndarray, points: np.ndarray, column: np.ndarray, is_category: bool
-) -> np.ndarray:
-    """The effect at each row that the grid covers, or at each point if it covers none."""
-    counts = [len(rows) for rows in _members(column, points[np.isnan(points) | is_category])]
-    found = effect[np.isnan(points) | is_category].repeat(counts, axis=0)
+    effect: np.ndarray, points: np.ndarray, column: np.ndarray, is_category: bool, weights: Weights
+) -> tuple[np.ndarray, Weights]:
+    """Effects and weights of the rows that the grid covers, or of its points if it covers none."""
+    members = _members(column, points[np.isnan(points) | is_category])
+    found = effect[np.isnan(points) | is_category].repeat(list(map(len, members)), axis=0)
     if not is_category and len(edges := points[~np.isnan(points)]):
-        inside = column[(edges[0] <= column) & (column <= edges[-1])]
-        between = [np.interp(inside, edges, curve) for curve in effect[: len(edges)].T]
+        members.append(np.flatnonzero((edges[0] <= column) & (column <= edges[-1])))
+        between = [np.interp(column[members[-1]], edges, curve) for curve in effect[: len(edges)].T]
         found = np.vstack([found, np.column_stack(between)])
-    return found if len(found) else effect
+    return (found, part_of(weights, np.concatenate(members))) if len(found) else (effect, None)
 
 
-def _describe_strongest(spans: Mapping[str, float], axis: str) -> str:
+def _describe_strongest(spans: Mapping[str, tuple[float, float]], axis: str) -> str:
+    """Each span is that of nine rows in ten, and that of the whole curve."""
     name = max(spans, key=lambda name: spans[name])
-    if not spans[name]:
-        return f"For most rows, the {axis} does not change with the features shown."
-    lead = f"{name} has the largest local effect: it" if len(spans) > 1 else name
-    return f"{lead} moves the {axis} over a range of {number(spans[name])} for nine rows in ten."
+    widest = max(spans, key=lambda name: spans[name][1])
+    (usual, _), (_, whole) = spans[name], spans[widest]
+    if not whole:
+        return f"The {axis} does not change with the features shown."
+    rarely = f"over all its values, {widest} moves it over a range of {number(whole)}"
+    if not usual:
+        return (
+            f"For nine rows in ten the {axis} does not change with the features shown, "
+            f"but {rarely}."
+        )
+    lead = f"For nine rows in ten, {name} moves the {axis} over a range of {number(usual)}"
+    lead += ", the most of the features shown" if len(spans) > 1 else ""
+    return f"{lead}; {rarely}." if whole > 2 * usual else f"{lead}."

@@ -9,6 +9,7 @@ import pandas as pd
 
 from explainer_core.data.feature import Feature
 from explainer_core.data.schema import Schema
+from explainer_core.data.weighted import Weights, mean, part_of, quantile, relative
 
 _STAND_INS = 50
 _PROFILE_LEVELS = 20
@@ -25,7 +26,7 @@ class Step:
     is_empty: bool = False
 
 
-def number_steps(column: np.ndarray, points: np.ndarray) -> list[Step]:
+def number_steps(column: np.ndarray, points: np.ndarray, weights: Weights) -> list[Step]:
     """Along sorted points, each step with the rows above its start and up to its end.
 
     A gap has no place in that order, so it is reached from the point at the median.
@@ -43,7 +44,7 @@ def number_steps(column: np.ndarray, points: np.ndarray) -> list[Step]:
             Step(start, start + 1, order[low:high] if low < high else nearest, low == high)
         )
     if 0 < len(edges) < len(points):
-        median = values[len(values) // 2] if len(values) else edges[0]
+        median = quantile(values, 0.5, part_of(weights, order)) if len(values) else edges[0]
         middle = min(int(np.searchsorted(edges, median)), len(edges) - 1)
         beside = steps[max(middle - 1, 0)].rows if steps else order
         steps.append(Step(middle, len(edges), np.union1d(gaps, beside)))
@@ -60,27 +61,33 @@ def level_steps(members: Sequence[np.ndarray], order: Sequence[int], n_rows: int
     return steps
 
 
-def profiles(schema: Schema, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def profiles(schema: Schema, X: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
     """The rows in columns from 0 to 1, in which levels are compared, and each column's feature."""
-    parts = [_profile(feature, X[:, at]) for at, feature in enumerate(schema.features)]
+    parts = [
+        _profile(feature, X[:, at], relative(weights, len(X)))
+        for at, feature in enumerate(schema.features)
+    ]
     return np.hstack(parts), np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
 
 
-def _profile(feature: Feature, column: np.ndarray) -> np.ndarray:
-    values = pd.Series(column)
+def _profile(feature: Feature, column: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    sizes = pd.Series(weights).groupby(column).sum()
     if feature.is_ordered:
-        return values.rank(pct=True).fillna(0.5).to_numpy(np.float32)[:, None]
-    commonest = values.value_counts().index[:_PROFILE_LEVELS].to_numpy()
-    return (column[:, None] == commonest) * np.float32(0.5)
+        ranks = (sizes.cumsum() - sizes / 2) / sizes.sum()
+        return pd.Series(column).map(ranks).fillna(0.5).to_numpy(np.float32)[:, None]
+    return (column[:, None] == sizes.nlargest(_PROFILE_LEVELS).index.to_numpy()) * np.float32(0.5)
 
 
-def order_by_likeness(members: Sequence[np.ndarray], others: np.ndarray) -> list[int]:
+def order_by_likeness(
+    members: Sequence[np.ndarray], others: np.ndarray, weights: Weights = None
+) -> list[int]:
     """Levels along the first principal axis of their mean rows, so that neighbours are alike."""
     present = [level for level, rows in enumerate(members) if len(rows)]
     absent = [level for level, rows in enumerate(members) if not len(rows)]
     if len(present) < 3 or not others.shape[1]:
         return present + absent
-    means = np.array([others[members[level]].mean(axis=0, dtype=float) for level in present])
+    each = (members[level] for level in present)
+    means = np.array([mean(others[rows].astype(float), part_of(weights, rows)) for rows in each])
     place = np.linalg.svd(means - means.mean(axis=0), full_matrices=False)[0][:, 0]
     # The axis has no sign of its own, and libraries differ in the one that they give it.
     place *= np.sign(place[abs(place).argmax()])

@@ -1,5 +1,8 @@
 """Asks the model for its coefficients, and says which are clear of zero."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import attrs
 import pandas as pd
 
@@ -7,6 +10,7 @@ from explainer_core import Context, Findings
 from explainer_core.linear import INTERCEPT
 from explainer_core.models.model import prediction_name
 from explainer_core.plugin import COEFFICIENTS
+from explainer_core.results.explanation import Retelling
 from explainer_core.words import counted, listing, number
 from explainer_methods.coefficients import Coefficients
 
@@ -15,13 +19,15 @@ def compute(context: Context, options: Coefficients) -> Findings:
     model = context.model
     found = model.require(COEFFICIENTS)(options.level)
     context.rows_used = len(model.rows)
-    if context.rows is not model.rows:
+    if not context.has_own_rows:
         context.note("Coefficients belong to the fit, so the rows given as data play no part.")
     outcome = prediction_name(model, "link")
     defaults = {"axis": f"change in {outcome}", "interval": f"{100 * options.level:g}% interval"}
+    describe = partial(_sentences, outcome, options.level, found.sentences)
     return attrs.evolve(
         found,
-        sentences=(_describe(found.table, outcome, options.level), *found.sentences),
+        sentences=describe(found.table),
+        retell=Retelling(describe),
         details={**defaults, **found.details},
         printed=found.printed or ("table",),
     )
@@ -40,3 +46,7 @@ def _describe(table: pd.DataFrame, outcome: str, level: float) -> str:
     named = [f"{row.term} ({number(row.estimate)})" for row in clear.itertuples()]
     verb = "has" if len(clear) == 1 else "have"
     return f"{among}, {len(clear):,} {verb} {interval}: {listing(named, 4)}."
+
+
+def _sentences(outcome: str, level: float, more: Sequence[str], table: pd.DataFrame) -> list[str]:
+    return [_describe(table, outcome, level), *more]

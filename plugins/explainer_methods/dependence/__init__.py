@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 
 from explainer_core.plugin import GridSpec, Method, Names, Scale, Section, hookimpl, option
+from explainer_core.plugin.options import GRID_HELP
 
 _HERE = "explainer_methods.dependence"
 
@@ -34,7 +35,7 @@ class Coplot:
         "For two given features, any of these by feature.",
     )
     partial: bool = option(False, "Give partial dependence within each group, not single rows.")
-    grid: GridSpec = option(25, "For partial: how many quantiles, or the values by feature.")
+    grid: GridSpec | None = option(None, f"Serves only partial. {GRID_HELP}")
     out_of_bag: bool | None = option(
         None,
         "Predict each row with the trees that did not see it. By default wherever possible for "

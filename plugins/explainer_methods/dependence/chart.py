@@ -34,7 +34,7 @@ def coplot_chart(result: Result) -> list[Panel]:
 
 
 def _single_rows(result: Result, key: str, titles: Mapping[str, str], remark: str) -> list[Panel]:
-    tables = {"rows": result.table, **result.tables}
+    tables = {"rows": result.table, **result.tables} if len(result.table) else result.tables
     return row_panels(tables, key, titles, axis=result.details["axis"], remark=remark)
 
 
@@ -53,7 +53,9 @@ def _overlays(curves: pd.DataFrame, groups: pd.DataFrame, details: Mapping) -> l
     if 0 < (n_small := int((groups["n_rows"] < _FEWEST_ROWS).sum())) <= len(groups) / 2:
         remark += f" Not drawn: {counted(n_small, 'group')} of under {_FEWEST_ROWS} rows."
         groups = groups[groups["n_rows"] >= _FEWEST_ROWS]
-    curves = curves.merge(groups[groups["inner"].isin(inner["inner"])].drop(columns="given"))
+    curves = curves.drop(columns="n_rows", errors="ignore").merge(
+        groups[groups["inner"].isin(inner["inner"])].drop(columns="given")
+    )
     keys = [key for key in ("feature", "group_2", "class") if key in curves]
     parts = [part for _, part in curves.groupby(keys, sort=False)]
     if len(parts) > _MAX_OVERLAYS:

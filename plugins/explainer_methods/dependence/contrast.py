@@ -6,8 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from explainer_core.data.schema import Schema
+from explainer_core.data.feature import Feature
+from explainer_core.models.model import class_axis
 from explainer_core.words import number
+from explainer_methods.dependence.groups import writer
 
 _GROUPS_COMPARED = 8
 #: A group, a level or a tail with less than this share of the rows is too thin to quote.
@@ -17,10 +19,10 @@ SOLID_ROWS = 10
 
 
 def describe_contrast(
-    schema: Schema, position: int, curves: pd.DataFrame, groups: pd.DataFrame, axis: str
+    feature: Feature, groups: pd.DataFrame, axis: str, curves: pd.DataFrame
 ) -> str:
     """The step in the feature, and the two groups, for which its effect differs most."""
-    feature, given = schema.features[position], groups["given"].iloc[0]
+    given = groups["given"].iloc[0]
     sizes = groups.set_index("group")["n_rows"]
     if (sizes >= SOLID_ROWS).sum() >= 2:
         sizes = sizes[sizes >= SOLID_ROWS]
@@ -33,10 +35,12 @@ def describe_contrast(
         )
     size, name, ends, changes = max(contrasts, key=lambda contrast: contrast[0])
     if size <= 1e-9 * np.ptp(curves["estimate"]) + 1e-14 * curves["estimate"].abs().max():
-        return f"{feature.name} has the same effect on the {axis} in every group of {given}."
-    if schema.task == "multiclass":
-        axis = axis.replace(f"each {schema.target.name} class", f"{schema.target.name} = {name}")
-    start, stop = ends if feature.is_category else map(feature.describe, ends)
+        return (
+            f"Where most rows lie, {feature.name} has the same effect on the {axis} in the "
+            f"groups of {given}."
+        )
+    axis = class_axis(axis, name) if "class" in curves else axis
+    start, stop = ends if feature.is_category else map(writer(feature, np.array(ends)), ends)
     where = groups.set_index("group")["condition"]
     first, second = (
         f"{_movement(change)} where {where[group]}"

@@ -1,11 +1,13 @@
 """From a model to one feature's effect within groups of others."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
 from explainer_core import Context, Findings
 from explainer_core.models.curves import band_details, curve_means, curve_table
+from explainer_core.results.explanation import Retelling
 from explainer_methods.dependence import Coplot
 from explainer_methods.dependence.contrast import describe_contrast
 from explainer_methods.dependence.groups import grouped
@@ -44,9 +46,11 @@ def compute(context: Context, options: Coplot) -> Findings:
     tables = stacked(parts) | {"groups": groups}
     table = tables.pop("table")
     curves = tables.get("trend", table)
+    describe = partial(describe_contrast, context.schema.features[feature], groups, details["axis"])
     return Findings(
         table,
-        describe_contrast(context.schema, feature, curves, groups, details["axis"]),
+        describe(curves),
+        retell=Retelling(describe, "table" if options.partial else "trend"),
         tables=tables,
         details=details,
         row_level=[] if options.partial else ["table"],
@@ -59,8 +63,14 @@ def _partial(
     model, X = context.model, group.rows.X
     if not (isinstance(options.grid, Mapping) and context.schema.names[feature] in options.grid):
         grid = _within_reach(grid, X[:, feature], context.schema.features[feature].is_category)
-    means = curve_means(model, X, {feature: grid}, options.scale, group.out_of_bag)
-    return {"table": curve_table(model, {feature: grid}, means, options.scale, options.level)}
+    means = curve_means(
+        model, X, group.rows.weights, {feature: grid}, options.scale, group.out_of_bag
+    )
+    return {
+        "table": curve_table(
+            model, {feature: grid}, means, group.rows, options.scale, options.level
+        )
+    }
 
 
 def _within_reach(grid: np.ndarray, column: np.ndarray, is_category: bool) -> np.ndarray:

@@ -12,6 +12,7 @@ import pandas as pd
 from explainer_core import Context, ExplainerError, Rows
 from explainer_core.data.feature import MISSING, Feature
 from explainer_core.data.grids import MAX_LEVELS, default_grid
+from explainer_core.data.weighted import Weights, part_of, quantile
 from explainer_core.errors import unknown
 from explainer_core.words import counted, listing
 
@@ -88,7 +89,7 @@ def _cut(context: Context, column: np.ndarray, position: int, spec: Any) -> Cut:
         outside = f"outside the {MAX_LEVELS} commonest levels" if is_count else "at other levels"
     else:
         if isinstance(spec, int):
-            cut = _by_quantiles(context, feature, column, context.shared_column(position), spec)
+            cut = _by_quantiles(context, feature, column, *context.shared_column(position), spec)
         else:
             cut = _by_breaks(feature, column, spec)
         if (gaps := np.isnan(column)).any():
@@ -113,34 +114,39 @@ def _by_breaks(feature: Feature, column: np.ndarray, given: Sequence[Any]) -> Cu
             f"{list(given)!r:.80}. For a count of groups, give one whole number."
         )
     breaks.sort()
-    text = _writer(feature, breaks)
+    text = writer(feature, breaks)
     codes = np.searchsorted(breaks, column) - 1
     labels = [f"({text(low)}, {text(high)}]" for low, high in pairwise(breaks)]
     return Cut(labels, np.where(codes < len(labels), codes, -1))
 
 
 def _by_quantiles(
-    context: Context, feature: Feature, column: np.ndarray, shared: np.ndarray, count: int
+    context: Context,
+    feature: Feature,
+    column: np.ndarray,
+    shared: np.ndarray,
+    weights: Weights,
+    count: int,
 ) -> Cut:
     """The outer groups are open, so that no row is lost. Tied rows stay together."""
-    seen = np.sort(shared[~np.isnan(shared)])
+    seen, weights = shared[~np.isnan(shared)], part_of(weights, ~np.isnan(shared))
     distinct = np.unique(seen)
     if len(distinct) <= count and np.isin(column[~np.isnan(column)], distinct).all():
-        text = _writer(feature, distinct)
+        text = writer(feature, distinct)
         return Cut([text(value) for value in distinct], np.searchsorted(distinct, column))
     if count == 1 or len(distinct) < 2:
         return Cut(["any value"], np.zeros(len(column), np.intp))
-    quantiles = np.quantile(seen, np.arange(1, count) / count, method="inverted_cdf")
+    quantiles = quantile(seen, np.arange(1, count) / count, weights, "inverted_cdf")
     breaks = np.unique(np.minimum(quantiles, distinct[-2]))
     if len(breaks) + 1 < count:
         context.note(f"Ties in {feature.name} leave {len(breaks) + 1} groups in place of {count}.")
-    text = _writer(feature, breaks)
+    text = writer(feature, breaks)
     middle = [f"({text(low)}, {text(high)}]" for low, high in pairwise(breaks)]
     labels = [f"≤ {text(breaks[0])}", *middle, f"> {text(breaks[-1])}"]
     return Cut(labels, np.searchsorted(breaks, column))
 
 
-def _writer(feature: Feature, values: np.ndarray) -> Callable[[float], str]:
+def writer(feature: Feature, values: np.ndarray) -> Callable[[float], str]:
     """Writes values briefly, but with as many digits as it takes to tell these apart."""
 
     def briefly(value: float) -> str:

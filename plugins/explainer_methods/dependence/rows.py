@@ -66,10 +66,10 @@ def dependence_tables(rows: Rows, position: int, predictions: np.ndarray) -> Tab
     table.insert(0, "row", rows.positions)
     tables = {
         "table": schema.by_class(table, estimate=predictions),
-        "trend": trend_table(schema, feature, column, predictions),
+        "trend": trend_table(schema, feature, column, predictions, rows.weights),
     }
     if feature.is_category:
-        tables["boxes"] = box_table(schema, feature, column, predictions)
+        tables["boxes"] = box_table(schema, feature, column, predictions, rows.weights)
     return tables
 
 

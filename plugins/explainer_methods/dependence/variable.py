@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Findings
+from explainer_core.data.weighted import Weights, variance
 from explainer_core.words import listing
 from explainer_methods.dependence import VariableDependence
 from explainer_methods.dependence.rows import Sample, dependence_tables, stacked
@@ -15,7 +16,7 @@ def compute(context: Context, options: VariableDependence) -> Findings:
     predictions = sample.predictions(model, options.scale)
     parts = [dependence_tables(sample.rows, position, predictions) for position in chosen]
     movement = {
-        context.schema.names[position]: _movement(part["trend"], predictions)
+        context.schema.names[position]: _movement(part["trend"], predictions, sample.rows.weights)
         for position, part in zip(chosen, parts, strict=True)
     }
     strongest = sorted(movement, key=lambda name: -movement[name])
@@ -33,10 +34,10 @@ def compute(context: Context, options: VariableDependence) -> Findings:
     )
 
 
-def _movement(trend: pd.DataFrame, predictions: np.ndarray) -> float:
+def _movement(trend: pd.DataFrame, predictions: np.ndarray, weights: Weights) -> float:
     """The variance of the trend over the rows, as a share of that of the predictions."""
     curve = trend["estimate"].to_numpy().reshape(-1, predictions.shape[1])
     share = trend["share"].to_numpy()[:: predictions.shape[1]]
     between = share @ (curve - np.average(curve, axis=0, weights=share)) ** 2
-    total = (predictions - predictions[0]).var(axis=0).sum()
+    total = variance(predictions - predictions[0], weights).sum()
     return min(1.0, float(between.sum() / total)) if total > 0 else 0.0

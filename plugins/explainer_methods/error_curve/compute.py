@@ -23,8 +23,11 @@ def compute(context: Context, options: ErrorCurve) -> Findings:
     trees, scoring = model.require(TREES), context.scoring(options.max_rows)
     if not scoring.rows.case_weights.any():
         raise NotApplicable("No row has a weight above zero. Give others as data=.")
-    blocks = chunks(len(scoring.rows), max(512, _ROW_TREES_PER_TASK // len(trees)))
-    sums: Any = sum(run_tasks(_running_sums, (model, trees, scoring), blocks, "Adding trees"))
+    sums: Any = 0
+    for own, part in scoring.parts(model):
+        blocks = chunks(len(part.rows), max(512, _ROW_TREES_PER_TASK // len(trees)))
+        shared = (own, own.require(TREES), part)
+        sums += sum(run_tasks(_running_sums, shared, blocks, "Adding trees"))
     errors, weights, sizes = sums
     with np.errstate(invalid="ignore"):
         overall, by_class = errors.sum(axis=1) / weights.sum(axis=1), errors / weights
@@ -79,7 +82,7 @@ def _running_sums(shared: Any, block: slice) -> np.ndarray:
             total[at, outputs] += trees.value[reached[: len(at)]]
             used[at] += 1
         summed = total[at] / used[at] if trees.averaged else total[at]
-        errors[at] = row_errors(model.task, y[at], model.link.inverse(start[at] + summed))
+        errors[at] = row_errors(model, y[at], model.link.inverse(start[at] + summed))
         counts = used[:, 0] > 0
         for kind, values in enumerate((errors * weights, counts * weights, counts)):
             sums[kind, step] = np.bincount(classes, values, n_classes)

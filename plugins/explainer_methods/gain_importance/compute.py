@@ -22,7 +22,7 @@ def compute(context: Context, _options: NoOptions) -> Findings:
         context.note("The trees record no gain, so it is the fall in the leaves' sum of squares.")
         gain = _gain_from_leaves(trees, splits)
     context.rows_used = len(context.model.rows)
-    if context.rows is not context.model.rows:
+    if not context.has_own_rows:
         context.note("The shares come from the trees alone, so the rows given play no part.")
 
     def shares(weights: np.ndarray | None) -> np.ndarray:

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from itertools import combinations
 
+import attrs
 import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings, NotApplicable
 from explainer_core.data.grids import typical_row
+from explainer_core.data.rows import Rows
 from explainer_core.models.model import prediction_name
 from explainer_core.words import number
 from explainer_methods.h_statistic import HStatistic
@@ -28,9 +30,9 @@ def compute(context: Context, options: HStatistic) -> Findings:
         raise ExplainerError(
             f"h_statistic pairs at most {MAX_FEATURES} features, not {len(named):,}. Name fewer."
         )
-    X = _rows(context, options)
+    rows = _rows(context, options)
     measured = named if len(named) > 1 else list(dict.fromkeys(named + _candidates(context)))
-    dependence = Dependence(context.model, X, measured, options.scale)
+    dependence = Dependence(context.model, rows, measured, options.scale)
 
     others = [at for at in measured if at not in named]
     leading = sorted(others, key=lambda at: -_size(dependence.overall[at]))[: options.top]
@@ -55,7 +57,7 @@ def compute(context: Context, options: HStatistic) -> Findings:
     )
 
 
-def _rows(context: Context, options: HStatistic) -> np.ndarray:
+def _rows(context: Context, options: HStatistic) -> Rows:
     rows = context.sampled_rows(options.max_rows)
     if len(rows) > MAX_ROWS:
         raise ExplainerError(
@@ -67,7 +69,7 @@ def _rows(context: Context, options: HStatistic) -> np.ndarray:
         # Left to vary, an exposure would count as part of the model's variation.
         X[:, n_features:] = typical_row(rows)[n_features:]
         context.note("The offset is held at its median.")
-    return X
+    return attrs.evolve(rows, X=X)
 
 
 def _candidates(context: Context) -> list[int]:
@@ -122,6 +124,4 @@ def _sentences(table: pd.DataFrame, overall: pd.DataFrame, axis: str) -> list[st
 
 
 def _strongest(table: pd.DataFrame) -> pd.Series:
-    """The first pair or feature, in the class where it is strongest."""
-    first = table.iloc[: table["class"].nunique() if "class" in table else 1]
-    return first.iloc[int(first["strength"].argmax())]
+    return table.loc[table["strength"].idxmax()]

@@ -6,6 +6,8 @@ import attrs
 import numpy as np
 
 from explainer_core import ExplainerError, Model
+from explainer_core.data.rows import Rows
+from explainer_core.data.weighted import relative, variance
 from explainer_core.models.model import is_link_scale
 from explainer_core.models.sweeps import CELLS_PER_BATCH, Sweep, mean_predictions, row_predictions
 from explainer_core.parallel.runner import chunks
@@ -24,8 +26,10 @@ class Interaction:
 class Dependence:
     """Partial dependence at a set of rows, averaged over those same rows."""
 
-    def __init__(self, model: Model, X: np.ndarray, features: Sequence[int], scale: Scale) -> None:
+    def __init__(self, model: Model, rows: Rows, features: Sequence[int], scale: Scale) -> None:
+        X = rows.X
         self.model, self.X, self.scale = model, X, scale
+        self.weights = relative(rows.weights, len(X))
         adds_up = is_link_scale(model, scale)
         additive = (model.get(ADDITIVE) or ()) if adds_up else ()
         #: For each feature that may interact: its distinct values, and which one each row has.
@@ -46,7 +50,9 @@ class Dependence:
                 sweeps[pair] = Sweep(pair, self.X[np.ix_(rows, pair)])
         found = dict.fromkeys(pairs, self.none)
         if sweeps:
-            surfaces = mean_predictions(self.model, self.X, list(sweeps.values()), self.scale)
+            surfaces = mean_predictions(
+                self.model, self.X, list(sweeps.values()), self.scale, weights=self.weights
+            )
             for pair, surface in zip(sweeps, surfaces, strict=True):
                 apart = (self.own_effect[at] for at in pair)
                 found[pair] = self._compared(surface[places[pair]], *apart)
@@ -64,9 +70,11 @@ class Dependence:
             curves = row_predictions(self.model, self.X[rows], sweeps, self.scale)
             for number, (_, which) in enumerate(self.distinct.values()):
                 curve = curves[number]
-                totals[number] += curve.sum(axis=0)
+                totals[number] += np.einsum("r,rpk->pk", self.weights[rows], curve)
                 whole[number, rows] = curve[np.arange(len(curve)), which[rows]]
-                rest[number, rows] = np.einsum("rpk,p->rk", curve, np.bincount(which)) / n_rows
+                rest[number, rows] = (
+                    np.einsum("rpk,p->rk", curve, np.bincount(which, self.weights)) / n_rows
+                )
         found = {}
         for number, (at, (_, which)) in enumerate(self.distinct.items()):
             self.own_effect[at] = totals[number][which] / n_rows
@@ -74,7 +82,9 @@ class Dependence:
         return found
 
     def _compared(self, joint: np.ndarray, first: np.ndarray, second: np.ndarray) -> Interaction:
-        strength, size = (joint - first - second).std(axis=0), joint.std(axis=0)
+        strength, size = (
+            np.sqrt(variance(part, self.weights)) for part in (joint - first - second, joint)
+        )
         if not np.isfinite(strength).all():
             raise ExplainerError(
                 f"The {self.model.label} model gives no finite prediction on the {self.scale} "

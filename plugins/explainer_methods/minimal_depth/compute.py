@@ -62,7 +62,7 @@ def tree_heights(context: Context, trees: TreeEnsemble) -> np.ndarray:
     if unsplit := int(np.count_nonzero(heights == 0)):
         context.note(f"The mean depths leave out {counted(unsplit, 'tree')} with no split.")
     context.rows_used = len(context.model.rows)
-    if context.rows is not context.model.rows:
+    if not context.has_own_rows:
         context.note("Depths come from the trees alone, so the rows given play no part.")
     return heights
 

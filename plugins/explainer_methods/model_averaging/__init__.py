@@ -17,6 +17,7 @@ from explainer_core.plugin import (
     hookimpl,
     option,
 )
+from explainer_core.plugin.options import GRID_HELP
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -51,7 +52,7 @@ class ComponentLines:
     features: Names | None = option(
         None, "The features to vary. By default the six that matter most."
     )
-    grid: GridSpec = option(25, "How many quantiles to evaluate, or the values by feature.")
+    grid: GridSpec | None = option(None, GRID_HELP)
     at: Mapping[str, Any] | None = option(
         None, "Where to hold other columns. By default at their means and commonest levels."
     )

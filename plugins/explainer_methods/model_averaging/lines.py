@@ -10,9 +10,10 @@ from explainer_core import Context, ExplainerError, Findings, Result
 from explainer_core.charts import MUTED, Panel, curve_chart, plot
 from explainer_core.charts.curves import MAX_LEVELS, MAX_PANELS
 from explainer_core.data.grids import positions, typical_row
+from explainer_core.data.weighted import mean
 from explainer_core.errors import unknown
 from explainer_core.models.model import prediction_name
-from explainer_core.models.sweeps import Sweep
+from explainer_core.models.sweeps import Sweep, check_count
 from explainer_core.words import counted, number
 from explainer_methods.model_averaging import AVERAGING, ComponentLines
 
@@ -31,6 +32,7 @@ def compute(context: Context, options: ComponentLines) -> Findings:
     averages, singles, spreads = [], [], {}
     for position in schema.select(wanted):
         feature, points = schema.features[position], context.grid(position, options.grid)
+        check_count(len(wanted) * len(points) * len(members))
         X, where = Sweep.along(position, points).applied(held[None]), positions(feature, points)
         for kind in ("full", "conditional"):
             line = model.evaluate(X, options.scale, average=kind, level=options.level)
@@ -67,7 +69,7 @@ def compute(context: Context, options: ComponentLines) -> Findings:
 def _held_row(context: Context, given: Mapping[str, object]) -> np.ndarray:
     schema, rows = context.schema, context.rows
     is_category = [column.is_category for column in schema.columns]
-    row = np.where(is_category, typical_row(rows), rows.X.mean(axis=0))
+    row = np.where(is_category, typical_row(rows), mean(rows.X, rows.weights))
     for name, value in given.items():
         if name not in schema.positions:
             raise unknown("column", name, schema.positions, "in at")

@@ -46,6 +46,6 @@ class AveragedModel(Protocol):
 def as_fitted(context: Context) -> AveragedModel:
     """The averaged model, for a result that describes the fit and reads no rows."""
     context.rows_used = len(context.model.rows)
-    if context.rows is not context.model.rows:
+    if not context.has_own_rows:
         context.note("This describes the fit, so the rows given as data play no part.")
     return context.model.require(AVERAGING)

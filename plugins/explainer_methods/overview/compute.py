@@ -13,6 +13,15 @@ from explainer_core.data.frames import find_column
 from explainer_core.data.grids import positions
 from explainer_core.data.schema import Schema
 from explainer_core.data.trends import box_table, bulk, trend_table
+from explainer_core.data.weighted import (
+    Weights,
+    as_counts,
+    mean,
+    part_of,
+    quantile,
+    relative,
+    variance,
+)
 from explainer_core.words import counted, listing
 from explainer_methods.overview import Overview
 
@@ -39,15 +48,19 @@ def compute(context: Context, options: Overview) -> Findings:
     chosen = context.sample(len(source), options.max_rows)
     if len(chosen) < len(source):
         context.note("The summary table still counts every row.")
+    weights = None
     if context.rows.weights is not None:
-        context.note("Every row counts alike here, whatever its weight.")
+        weights = pd.to_numeric(source[schema.weights], errors="coerce").fillna(0).to_numpy(float)
+        context.note(
+            f"Means, quartiles and trends are weighted by {schema.weights}; associations are not."
+        )
     context.rows_used = len(source)
 
     summaries, columns = [], {}
     for name in dict.fromkeys([target, *names] if target else names):
         feature = _feature(schema, source[name])
         values = feature.encode(source[name])
-        summaries.append(_summary(feature, values))
+        summaries.append(_summary(feature, values, weights))
         columns[name] = Column(feature, values[chosen])
     table = pd.DataFrame(summaries)
     last = [name for name in ("share_missing", "note") if name in table]
@@ -61,7 +74,9 @@ def compute(context: Context, options: Overview) -> Findings:
         if options.features is None:
             ranked = list(dict.fromkeys([*with_target["feature_2"], *ranked]))
         drawn = [columns[name] for name in ranked[: options.top]]
-        if against := _against_target(schema, columns[target], drawn, chosen):
+        if against := _against_target(
+            schema, columns[target], drawn, chosen, part_of(weights, chosen)
+        ):
             tables |= against
             details |= {"order": ranked[: options.top], "axis": _axis(schema)}
             if trimmed := [column.feature.name for column in drawn if _has_outliers(column)]:
@@ -90,8 +105,8 @@ def _feature(schema: Schema, values: pd.Series) -> Feature:
     return known[values.name].including(values) if values.name in known else Feature.of(values)
 
 
-def _summary(feature: Feature, values: np.ndarray) -> dict[str, Any]:
-    seen = values[~np.isnan(values)]
+def _summary(feature: Feature, values: np.ndarray, weights: Weights) -> dict[str, Any]:
+    seen, weights = values[~np.isnan(values)], part_of(weights, ~np.isnan(values))
     row = {
         "feature": feature.name,
         "count": len(seen),
@@ -100,13 +115,15 @@ def _summary(feature: Feature, values: np.ndarray) -> dict[str, Any]:
     if not len(seen):
         return row
     if feature.is_category:
-        sizes = np.bincount(seen.astype(np.intp))
+        sizes = np.bincount(seen.astype(np.intp), relative(weights, len(seen)))
         levels, top = counted(int(np.count_nonzero(sizes)), "level"), feature.labels[sizes.argmax()]
         return row | {"note": f"{levels}, {sizes.max() / len(seen):.0%} {top}"}
-    quartiles = np.quantile(seen, [0, 0.25, 0.5, 0.75, 1])
+    quartiles = np.array([seen.min(), *quantile(seen, [0.25, 0.5, 0.75], weights), seen.max()])
     if feature.kind == "date":
         return row | {"note": " to ".join(map(feature.describe, quartiles[[0, -1]]))}
-    spread = {"mean": seen.mean(), "sd": seen.std(ddof=1) if len(seen) > 1 else np.nan}
+    count = len(seen) if weights is None else as_counts(weights).sum()
+    sd = np.sqrt(variance(seen, weights) * count / (count - 1)) if len(seen) > 1 else np.nan
+    spread = {"mean": mean(seen, weights), "sd": sd}
     return row | spread | dict(zip(("min", "q1", "median", "q3", "max"), quartiles, strict=True))
 
 
@@ -142,7 +159,7 @@ def _axis(schema: Schema) -> str:
 
 
 def _against_target(
-    schema: Schema, target: Column, columns: list[Column], rows: np.ndarray
+    schema: Schema, target: Column, columns: list[Column], rows: np.ndarray, weights: Weights
 ) -> dict[str, pd.DataFrame]:
     """Trends of the target, or of each class's share, and for a numeric one boxes and rows."""
     known = np.flatnonzero(~np.isnan(target.values))
@@ -153,9 +170,13 @@ def _against_target(
     parts: dict[str, list[pd.DataFrame]] = {"trend": [], "boxes": [], "rows": []}
     for column in columns if len(known) else []:
         feature, values = column.feature, column.values[known]
-        parts["trend"].append(trend_table(schema, feature, values, outcome))
+        parts["trend"].append(
+            trend_table(schema, feature, values, outcome, part_of(weights, known))
+        )
         if schema.task == "regression" and feature.is_category:
-            parts["boxes"].append(box_table(schema, feature, values, outcome))
+            parts["boxes"].append(
+                box_table(schema, feature, values, outcome, part_of(weights, known))
+            )
         elif schema.task == "regression":
             single = positions(feature, values[drawn])
             parts["rows"].append(single.assign(row=rows[known[drawn]], estimate=outcome[drawn, 0]))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from explainer_core.plugin import GridSpec, Method, Names, Scale, Section, hookimpl, option
+from explainer_core.plugin.options import GRID_HELP
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 @attrs.frozen(kw_only=True)
 class PartialDependence:
     features: Names | None = option(None, "The features to vary. By default all.")
-    grid: GridSpec = option(25, "How many quantiles to evaluate, or the values by feature.")
+    grid: GridSpec | None = option(None, GRID_HELP)
     scale: Scale = option("response", "The scale of the predictions.")
     ice: int | bool = option(
         False,

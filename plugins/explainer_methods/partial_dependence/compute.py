@@ -1,6 +1,8 @@
 """From a model to its partial dependence curves or surface."""
 
+import math
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +10,17 @@ import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings, Rows
 from explainer_core.data.grids import positions, typical_row
+from explainer_core.data.weighted import Weights
+from explainer_core.errors import NotApplicable
 from explainer_core.models.curves import band_details, curve_means, curve_table
 from explainer_core.models.model import prediction_name
-from explainer_core.models.sweeps import Sweep, mean_predictions, row_predictions
+from explainer_core.models.sweeps import Sweep, check_count, mean_predictions, row_predictions
+from explainer_core.results.explanation import Retelling
 from explainer_methods.partial_dependence import PartialDependence
 from explainer_methods.partial_dependence.sentences import describe_curves, describe_surface
 
 ICE_ROWS = 50
+MAX_SURFACE = 1_000_000
 
 
 def compute(context: Context, options: PartialDependence) -> Findings:
@@ -25,6 +31,8 @@ def compute(context: Context, options: PartialDependence) -> Findings:
     grids = {feature: context.grid(feature, options.grid) for feature in schema.select(wanted)}
     if options.surface and (len(grids) != 2 or options.ice or options.centered):
         raise ExplainerError("A surface needs exactly two features, and neither ice nor centered.")
+    if options.surface:
+        check_count(math.prod(map(len, grids.values())), MAX_SURFACE)
     if options.typical and options.out_of_bag:
         raise ExplainerError(
             "A typical row is not out of any bag. Set only one of the two options."
@@ -41,33 +49,44 @@ def compute(context: Context, options: PartialDependence) -> Findings:
         context.note(f"Each of {len(chosen):,} rows is predicted by the trees that did not see it.")
     rows = context.rows if len(chosen) == len(context.rows) else context.rows.take(chosen)
 
+    # First, as it is the likelier to be refused for its size.
+    tables = {"ice": _ice(context, rows, grids, options, mask)} if options.ice else {}
     shared = (model, grids, options, mask)
     if options.typical:
         context.note("The other features are held at their medians and commonest levels.")
-        means = _means(shared, typical_row(rows)[None])
+        means = _means(shared, typical_row(rows)[None], None)
     else:
         parts = list(context.each_partition(_totals, shared, rows))
-        means = np.sum([totals for totals, _ in parts], axis=0) / sum(count for _, count in parts)
+        if not (weight := sum(own for _, own in parts)) > 0:
+            raise NotApplicable("No row has a weight above zero. Give others as data=.")
+        means = np.sum([totals for totals, _ in parts], axis=0) / weight
 
     axis = prediction_name(model, options.scale)
     details = {"axis": axis, "scale": options.scale}
     if options.surface:
         table = schema.by_class(_surface_positions(context, grids), estimate=means)
-        return Findings(table, describe_surface(table, axis), details=details)
+        return Findings(
+            table,
+            describe_surface(table, axis),
+            details=details,
+            retell=Retelling(partial(describe_surface, axis=axis)),
+        )
 
     if options.centered:
         details["axis"] = f"change in {axis}"
-    table = curve_table(model, grids, means, options.scale, options.level)
+    table = curve_table(model, grids, means, rows, options.scale, options.level)
     if options.typical:
-        table = table.drop(columns="share")
+        table = table.drop(columns=["share", "n_rows"], errors="ignore")
     sentences = describe_curves(table, axis)
+    retell = Retelling(partial(describe_curves, axis=details["axis"]))
     if options.centered:
         # The band is for the curve's height, not for its change from the first point.
         table = _centred(table.drop(columns=["lower", "upper"], errors="ignore"))
     else:
         details |= band_details(model, options.level)
-    tables = {"ice": _ice(context, rows, grids, options, mask)} if options.ice else {}
-    return Findings(table, sentences, tables=tables, details=details, row_level=tuple(tables))
+    return Findings(
+        table, sentences, tables=tables, details=details, row_level=tuple(tables), retell=retell
+    )
 
 
 def _pair(grids: Mapping[int, np.ndarray]) -> Sweep:
@@ -75,15 +94,16 @@ def _pair(grids: Mapping[int, np.ndarray]) -> Sweep:
     return Sweep(tuple(grids), np.column_stack([axis.ravel() for axis in mesh]))
 
 
-def _means(shared: Any, X: np.ndarray) -> np.ndarray:
+def _means(shared: Any, X: np.ndarray, weights: Weights) -> np.ndarray:
     model, grids, options, mask = shared
     if options.surface:
-        return mean_predictions(model, X, [_pair(grids)], options.scale, mask)[0]
-    return curve_means(model, X, grids, options.scale, mask)
+        return mean_predictions(model, X, [_pair(grids)], options.scale, mask, weights)[0]
+    return curve_means(model, X, weights, grids, options.scale, mask)
 
 
-def _totals(shared: Any, rows: Rows, _number: int) -> tuple[np.ndarray, int]:
-    return _means(shared, rows.X) * len(rows), len(rows)
+def _totals(shared: Any, rows: Rows, _number: int) -> tuple[np.ndarray, float]:
+    weight = rows.case_weights.sum()
+    return _means(shared, rows.X, rows.weights) * weight, weight
 
 
 def _surface_positions(context: Context, grids: Mapping[int, np.ndarray]) -> pd.DataFrame:

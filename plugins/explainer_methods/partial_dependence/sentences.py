@@ -3,9 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from explainer_core.words import number
+from explainer_core.data.grids import point_name
+from explainer_core.models.model import class_axis
+from explainer_core.words import listing, numbers_apart
 
 _DESCRIBED = 3
+_RARE = 0.01
 
 
 def describe_curves(table: pd.DataFrame, axis: str) -> list[str]:
@@ -20,10 +23,17 @@ def describe_curves(table: pd.DataFrame, axis: str) -> list[str]:
 
 def describe_surface(table: pd.DataFrame, axis: str) -> str:
     low, high = (table.iloc[at] for at in (table["estimate"].argmin(), table["estimate"].argmax()))
+    least, most = numbers_apart(low["estimate"], high["estimate"])
+    if _is_flat(table):
+        return f"The {axis} is {most} for every {low['feature']} and {low['feature_2']}."
     return (
-        f"The {axis} runs from {number(low['estimate'])} at {_place(low)} and {_place(low, '_2')} "
-        f"to {number(high['estimate'])} at {_place(high)} and {_place(high, '_2')}."
+        f"The {axis} runs from {least} at {_place(low, table)} and {_place(low, table, '_2')} "
+        f"to {most} at {_place(high, table)} and {_place(high, table, '_2')}."
     )
+
+
+def _is_flat(curve: pd.DataFrame) -> bool:
+    return bool(np.ptp(curve["estimate"]) <= 1e-12 * curve["estimate"].abs().max())
 
 
 def _movement(curve: pd.DataFrame) -> float:
@@ -32,40 +42,50 @@ def _movement(curve: pd.DataFrame) -> float:
     return float(np.average((curve["estimate"] - centre) ** 2, weights=weights))
 
 
-def _point(row: pd.Series, end: str = "") -> str:
-    if pd.notna(row[f"level{end}"]):
-        return str(row[f"level{end}"])
-    if pd.notna(date := row.get(f"date{end}")):
-        return str(date.date())
-    value = row[f"value{end}"]
-    return f"{value:.0f}" if value.is_integer() and abs(value) < 1e4 else number(value, 4)
-
-
-def _place(row: pd.Series, end: str = "") -> str:
-    return f"{row[f'feature{end}']} = {_point(row, end)}"
+def _place(row: pd.Series, curve: pd.DataFrame, end: str = "") -> str:
+    return f"{row[f'feature{end}']} = {point_name(row, curve, end)}"
 
 
 def _describe(curve: pd.DataFrame, axis: str) -> str:
     feature = curve["feature"].iloc[0]
     if "class" in curve:
-        axis = axis.replace("each ", "").removesuffix(" class") + f" = {curve['class'].iloc[0]}"
-    if is_numeric := curve["value"].count() > 1:
-        curve = curve[curve["value"].notna()].sort_values("value")
-        # The ends of a long grid are the column's extremes, where few rows are.
-        curve = curve.iloc[1:-1] if len(curve) >= 12 else curve
-    elif "share" in curve and (curve["share"] >= 0.01).sum() > 1:
-        curve = curve[curve["share"] >= 0.01]
-    estimate = curve["estimate"].to_numpy()
-    if np.ptp(estimate) <= 1e-12 * abs(estimate).max():
+        axis = class_axis(axis, curve["class"].iloc[0])
+    if _is_flat(curve):
         return f"The {axis} does not change with {feature}."
-    if is_numeric and abs(change := estimate[-1] - estimate[0]) >= 0.75 * np.ptp(estimate):
-        return (
-            f"As {feature} goes from {_point(curve.iloc[0])} to {_point(curve.iloc[-1])}, "
-            f"the {axis} {'rises' if change > 0 else 'falls'} from {number(estimate[0])} to "
-            f"{number(estimate[-1])} on average."
-        )
-    low, high = curve.iloc[estimate.argmin()], curve.iloc[estimate.argmax()]
+    if curve["value"].count() > 1:
+        return _trend(curve[curve["value"].notna()], axis) or f"The {axis} is {_ends(curve)}."
+    common = curve[curve["share"] >= _RARE] if "share" in curve else curve
+    if len(common) < 2 or _is_flat(common) or _ends(common) == _ends(curve):
+        return f"The {axis} is {_ends(curve)}."
+    rare = curve["estimate"].drop(common.index)
+    reach = listing(dict.fromkeys(numbers_apart(rare.min(), rare.max())), last="to")
     return (
-        f"The {axis} is highest at {_place(high)} ({number(high['estimate'])}) and lowest at "
-        f"{_point(low)} ({number(low['estimate'])})."
+        f"Among common levels, the {axis} is {_ends(common)}; rare ones, with under {_RARE:.0%} of "
+        f"the rows each, have {reach}."
+    )
+
+
+def _trend(curve: pd.DataFrame, axis: str) -> str | None:
+    """A rise or a fall, if that is most of what the curve does."""
+    curve = curve.sort_values("value")
+    # The ends of a long grid are the column's extremes, which are quoted only if they matter.
+    for stretch in [curve.iloc[1:-1], curve] if len(curve) >= 12 else [curve]:
+        first, last = stretch.iloc[0], stretch.iloc[-1]
+        change = last["estimate"] - first["estimate"]
+        if not _is_flat(stretch) and abs(change) >= 0.75 * np.ptp(curve["estimate"]):
+            before, after = numbers_apart(first["estimate"], last["estimate"])
+            return (
+                f"As {first['feature']} goes from {point_name(first, curve)} to "
+                f"{point_name(last, curve)}, the {axis} {'rises' if change > 0 else 'falls'} from "
+                f"{before} to {after} on average."
+            )
+    return None
+
+
+def _ends(curve: pd.DataFrame) -> str:
+    low, high = (curve.iloc[at] for at in (curve["estimate"].argmin(), curve["estimate"].argmax()))
+    least, most = numbers_apart(low["estimate"], high["estimate"])
+    return (
+        f"highest at {_place(high, curve)} ({most}) and lowest at "
+        f"{point_name(low, curve)} ({least})"
     )

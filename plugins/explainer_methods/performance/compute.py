@@ -7,8 +7,9 @@ import pandas as pd
 from scipy import special
 
 from explainer_core import Context, Findings, NotApplicable
-from explainer_core.models.scoring import Scoring
-from explainer_core.words import counted, listing, number
+from explainer_core.models.model import decision_of
+from explainer_core.models.scoring import Scoring, check_scorable
+from explainer_core.words import counted, listing, numbers_apart
 from explainer_methods.performance import Performance
 from explainer_methods.performance.tally import (
     ScoreCounts,
@@ -26,6 +27,7 @@ _ROC_POINTS = 80
 def compute(context: Context, options: Performance) -> Findings:
     model, target = context.model, context.schema.target.name
     if context.is_partitioned:
+        check_scorable(model)
         scoring = Scoring(context.rows, context.study.source)
     else:
         scoring = context.scoring(options.max_rows, options.out_of_bag)
@@ -40,7 +42,7 @@ def compute(context: Context, options: Performance) -> Findings:
     if scoring.rows.weights is not None:
         context.note(f"Rows are weighted by {context.schema.weights}.")
     mean = origin + tally["from_origin"] / tally["weight"]
-    shared = (model, scoring.source, scoring.out_of_bag, mean)
+    shared = (model, scoring, mean)
     tally |= added(context.each_partition(tally_errors, shared, scoring.rows))
     context.rows_used = tally["rows"]
 
@@ -68,6 +70,7 @@ def _regression(context: Context, tally: Tally, source: str) -> Described:
     target, count = context.schema.target.name, tally["rows"]
     mse = tally["squared"] / tally["weight"]
     rmse = np.sqrt(mse)
+    ours, guessed = numbers_apart(*rmse)
     unexplained = mse / mse[1] if mse[1] > 0 else np.full(2, np.nan)
     metrics = {
         "mse": mse,
@@ -85,7 +88,7 @@ def _regression(context: Context, tally: Tally, source: str) -> Described:
         verdict = f"predicts {target} no better than its mean does"
     sentence = (
         f"The {context.model.label} model {verdict} ({source}), with a root mean squared error of "
-        f"{number(rmse[0])} against {number(rmse[1])} for always guessing the mean."
+        f"{ours} against {guessed} for always guessing the mean."
     )
     return metrics, [sentence], {}
 
@@ -117,6 +120,11 @@ def _classes(context: Context, tally: Tally, source: str) -> Described:
         "log_loss": (tally["log_loss"] / tally["weight"], special.entr(shares).sum()),
         "brier": (tally["brier"] / tally["weight"], (1 - shares @ shares) / (1 + is_binary)),
     }
+    if is_binary and abs(lead := decision_of(context.model).lead[0]) > 1e-3:
+        context.note(
+            f"A row counts as {names[1]} from a chance of about {0.5 - lead:.2g}, as it "
+            "does for the estimator."
+        )
     if not present.all():
         context.note(f"No row scored is {listing(names[~present], last='or')}.")
     if tally["ruled_out"]:

@@ -7,8 +7,6 @@ import attrs
 import numpy as np
 
 from explainer_core import ExplainerError, Rows
-from explainer_core.models.model import predicted_class
-from explainer_core.models.scoring import Scoring
 
 #: The least chance that the log loss counts, as in scikit-learn.
 LEAST_CHANCE = np.finfo(float).eps
@@ -65,29 +63,33 @@ def tally_target(origin: float, rows: Rows, _number: int) -> Tally:
 
 
 def tally_errors(shared: Any, rows: Rows, _number: int) -> Tally:
-    model, source, out_of_bag, mean = shared
+    model, scoring, mean = shared
     if not (known := ~np.isnan(rows.target)).any():
         return {}
     rows = rows if known.all() else rows.take(known)
-    predictions = Scoring(rows, source, out_of_bag).predictions(model)
+    scoring = attrs.evolve(scoring, rows=rows)
+    predictions = scoring.predictions(model)
     if not np.isfinite(predictions).all():
         raise ExplainerError(
             f"The {model.label} model predicts a gap or an infinite value for some rows, so it "
             "cannot be scored. Give rows that it can predict as data=."
         )
     if model.task != "regression":
-        return _classes(rows.target.astype(np.intp), predictions, rows.case_weights)
+        given = scoring.classes(model, predictions)
+        return _classes(rows.target.astype(np.intp), given, predictions, rows.case_weights)
     # The model's misses, and those of always guessing the mean.
     misses = np.stack([predictions[:, 0] - rows.target, mean - rows.target])
     return {"squared": misses**2 @ rows.case_weights, "absolute": abs(misses) @ rows.case_weights}
 
 
-def _classes(y: np.ndarray, predictions: np.ndarray, weights: np.ndarray) -> Tally:
+def _classes(
+    y: np.ndarray, given: np.ndarray, predictions: np.ndarray, weights: np.ndarray
+) -> Tally:
     is_binary = predictions.shape[1] == 1
     chances = np.hstack([1 - predictions, predictions]) if is_binary else predictions
     count, of_truth = chances.shape[1], chances[np.arange(len(y)), y]
     squared = (1 - of_truth) ** 2 if is_binary else (chances**2).sum(axis=1) - 2 * of_truth + 1
-    cells = y * count + predicted_class(predictions)
+    cells = y * count + given
     tally: Tally = {
         "confusion": np.bincount(cells, weights, count**2).reshape(count, count),
         "sizes": np.bincount(y, minlength=count),

@@ -54,7 +54,8 @@ def _density(table: pd.DataFrame, row: Any, symbols: dict[str, str], remark: str
 def pairs(result: Result) -> list[Panel]:
     draws = result.tables["draws"].pivot(index="draw", columns="term", values="value")
     symbols, panels = result.details["symbols"], []
-    for row in result.table.head(result.details["top"]).itertuples():
+    drawn = result.table[result.table[["term", "term_2"]].isin(list(draws)).all(axis=1)]
+    for row in drawn.head(result.details["top"]).itertuples():
         across, up = (symbols.get(term, term) for term in (row.term, row.term_2))
         shown = f"{len(draws):,} of {result.details['n_draws']:,} draws"
         chart = (

@@ -71,7 +71,7 @@ def pairs(context: Context, options: PosteriorPairs) -> Findings:
 
 def _posterior(context: Context) -> Draws:
     context.rows_used = len(context.model.rows)
-    if context.rows is not context.model.rows:
+    if not context.has_own_rows:
         context.note("The posterior belongs to the fit, so the rows given as data play no part.")
     return context.model.require(POSTERIOR)
 

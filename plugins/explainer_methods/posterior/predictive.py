@@ -35,6 +35,7 @@ def compute(context: Context, options: PredictiveCheck) -> Findings:
     histogram = pd.DataFrame({"value": (edges[:-1] + edges[1:]) / 2}).join(
         _beside(np.array([np.histogram(one, edges)[0] for one in (y, *simulated)]) / len(y), ends)
     )
+    histogram["n_rows"] = np.histogram(y, edges)[0]
     measures = _statistics(np.vstack([y, simulated]))
     statistics = _beside(measures.to_numpy(), ends)
     statistics.insert(0, "statistic", measures.columns)

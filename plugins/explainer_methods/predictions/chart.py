@@ -26,10 +26,12 @@ def chart(result: Result) -> list[Panel]:
     details, tables = result.details, result.tables
     target, remark = details["target"], f"Scored {details['source']}."
     if "confusion" in tables:
-        first, outcome = _confusion(tables["confusion"], target, remark), "observed share"
+        first, outcome = [_confusion(tables["confusion"], target, remark)], "observed share"
+
     else:
-        first, outcome = _rows(result.table, target, remark), f"mean observed {target}"
-    return [first, _calibration(tables["calibration"], details["axis"], outcome)]
+        outcome = f"mean observed {target}"
+        first = [_rows(result.table, target, remark)] if len(result.table) else []
+    return [*first, _calibration(tables["calibration"], details["axis"], outcome)]
 
 
 def _diagonal(table: pd.DataFrame, across: str, up: str) -> tuple[alt.Chart, dict[str, Any]]:

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from explainer_core import Context, Findings, NotApplicable, Rows
-from explainer_core.models.model import predicted_class, prediction_name
+from explainer_core.models.model import prediction_name
 from explainer_core.words import counted, number
 from explainer_methods.predictions import Predictions
 
@@ -31,7 +31,7 @@ def compute(context: Context, options: Predictions) -> Findings:
         sentences = [_describe_misses(table["residual"].to_numpy(), rows, scoring.source)]
     else:
         names = np.array(schema.classes)
-        observed, predicted = rows.target.astype(np.intp), predicted_class(values)
+        observed, predicted = rows.target.astype(np.intp), scoring.classes(model, values)
         truth = observed[:, None] == np.arange(len(names))[-schema.n_outputs :]
         table = table.assign(observed=names[observed], predicted=names[predicted])
         table = schema.by_class(table, estimate=values)

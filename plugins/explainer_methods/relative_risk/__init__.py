@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import attrs
 
 from explainer_core.plugin import UNCERTAINTY, GridSpec, Method, Names, Section, hookimpl, option
+from explainer_core.plugin.options import GRID_HELP
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -25,9 +26,7 @@ class RelativeRisk:
             "row_level": True,
         },
     )
-    grid: GridSpec | None = option(
-        None, "How many points to evaluate, or the values by feature. By default 25; 10 for gamrr."
-    )
+    grid: GridSpec | None = option(None, f"{GRID_HELP} For gamrr, 10 even steps.")
     marginal: bool = option(
         False, "Average predictions over all rows, in place of holding the rest at the reference."
     )

@@ -1,23 +1,25 @@
 """From a model to ratios of its predictions, with their intervals."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings, NotApplicable
-from explainer_core.data.grids import positions, shares
+from explainer_core.data.grids import positions, support
+from explainer_core.data.weighted import Weights, part_of
 from explainer_core.models.curves import band_details
 from explainer_core.models.model import Model, prediction_name
 from explainer_core.models.sweeps import Sweep, mean_predictions
 from explainer_core.models.uncertainty import mean_gradient, ratio_band
 from explainer_core.plugin import UNCERTAINTY
+from explainer_core.results.explanation import Retelling
 from explainer_core.words import listing, number
 from explainer_methods.relative_risk import RelativeRisk, gamrr
 from explainer_methods.relative_risk.reference import private_tables, reference_row
 from explainer_methods.relative_risk.sentences import describe
 
-DEFAULT_POINTS = 25
 _MOST_PRINTED = 8
 
 
@@ -31,15 +33,17 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
     reference = reference_row(context, options.reference)
     pool = gamrr.complete_rows(context) if is_gamrr else context.rows.X
     grids = {at: _grid(context, at, reference[at], pool, options) for at in schema.select(wanted)}
-    sample = pool
+    heavy = None if is_gamrr else context.rows.weights
+    sample, weights = pool, None
     if is_gamrr or options.marginal:
         context.rows_used = len(pool)
-        sample = pool[context.sample(len(pool), options.max_rows)]
+        drawn = context.sample(len(pool), options.max_rows)
+        sample, weights = pool[drawn], part_of(heavy, drawn)
     X = sample if options.marginal else reference[None]
 
     # The last point of each sweep is the reference, which gives the denominator.
     sweeps = [Sweep.along(at, np.append(grid[0], reference[at])) for at, grid in grids.items()]
-    parts, all_means = [], mean_predictions(model, X, sweeps)
+    parts, all_means = [], mean_predictions(model, X, sweeps, weights=weights)
     for (at, (points, is_reference)), sweep, means in zip(
         grids.items(), sweeps, all_means, strict=True
     ):
@@ -52,14 +56,14 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
             spread = gamrr.half_widths(model, sample, sweep, len(pool), options.level)[:-1] / base
             lower, upper = ratio - spread, ratio + spread
         else:
-            lower, upper = _band(model, X, sweep, means, options.level)
+            lower, upper = _band(model, X, weights, sweep, means, options.level)
         for column in (ratio, lower, upper):
             column[is_reference[:, None] & ~np.isnan(column)] = 1
         feature = schema.features[at]
-        share = np.repeat(shares(feature, pool[:, at], points), schema.n_outputs)
+        spread_of_rows = support(feature, pool[:, at], points, heavy, schema.n_outputs)
         table = positions(feature, points).assign(is_reference=is_reference)
         values = {"estimate": ratio, "lower": lower, "upper": upper, "prediction": means[:-1]}
-        table = schema.by_class(table, **values, share=share)
+        table = schema.by_class(table, **values, **spread_of_rows)
         parts.append(table[table["estimate"].notna()])
     table = pd.concat(parts, ignore_index=True)
     table["is_reference"] = table.pop("is_reference")
@@ -74,9 +78,11 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
         [positions(schema.columns[at], reference[[at]]) for at in shown], ignore_index=True
     )
     labels = {schema.columns[at].name: schema.columns[at].describe(reference[at]) for at in shown}
+    retell = partial(describe, reference=labels, measure=measure, options=options)
     return Findings(
         table,
-        describe(table, schema, labels, measure, options),
+        retell(table),
+        retell=Retelling(retell),
         tables={"reference": held},
         details=details,
         row_level=private_tables(context, options.reference),
@@ -89,9 +95,9 @@ def _grid(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A feature's points, and a mask of those that stand for the reference."""
     feature, spec, is_gamrr = context.schema.features[at], options.grid, options.style == "gamrr"
-    count = spec if isinstance(spec, int) else gamrr.POINTS if is_gamrr else DEFAULT_POINTS
+    count = spec if isinstance(spec, int) else gamrr.POINTS
     is_given = isinstance(spec, Mapping) and feature.name in spec
-    points = context.grid(at, count if spec is None else spec)
+    points = context.grid(at, spec)
     if is_gamrr and not (is_given or feature.is_category):
         return gamrr.grid(pool[:, at], reference, count)
     if not is_given:
@@ -117,11 +123,11 @@ def _checked_base(context: Context, base: np.ndarray) -> np.ndarray:
 
 
 def _band(
-    model: Model, X: np.ndarray, sweep: Sweep, means: np.ndarray, level: float
+    model: Model, X: np.ndarray, weights: Weights, sweep: Sweep, means: np.ndarray, level: float
 ) -> tuple[np.ndarray, np.ndarray]:
     if model.get(UNCERTAINTY) is None:
         return np.full_like(means[:-1], np.nan), np.full_like(means[:-1], np.nan)
-    gradient = mean_gradient(model, X, sweep, "response")
+    gradient = mean_gradient(model, X, sweep, "response", weights)
     lower, upper = ratio_band(
         model, means[:-1, 0], gradient[:-1], means[-1, 0], gradient[-1], level
     )

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from explainer_core.data.schema import Schema
-from explainer_core.words import number
+from explainer_core.data.grids import point_name
+from explainer_core.models.model import class_axis
+from explainer_core.words import numbers_apart
 from explainer_methods.relative_risk import RelativeRisk
 
 _DESCRIBED = 3
@@ -14,7 +15,6 @@ _DESCRIBED = 3
 
 def describe(
     table: pd.DataFrame,
-    schema: Schema,
     reference: Mapping[str, str],
     measure: str,
     options: RelativeRisk,
@@ -32,23 +32,20 @@ def describe(
     for name, curve in list(strongest.items())[:_DESCRIBED]:
         what = measure
         if "class" in curve:
-            what = f"relative risk of {schema.target.name} = {curve['class'].iloc[0]}"
-        row = _furthest(curve)
+            what = class_axis(measure, curve["class"].iloc[0])
+        has_limits = options.style == "model" and curve["lower"].notna().any()
+        row = _furthest(curve, has_limits)
         if row["distance"] < 1e-12:
             sentences.append(f"The {what} stays at 1 whatever the value of {name}.")
             continue
-        place = (
-            row["level"]
-            if pd.notna(row["level"])
-            else schema.features[schema.index(name)].describe(row["value"])
+        ratio, lower, upper = (
+            numbers_apart(row[part], 1)[0] for part in ("estimate", "lower", "upper")
         )
-        limits = ""
-        if options.style == "model" and pd.notna(row["lower"]):
-            span = f"{number(row['lower'])} to {number(row['upper'])}"
-            limits = f" ({100 * options.level:g}% interval {span})"
+        is_bounded = has_limits and pd.notna(row["lower"])
+        limits = f" ({100 * options.level:g}% interval {lower} to {upper})" if is_bounded else ""
         sentences.append(
-            f"Against {name} = {reference[name]}, the {what} is {number(row['estimate'])}{limits} "
-            f"at {name} = {place}."
+            f"Against {name} = {reference[name]}, the {what} is {ratio}{limits} "
+            f"at {name} = {point_name(row, curve)}."
         )
     if options.marginal:
         sentences.append("Each ratio is of mean predictions over the rows.")
@@ -63,8 +60,12 @@ def describe(
     return sentences
 
 
-def _furthest(curve: pd.DataFrame) -> pd.Series:
-    """The point furthest from 1, passing over rare levels and a long grid's extremes."""
+def _furthest(curve: pd.DataFrame, has_limits: bool) -> pd.Series:
+    """The point most surely far from 1, or failing that the furthest one that is not rare."""
+    if has_limits:
+        sure = np.fmax(curve["lower"], 1 / curve["upper"].where(curve["upper"] > 0))
+        if sure.max() > 1:
+            return curve.loc[sure.idxmax()]
     if curve["value"].count() >= 12:
         ends = curve["value"].isin([curve["value"].min(), curve["value"].max()])
         curve = curve[~ends] if (curve.loc[~ends, "distance"] > 0).any() else curve

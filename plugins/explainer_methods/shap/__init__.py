@@ -60,7 +60,7 @@ def explainer_methods() -> list[Method]:
             title="SHAP values",
             summary="Each prediction split into a baseline and a part for every feature.",
             reading="A SHAP value is how far one feature moves one row's prediction away from the "
-            "baseline, the average prediction. A row's values add up to its prediction. They "
+            "baseline. With the baseline, a row's values add up to its prediction. They "
             "describe the model, not what would happen if the feature were changed.",
             options=Shap,
             compute="explainer_methods.shap.compute:compute",

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 from explainer_core import ExplainerError, Model
+from explainer_core.data.weighted import Weights, mean, relative
 from explainer_core.models.model import is_link_scale
 from explainer_core.models.sweeps import CELLS_PER_BATCH, Sweep
 from explainer_core.parallel.runner import chunks, progress_of, run_tasks
@@ -54,10 +55,10 @@ class AdditiveShares:
 
     algorithm = "additive"
 
-    def __init__(self, payout: Payout, background: np.ndarray) -> None:
+    def __init__(self, payout: Payout, background: np.ndarray, weights: Weights) -> None:
         self.payout, self.reference = payout, background[:1]
-        self.centres = self._terms(background).mean(axis=0)
-        self.baseline = payout(background).mean(axis=0)
+        self.centres = mean(self._terms(background), weights)
+        self.baseline = mean(payout(background), weights)
         self.affordable_rows = additive_rows(background.shape[1])
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
@@ -83,10 +84,12 @@ class SampledShares:
 
     algorithm = "kernel"
 
-    def __init__(self, payout: Payout, background: np.ndarray, coalitions: int, seed: int) -> None:
-        self.payout, self.background = payout, background
+    def __init__(
+        self, payout: Payout, background: np.ndarray, weights: Weights, coalitions: int, seed: int
+    ) -> None:
+        self.payout, self.background, self.weights = payout, background, weights
         self.coalitions, self.seed = coalitions, seed
-        self.baseline = payout(background).mean(axis=0)
+        self.baseline = mean(payout(background), weights)
         # Narrow tables cost more than their cells suggest, as each prediction has its overhead.
         cells = coalitions * len(background) * max(background.shape[1], 20)
         self.affordable_rows = min(max(25_600_000 // cells, 10), 200)
@@ -110,6 +113,12 @@ class SampledShares:
         def predict(ranked: np.ndarray) -> np.ndarray:
             return (self.payout(lookup[ranked.astype(np.intp) + starts]) - self.baseline) / unit
 
+        if self.weights is not None:
+            # Only the form that its own summaries of a table take carries weights.
+            from shap.utils._legacy import DenseData
+
+            names = list(map(str, range(X.shape[1])))
+            known = DenseData(known, names, None, relative(self.weights, len(known)))
         explainer = shap.KernelExplainer(predict, known)
         shares = np.empty((*X.shape, len(self.baseline)))
         with progress_of("Explaining rows", len(X)) as advance:

@@ -21,10 +21,11 @@ from explainer_core.charts import (
 )
 from explainer_core.charts.curves import HEIGHT, MAX_LEVELS, MAX_PANELS
 from explainer_core.charts.scatter import packed
+from explainer_core.charts.style import position_axis
 from explainer_core.data.feature import MISSING
 from explainer_core.data.trends import bulk
+from explainer_core.models.model import class_axis
 from explainer_core.words import counted
-from explainer_methods.shap.sentences import class_axis
 from explainer_methods.shap.waterfall import waterfalls
 
 _SWARM_FEATURES = 10
@@ -38,11 +39,11 @@ _GAP_COLOUR = PALETTE[2]
 
 def chart(result: Result) -> list[Panel]:
     table, importance, axis = result.table, result.tables["importance"], result.details["axis"]
-    if table["row"].min() == table["row"].max():
+    if len(table) and table["row"].min() == table["row"].max():
         return waterfalls(table, axis)
     names = list(importance["feature"].unique())
     wanted = result.details.get("dependence", names[:3])[:MAX_PANELS]
-    table = table[table["feature"].isin([*names[:_SWARM_FEATURES], *wanted])]
+
     bars = ranking(
         importance,
         title="Mean importance",
@@ -51,9 +52,13 @@ def chart(result: Result) -> list[Panel]:
         remark=f"In units of the {axis}.",
         top=_SWARM_FEATURES,
     )
+    overall = Panel(bars, f"Mean absolute SHAP values, largest for {names[0]}.", wide=True)
+    if table.empty:
+        return [overall]
+    table = table[table["feature"].isin([*names[:_SWARM_FEATURES], *wanted])]
     by_feature = dict(list(table.groupby("feature", sort=False)))
     return [
-        Panel(bars, f"Mean absolute SHAP values, largest for {names[0]}.", wide=True),
+        overall,
         *_beeswarms(table, importance, axis),
         *(_dependence(by_feature[name], name) for name in wanted),
     ]
@@ -210,7 +215,12 @@ def _scatter(dots: pd.DataFrame, name: str, colour: Any) -> list[alt.Chart]:
     dots = dots.assign(estimate=_rounded(dots["estimate"]))
     is_date, is_gap = "date" in dots and dots["date"].notna().any(), dots["value"].isna()
     scale = alt.Scale(type="utc") if is_date else alt.Scale(zero=False, nice=False, padding=6)
-    x = alt.X("x:T" if is_date else "x:Q", scale=scale, title=clean(name))
+    x = alt.X(
+        "x:T" if is_date else "x:Q",
+        scale=scale,
+        title=clean(name),
+        axis=position_axis(dots["value"], is_date),
+    )
     y = alt.Y("y:Q", title="SHAP value")
     fields = {"y": "estimate"} | ({"c": "shade"} if "class" in dots else {})
     points = packed(dots[~is_gap], x="date" if is_date else "value", **fields)

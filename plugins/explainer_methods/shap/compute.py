@@ -8,11 +8,13 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings, Model, NotApplicable, Rows
+from explainer_core.data.association import spread_evenly
+from explainer_core.data.weighted import Weights, drawn_by_weight, mean, variance
 from explainer_core.models.gaps import predictable
 from explainer_core.models.model import prediction_name
 from explainer_core.parallel.runner import chunks
 from explainer_core.plugin import ADDITIVE, TREES
-from explainer_core.words import counted, number
+from explainer_core.words import counted, number, numbers_apart
 from explainer_methods.shap import Shap
 from explainer_methods.shap.background import (
     MAX_STACKED_CELLS,
@@ -33,6 +35,7 @@ DEFAULT_TABLE_ROWS = 2_000_000
 MAX_TABLE_ROWS = 50_000_000
 #: Boosting libraries add their leaves up in float32.
 _TOLERANCE = 5e-5
+_BASELINE_ROWS = 1_000
 
 
 def plan(context: Context) -> dict[str, Any] | None:
@@ -71,11 +74,15 @@ def compute(context: Context, options: Shap) -> Findings:
     context.rows_used = len(chosen)
     parts = _checked_parts(payout, shares, chosen.X)
 
-    sizes = abs(parts.shares).mean(axis=0)
+    sizes = mean(abs(parts.shares), chosen.weights)
+    if isinstance(shares, TreeShares):
+        is_own = given is None and context.has_own_rows
+        _note_baseline(context, payout, shares.baseline, (chosen, parts) if is_own else None)
     if context.is_partitioned and options.rows is None and not isinstance(shares, SampledShares):
         sums = list(context.each_partition(_summed_sizes, (payout, shares), chosen))
-        total = sum(count for _, count in sums)
-        sizes = np.sum([summed for summed, _ in sums], axis=0) / total
+        total = context.rows_used
+        sizes = np.sum([summed for summed, _ in sums], axis=0) / sum(weight for _, weight in sums)
+
         context.note(
             f"The importance covers all {total:,} rows. The single values are for {len(chosen):,} "
             "of them, drawn at random across the partitions."
@@ -111,8 +118,8 @@ def _choose(context: Context, payout: Payout, options: Shap) -> Shares:
             context.note("Trees are explained exactly, with no background rows or coalitions.")
         return TreeShares(trees, n_columns)
     if payout.is_linear and _is_additive(model):
-        background = _background(context, model, options.background or additive_rows(n_columns))
-        return AdditiveShares(payout, background)
+        background = _background(context, options.background or additive_rows(n_columns))
+        return AdditiveShares(payout, *background)
 
     subsets = max(2 ** min(n_columns, 40) - 2, 2)
     coalitions = min(options.coalitions or max(512, 8 * n_columns), subsets)
@@ -125,20 +132,45 @@ def _choose(context: Context, payout: Payout, options: Shap) -> Shares:
             f"features leave memory for {counted(room, 'background row')}. Lower background or "
             "coalitions, or explain a tree model on the link scale."
         )
-    background = _background(context, model, options.background or min(50, room))
+    background = _background(context, options.background or min(50, room))
     how = "exactly" if coalitions == subsets else f"from {coalitions:,} coalitions for each row"
     context.note(f"The shap package computed the values {how}.")
-    return SampledShares(payout, background, coalitions, int(context.rng("shap").integers(2**32)))
+    return SampledShares(payout, *background, coalitions, int(context.rng("shap").integers(2**32)))
 
 
-def _background(context: Context, model: Model, count: int) -> np.ndarray:
+def _background(context: Context, count: int) -> tuple[np.ndarray, Weights]:
     """Always the model's own rows, so that a row's values do not depend on its company."""
-    X = model.rows.X
-    if count >= len(X):
-        context.note(f"The background is all {len(X):,} of the model's rows.")
-        return X
-    context.note(f"The background is {count:,} rows drawn at random from the model's {len(X):,}.")
-    return X[np.sort(context.rng("background").choice(len(X), count, replace=False))]
+    rows, rng = context.own_rows, context.rng("background")
+    if count >= len(rows):
+        context.note(f"The background is all {len(rows):,} of the model's rows.")
+        return rows.X, rows.weights
+    context.note(
+        f"The background is {count:,} rows drawn at random from the model's {len(rows):,}."
+    )
+    if rows.weights is None:
+        return rows.X[np.sort(rng.choice(len(rows), count, replace=False))], None
+    order = rng.permutation(len(rows))
+    return rows.X[order[drawn_by_weight(rows.weights[order], count, rng)]], None
+
+
+def _note_baseline(
+    context: Context, payout: Payout, baseline: np.ndarray, known: tuple[Rows, Parts] | None
+) -> None:
+    """Trees start from the mean of their leaves, which need not be the average prediction."""
+    if known is None or len(known[0]) < min(len(context.rows), _BASELINE_ROWS):
+        rows = context.own_rows.take(spread_evenly(len(context.own_rows), _BASELINE_ROWS))
+        predictions = payout(rows.X)
+    else:
+        rows, predictions = known[0], known[1].prediction - known[1].offset
+    average = mean(predictions, rows.weights)
+    gaps = abs(average - baseline) - 0.1 * np.sqrt(variance(predictions, rows.weights))
+    if gaps[at := gaps.argmax()] > 1e-9 * abs(baseline[at]):
+        start, usual = numbers_apart(baseline[at], average[at])
+        of_class = f" for {context.schema.classes[at]}" if len(baseline) > 1 else ""
+        context.note(
+            f"The baseline{of_class}, {start}, is the mean of the trees' leaves under the weights "
+            f"that their fit gave the rows. The average prediction is about {usual}."
+        )
 
 
 def _given_rows(context: Context, wanted: Any) -> tuple[Model, Rows] | None:
@@ -208,9 +240,10 @@ def _checked_parts(payout: Payout, shares: Shares, X: np.ndarray) -> Parts:
     return Parts(of_features, shares.baseline, offset, prediction)
 
 
-def _summed_sizes(shared: Any, rows: Rows, _number: int) -> tuple[np.ndarray, int]:
+def _summed_sizes(shared: Any, rows: Rows, _number: int) -> tuple[np.ndarray, float]:
     (payout, shares), schema = shared, rows.schema
     total = np.zeros((len(schema.features), schema.n_outputs))
     for part in chunks(len(rows), DEFAULT_TABLE_ROWS // total.size):
-        total += abs(_checked_parts(payout, shares, rows.X[part]).shares).sum(axis=0)
-    return total, len(rows)
+        sizes = abs(_checked_parts(payout, shares, rows.X[part]).shares)
+        total += np.einsum("r,rfk->fk", rows.case_weights[part], sizes)
+    return total, rows.case_weights.sum()

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from explainer_core.words import listing, number
+from explainer_core.models.model import class_axis
+from explainer_core.words import listing, number, numbers_apart
 from explainer_methods.shap.tables import Parts
 
 _NAMED = 3
@@ -29,9 +30,9 @@ def describe_row(table: pd.DataFrame, axis: str) -> list[str]:
         table, axis = table[table["class"] == likeliest], class_axis(axis, likeliest)
     first = table.iloc[0]
     offset = f" and an offset of {number(first['offset'])}" if "offset" in table else ""
+    prediction, baseline = numbers_apart(first["prediction"], first["baseline"])
     sentences = [
-        f"For this row the {axis} is {number(first['prediction'])}, against a baseline of "
-        f"{number(first['baseline'])}{offset}."
+        f"For this row the {axis} is {prediction}, against a baseline of {baseline}{offset}."
     ]
     largest = table.loc[table["estimate"].abs().nlargest(_NAMED).index]
     moves = [
@@ -40,8 +41,3 @@ def describe_row(table: pd.DataFrame, axis: str) -> list[str]:
         if share
     ]
     return [*sentences, f"{listing(moves)}."] if moves else sentences
-
-
-def class_axis(axis: str, label: str) -> str:
-    """From "chance of each Species class" to "chance of Species = setosa"."""
-    return f"{axis.replace('each ', '', 1).removesuffix(' class')} = {label}"

@@ -5,8 +5,9 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.charts import ACCENT, MUTED, PRIMARY, Panel, clean, heading, plot, tooltips
+from explainer_core.data.grids import point_name
+from explainer_core.models.model import class_axis
 from explainer_core.words import counted, number
-from explainer_methods.shap.sentences import class_axis
 
 _STEPS = 12
 _MAX_CLASSES = 3
@@ -28,22 +29,14 @@ def waterfalls(table: pd.DataFrame, axis: str) -> list[Panel]:
     ]
 
 
-def _label(cell: pd.Series) -> str:
-    if pd.notna(cell["level"]):
-        value = cell["level"]
-    elif pd.notna(date := cell.get("date")):
-        value = date.date()
-    else:
-        is_short = cell["value"].is_integer() and abs(cell["value"]) < 1e4
-        value = f"{cell['value']:.0f}" if is_short else number(cell["value"], 4)
-    return f"{cell['feature']} = {value}"
-
-
 def _waterfall(table: pd.DataFrame, title: str, axis: str, remark: str = "") -> Panel:
     table = table.iloc[np.argsort(-table["estimate"].abs().to_numpy(), kind="stable")]
     first, count = table.iloc[0], len(table) if len(table) <= _STEPS else _STEPS - 1
     steps = {"offset": first["offset"]} if "offset" in table else {}
-    steps |= {_label(cell): cell["estimate"] for _, cell in table.iloc[:count].iterrows()}
+    steps |= {
+        f"{cell['feature']} = {point_name(cell)}": cell["estimate"]
+        for _, cell in table.iloc[:count].iterrows()
+    }
     if count < len(table):
         steps[counted(len(table) - count, "other feature")] = table["estimate"].iloc[count:].sum()
 

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import special
 
 from explainer_core import Context, Findings
-from explainer_core.data.grids import positions, shares
+from explainer_core.data.grids import positions, support
 from explainer_core.data.trends import bulk
 from explainer_core.models.model import prediction_name
 from explainer_core.models.sweeps import Sweep
@@ -51,7 +51,7 @@ def compute(context: Context, options: SmoothTerms) -> Findings:
         if options.residuals and context.rows.y is not None:
             tables["residuals"] = _residuals(context, smooths, options.max_rows)
     context.rows_used = len(model.rows)
-    if context.rows is not model.rows:
+    if not context.has_own_rows:
         context.note("The tests belong to the fit. The rows given as data supply the residuals.")
     outcome = prediction_name(model, "link")
     details = {"axis": f"effect on {outcome}", **figures}
@@ -74,7 +74,7 @@ def _points(context: Context, position: int, grid: GridSpec) -> np.ndarray:
         if context.schema.features[position].name in grid:
             return given
         return _points(context, position, SmoothTerms().grid)
-    return np.linspace(*bulk(context.shared_column(position)), grid)
+    return np.linspace(*bulk(context.shared_column(position)[0]), grid)
 
 
 def _note_far_ends(context: Context, curves: pd.DataFrame, grid: GridSpec) -> None:
@@ -98,7 +98,7 @@ def _curve(context: Context, smooths: Smooths, position: int, options: SmoothTer
         se=se,
         lower=estimate - half,
         upper=estimate + half,
-        share=shares(feature, X[:, position], points),
+        **support(feature, X[:, position], points, context.rows.weights),
     )
 
 

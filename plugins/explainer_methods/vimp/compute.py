@@ -60,16 +60,18 @@ def compute(context: Context, options: Vimp) -> Findings:
 
 
 def _describe(table: pd.DataFrame, details: dict[str, Any], options: Vimp) -> list[str]:
-    first, error = table.iloc[0], details["error"]
+    error = details["error"]
     clear = table["feature"][table["lower"] > 0].tolist()
     if not clear:
         return [
             f"No feature clearly raises the {error} when it is disturbed.",
             f"{details['scored']}.",
         ]
-    others = [name for name in clear if name != first["feature"]][:2]
+    first, others = table[table["lower"] > 0].iloc[0], clear[1:3]
     lead = f"The model relies most on {first['feature']}"
-    if options.features is not None:
+    if (table["feature"][: len(clear[:3])] != clear[:3]).any():
+        lead = f"Of the features with a clear rise, the model relies most on {first['feature']}"
+    elif options.features is not None:
         lead = f"Of the features asked for, the model relies most on {first['feature']}"
     sentences = [
         f"{lead}, then on {listing(others)}." if others else f"{lead}.",

@@ -40,6 +40,8 @@ class Noise(NamedTuple):
     donors: np.ndarray
     #: The out-of-bag rows, tree by tree, and where each tree's start.
     members: np.ndarray = np.zeros(0, np.uint32)
+    #: The rows whose values are shuffled: the members, as often as their weights say.
+    givers: np.ndarray = np.zeros(0, np.uint32)
     starts: np.ndarray = np.zeros(0, np.int64)
     shuffles: np.ndarray = np.zeros((0, 0, 2), np.uint64)
 
@@ -76,7 +78,7 @@ def _turn(trees: Any, noise: Any, tree: int, node: Any, row: int, rank: int, own
         start = np.uint64(noise.starts[t])
         size = np.uint64(noise.starts[t + np.uint64(1)]) - start
         place = (noise.shuffles[t, f, 0] * np.uint64(rank) + noise.shuffles[t, f, 1]) % size
-        donor = np.uint64(noise.members[start + place])
+        donor = np.uint64(noise.givers[start + place])
     return goes_left(node, trees.levels, noise.donors[donor, np.uint64(node.column)])
 
 

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from explainer_core import Context, ExplainerError, NotApplicable
+from explainer_core.data.weighted import drawn_by_weight
 from explainer_core.models.links import IDENTITY
 from explainer_core.models.scoring import error_name
 from explainer_core.plugin import TREES
@@ -63,12 +64,16 @@ def measure(context: Context, options: Vimp, features: list[int], with_pairs: bo
         seed=int(context.rng("noise").integers(2**62)),
     )
     if trees is not None and scoring.out_of_bag is not None and block_size:
-        tallies = [tally_blocks(trees, scoring.rows, scoring.out_of_bag, request, block_size)]
+        tallies = [tally_blocks(model, scoring.rows, scoring.out_of_bag, request, block_size)]
         unit = {len(trees): "the whole forest", 1: "each tree"}.get(block_size)
         scored = f"{unit or f'each block of {block_size:,} trees'} on its out-of-bag rows"
     else:
-        shared = (model, request, scoring.rows.X)
-        tallies = list(filter(None, context.each_partition(tally_rows, shared, scoring.rows)))
+        pool, tallies = scoring.rows.X, []
+        if (weights := scoring.rows.weights) is not None:
+            pool = pool[drawn_by_weight(weights, len(pool), context.rng("pool"))]
+        for own, part in scoring.parts(model):
+            shared = (own, request, pool)
+            tallies += filter(None, context.each_partition(tally_rows, shared, part.rows))
         scored = f"the whole model {scoring.source}"
     tally = _checked(context, reduce(add, tallies))
     details = {

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from explainer_core import Rows
+from explainer_core.data.weighted import drawn_by_weight
+from explainer_core.models.model import Model, decision_of
 from explainer_core.parallel.runner import chunks, run_tasks
-from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.plugin.capabilities import TREES
 from explainer_methods.vimp import kernels
 from explainer_methods.vimp.noise import kernel_trees, salt, shuffles, workspace
 from explainer_methods.vimp.tally import Request, Tally, class_members, row_moments
@@ -25,23 +27,27 @@ def batches_are_blocks(n_blocks: int, repeats: int) -> bool:
 
 
 def tally_blocks(
-    trees: TreeEnsemble, rows: Rows, mask: np.ndarray, request: Request, block_size: int
+    model: Model, rows: Rows, mask: np.ndarray, request: Request, block_size: int
 ) -> Tally:
-    rng = np.random.default_rng(request.seed)
+    trees, rng = model.require(TREES), np.random.default_rng(request.seed)
     n_blocks, n_features = len(trees) // block_size, rows.X.shape[1]
     order = rng.permutation(len(rows))
     rows, mask = rows.take(order), mask[: n_blocks * block_size].take(order, axis=1)
     sizes = np.count_nonzero(mask, axis=1)
     members = np.broadcast_to(np.arange(len(rows), dtype=np.uint32), mask.shape)[mask]
     starts, Z = np.append(0, sizes.cumsum()), trees.inputs(rows.X)
-    kind = _KINDS[request.noise]
+    kind, givers = _KINDS[request.noise], members
+    if rows.weights is not None:
+        bags = [own for own in np.split(members, starts[1:-1]) if len(own)]
+        drawn = (own[drawn_by_weight(rows.weights[own], len(own), rng)] for own in bags)
+        givers = np.concatenate([rng.permutation(own) for own in drawn])
     noises = [
-        kernels.Noise(kind, salt(rng), Z, members, starts, shuffles(rng, sizes, n_features))
+        kernels.Noise(kind, salt(rng), Z, members, givers, starts, shuffles(rng, sizes, n_features))
         for _ in range(request.repeats)
     ]
     is_regression = rows.schema.task == "regression"
     scored = (
-        trees.base,
+        trees.base + (0 if request.brier else decision_of(model).lead),
         _loss_kind(rows, request),
         rows.target,
         np.zeros(len(rows), np.int64) if is_regression else rows.target.astype(np.int64) + 1,

@@ -6,7 +6,7 @@ from scipy import special
 
 from explainer_core import Context, ExplainerError, Findings, NotApplicable
 from explainer_core.data.association import association
-from explainer_core.words import number
+from explainer_core.words import numbers_apart
 from explainer_methods.vimp import VimpPairs
 from explainer_methods.vimp.measure import Measured, measure
 from explainer_methods.vimp.tally import mean_and_error, moments
@@ -80,10 +80,11 @@ def _describe(table: pd.DataFrame) -> list[str]:
     if clear.empty:
         return ["No pair's importance clearly differs from the sum of its two features' own."]
     top = clear.iloc[0]
+    paired, additive = numbers_apart(top["paired"], top["additive"])
     sentences = [
         f"{top['feature']} and {top['feature_2']} show the largest clear departure from adding up: "
-        f"disturbing both raises the error by {number(top['paired'])}, against "
-        f"{number(top['additive'])} for the two in turn."
+        f"disturbing both raises the error by {paired}, against "
+        f"{additive} for the two in turn."
     ]
     if top["correlated"]:
         sentences.append("They are correlated, which can cause this with no interaction.")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from explainer_core import Model, Rows
+from explainer_core.models.model import decision_of
 from explainer_core.models.scoring import row_errors
 from explainer_core.parallel.runner import chunks, run_tasks
 from explainer_core.plugin import TREES
@@ -47,7 +48,8 @@ def _usable_trees(model: Model, request: Request) -> TreeEnsemble | None:
     schema = model.schema
     # Shuffling a feature that is also an offset changes more than the trees can see.
     moves_offset = any(offset.column in schema.names for offset in schema.offsets)
-    return None if request.noise == "permute" and moves_offset else model.get(TREES)
+    is_hidden = moves_offset or _has_own_rule(model, request)
+    return None if request.noise == "permute" and is_hidden else model.get(TREES)
 
 
 def _score(job: Any, part: slice) -> Tally:
@@ -81,7 +83,7 @@ def _score(job: Any, part: slice) -> Tally:
 
 def _losses(model: Model, request: Request, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     if not request.brier:
-        losses = row_errors(model.task, y, predictions)
+        losses = row_errors(model, y, predictions)
     else:
         classes = np.arange(len(model.schema.classes))[-model.schema.n_outputs :]
         losses = ((predictions - (y[..., None] == classes)) ** 2).sum(axis=-1)
@@ -100,7 +102,12 @@ def _stacked(model: Model, request: Request, X: np.ndarray, shuffled: np.ndarray
         stack[:] = X[:, None]
         for columns in members:
             stack[:, :, copies, columns[batch]] = shuffled[:, :, columns[batch]]
-        parts.append(model.evaluate(stack.reshape(-1, X.shape[1])).reshape(*stack.shape[:3], -1))
+        flat = stack.reshape(-1, X.shape[1])
+        values = model.evaluate(flat)
+        if _has_own_rule(model, request):
+            given = decision_of(model).of_rows(flat, values)
+            values = np.eye(len(model.schema.classes))[given, -model.schema.n_outputs :]
+        parts.append(values.reshape(*stack.shape[:3], -1))
     return np.concatenate(parts, axis=2)
 
 
@@ -121,3 +128,8 @@ def _walked(
     sums[:, 1 + count :] += sums[:, 1 + earlier] + sums[:, 1 + later]
     sums[:, 1:] += sums[:, :1]
     return trees.base + rows.offset[:, None, None] + (sums / len(trees) if trees.averaged else sums)
+
+
+def _has_own_rule(model: Model, request: Request) -> bool:
+    """Whether wrong classes are counted, and the chances do not tell which class is given."""
+    return not (request.brier or decision_of(model).follows_chances)

@@ -1,0 +1,85 @@
+"""What the settings of an estimator, and of those inside it, say about its inputs and its aim."""
+
+import inspect
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import attrs
+import pandas as pd
+
+from explainer_core.errors import ExplainerError
+from explainer_core.plugin.registry import Registry
+from explainer_core.wrapping.estimators import (
+    Signature,
+    quantile_name,
+    signature_of,
+    sklearn_signature,
+)
+
+
+def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
+    """scikit-learn's signature, with what an estimator inside this one adds to it."""
+    signature = sklearn_signature(estimator, frame, registry)
+    inner = inner_signature(_held_by(estimator), frame, registry)
+    return attrs.evolve(
+        signature,
+        missing=inner.missing,
+        categories=signature.categories or inner.categories,
+        estimand=_estimand(estimator) or inner.estimand,
+    )
+
+
+def inner_signature(inner: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
+    with suppress(ExplainerError):
+        if inner is not None:
+            return signature_of(inner, frame, registry)
+    return Signature()
+
+
+def _held_by(estimator: Any) -> Any:
+    """The fitted estimator to which this one hands its rows as they are."""
+    if calibrated := getattr(estimator, "calibrated_classifiers_", None):
+        return calibrated[0].estimator
+    for name in ("regressor_", "estimator_"):
+        if hasattr(estimator, name) and not hasattr(estimator, "support_"):
+            return getattr(estimator, name)
+    return None
+
+
+def _estimand(estimator: Any) -> str | None:
+    kind = estimator.__sklearn_tags__().estimator_type
+    if kind in ("outlier_detector", "clusterer"):
+        return "outlier flag" if kind == "outlier_detector" else "cluster"
+    share = getattr(estimator, "quantile", None)
+    uses_it = getattr(estimator, "loss", getattr(estimator, "strategy", share and "quantile"))
+    return quantile_name(share or estimator.alpha) if uses_it == "quantile" else None
+
+
+def gap_codes(steps: Sequence[Any], last: Signature, count: int) -> dict[int, float]:
+    """By input column, the number that the first step to touch it takes for a gap."""
+    if not steps:
+        return (
+            dict.fromkeys(range(count), next(iter(last.missing.values()))) if last.missing else {}
+        )
+    step, *rest = steps
+    if hasattr(step, "steps"):
+        return gap_codes([*(part for _, part in step.steps), *rest], last, count)
+    if step == "passthrough" or getattr(step, "func", True) is None:
+        return gap_codes(rest, last, count)
+    if inputs := getattr(step, "_transformer_to_input_indices", None):
+        return {
+            inputs[name][at]: code
+            for name, part, _ in step.transformers_
+            for at, code in gap_codes([part, *rest], last, len(inputs.get(name, ()))).items()
+        }
+    code: Any = getattr(step, "missing_values", None)
+    is_number = pd.api.types.is_number(code) and not pd.isna(code)
+    return dict.fromkeys(range(count), float(code)) if is_number else {}
+
+
+def has_base_margin(estimator: Any) -> bool:
+    """Whether a part of it wants its offset handed in, and would count its base score twice."""
+    parts = estimator.get_params().values() if hasattr(estimator, "get_params") else ()
+    predictors = (part.predict for part in parts if hasattr(part, "predict"))
+    return any("base_margin" in inspect.signature(one).parameters for one in predictors)
