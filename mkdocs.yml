@@ -33,6 +33,7 @@ nav:
   - embedding.md
   - scaling.md
   - plugins.md
+  - api.md
   - reference.md
   - from_r.md
   - architecture.md

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
-from explainer_core.analysis.study import Study
+from explainer_core.engine.study import Study
 from tests.support import mixed_table
 
 REGISTRY = ex.Registry()
@@ -38,7 +38,16 @@ TABLES = {
     "labels": base().rename(columns={"count": 0, "flag": 1.5, "noise": ("a", "b")}),
     "dates": base().assign(day=pd.date_range("2020-01-01", periods=120)),
 }
-#: The tables on which a backend may refuse, and need not find `x`.
+#: Every refusal that is right, by table and backend. Any other fails.
+REFUSALS = {
+    ("ten rows of classes", "robust_regression"): "does not take a binary task",
+    ("one-row positive", "robust_regression"): "does not take a binary task",
+    ("one-row class", "robust_regression"): "does not take a multiclass task",
+    ("one-row class", "averaged_glm"): "does not take a multiclass task",
+    ("one-row class", "gam"): "does not take a multiclass task",
+    ("wide", "gam"): "needs more rows than coefficients",
+}
+#: The tables on which a backend need not find `x`.
 HARD = {"ten rows", "ten rows of classes", "wide", "one-row positive", "5,000 levels"}
 
 
@@ -46,11 +55,11 @@ HARD = {"ten rows", "ten rows of classes", "wide", "one-row positive", "5,000 le
 @pytest.mark.parametrize("name", TABLES)
 def test_awkward_table(name, backend):
     frame = TABLES[name].copy()
-    try:
-        model = ex.fit(backend, frame, "y", **({"n_trees": 25} if backend == "forest" else {}))
-    except ex.ExplainerError as error:
-        assert name in HARD or "multiclass" in str(error), error
+    if reason := REFUSALS.get((name, backend)):
+        with pytest.raises(ex.ExplainerError, match=reason):
+            ex.fit(backend, frame, "y")
         return
+    model = ex.fit(backend, frame, "y", **({"n_trees": 25} if backend == "forest" else {}))
     study = Study(model, REGISTRY)
     results = {m: study.section(m) for m, spec in REGISTRY.methods.items() if spec.section}
     for method, result in results.items():

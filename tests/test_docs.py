@@ -49,3 +49,10 @@ def test_the_example_spec_builds():
     recipe, _, _ = read_spec(ROOT / "examples" / "credit.toml", registry := ex.Registry())
     report = recipe.report(registry)
     assert len(report.results) == 3 and not report.failures
+
+
+def test_every_public_name_is_described():
+    api = runpy.run_path(ROOT / "docs" / "tools" / "api.py")
+    names = [pair for end in api["MODULES"] for pair in api["public_names"](f"explainer_core{end}")]
+    assert len(names) > 100
+    assert [name for name, home in names if not api["entry"](name, home)[1]] == []

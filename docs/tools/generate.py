@@ -5,6 +5,7 @@ the path of a file to quote. A test fails when a page is out of date.
 """
 
 import re
+import runpy
 from pathlib import Path
 
 import explainer_core as ex
@@ -70,6 +71,7 @@ def part(name):
         "backends": lambda: described(registry.backends),
         "methods": lambda: described(registry.methods),
         "gallery": lambda: gallery(registry),
+        "api": runpy.run_path(str(ROOT / "docs" / "tools" / "api.py"))["page"],
     }
     if name in makers:
         return makers[name]()

@@ -7,25 +7,28 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.words import number
+from explainer_core.charts.bars import ranking
 from explainer_core.charts.panel import Panel
-from explainer_core.charts.ranking import ranking
 from explainer_core.charts.style import (
     MUTED,
     PALETTE,
     PRIMARY,
-    clean,
     colour_by,
     heading,
     plot,
     position_axis,
     tooltips,
 )
+from explainer_core.charts.text import clean
 from explainer_core.data.feature import MISSING
 from explainer_core.data.grids import point_name
-from explainer_core.words import number
 
+#: The most panels drawn for a result.
 MAX_PANELS = 12
+#: The most levels drawn in a panel.
 MAX_LEVELS = 15
+#: A panel's height in pixels.
 HEIGHT = 190
 _SERIES = ("model", "group", "class")
 

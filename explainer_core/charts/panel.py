@@ -1,15 +1,15 @@
 """Single charts, and how they join into one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import altair as alt
 import attrs
 
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.words import texts
 from explainer_core.charts.style import heading
 from explainer_core.charts.text import clean
-from explainer_core.errors import ExplainerError
-from explainer_core.results.explanation import Result
-from explainer_core.words import texts
 
 Chart = Any
 NARROW, WIDE = 280, 520
@@ -28,28 +28,27 @@ class Panel:
     row_level: bool = attrs.field(default=False, kw_only=True)
 
 
-def as_panels(drawn: Any, result: Result) -> list[Panel]:
-    """What a chart function returns, as panels. A bare chart of row-level tables is row-level."""
-    description = f"{result.title}. {result.summary()}"
+def as_panels(
+    drawn: Any, description: str, row_level: bool, captions: Sequence[str]
+) -> list[Panel]:
+    """What a chart function returns, as panels. A bare chart takes the description and the mark."""
     panels = [
         item
         if isinstance(item, Panel)
-        else Panel(item, description, wide=True, row_level=bool(result.row_level))
+        else Panel(item, description, wide=True, row_level=row_level)
         for item in (drawn if isinstance(drawn, list | tuple) else [drawn])
     ]
     if panels:
-        _add_captions(panels[0].chart, result)
+        _add_captions(panels[0].chart, captions)
     return panels
 
 
-def _add_captions(chart: Chart, result: Result) -> None:
+def _add_captions(chart: Chart, captions: Sequence[str]) -> None:
     """Put under the title what a model asks every chart to say, as a chart may travel alone."""
-    models = result.provenance.get("models", ())
     if not isinstance(getattr(chart, "title", None), alt.TitleParams):
         return
-    for model in (model for model in models if "caption" in model):
+    for caption in captions:
         lines = list(texts(chart.title.to_dict().get("subtitle", ())))
-        caption = f"{model['label']}: " * (len(models) > 1) + model["caption"]
         if caption not in " ".join(lines):
             chart.title.subtitle = [*lines, *heading("", caption).subtitle]
 
@@ -59,10 +58,10 @@ def is_single_view(chart: Chart) -> bool:
     return isinstance(chart, alt.Chart | alt.LayerChart)
 
 
-def arrange(panels: list[Panel], result: Result) -> Chart:
+def arrange(panels: list[Panel], title: str) -> Chart:
     """The panels as one Altair chart, with no top-level config, so that it can be concatenated."""
     if not panels:
-        raise ExplainerError(f"{result.title} has no chart. Use its table instead.")
+        raise ExplainerError(f"{title} has no chart. Use its table instead.")
     if len(panels) == 1:
         return _sized(panels[0])
     wide = [_sized(panel) for panel in panels if panel.wide]

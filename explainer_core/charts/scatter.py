@@ -6,12 +6,13 @@ from typing import Any
 import altair as alt
 import pandas as pd
 
+from explainer_core.base.words import counted
 from explainer_core.charts.curves import HEIGHT, MAX_LEVELS, curve_chart
 from explainer_core.charts.panel import Panel
-from explainer_core.charts.style import MUTED, PRIMARY, clean, colour_by, heading, plot, tooltips
-from explainer_core.data.association import spread_evenly
+from explainer_core.charts.style import MUTED, PRIMARY, colour_by, heading, plot, tooltips
+from explainer_core.charts.text import clean
+from explainer_core.data.associations import spread_evenly
 from explainer_core.data.trends import QUARTILES
-from explainer_core.words import counted
 
 _DOTS_PER_PANEL, _DOTS_IN_ALL = 1000, 3000
 

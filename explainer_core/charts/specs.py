@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from explainer_core.base.records import plain
+from explainer_core.base.words import printable
 from explainer_core.charts.converter import convert
-from explainer_core.results.storage import plain
-from explainer_core.words import printable
 
 Spec = dict[str, Any]
 

@@ -12,7 +12,12 @@ from explainer_core.charts.text import clean
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart, on white and on dark.
 PALETTE = ("#1f7fc0", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6bb1", "#8a8f98")
-PRIMARY, ACCENT, MUTED = PALETTE[0], PALETTE[1], PALETTE[-1]
+#: The colour for the estimate.
+PRIMARY = PALETTE[0]
+#: The colour for what stands out.
+ACCENT = PALETTE[1]
+#: The colour for what is in the background.
+MUTED = PALETTE[-1]
 
 
 def plot(table: pd.DataFrame | None = None, /, **fields: Any) -> alt.Chart:

@@ -2,7 +2,7 @@
 
 import re
 
-from explainer_core.words import printable
+from explainer_core.base.words import printable
 
 # Vega keeps text in plain objects, where these names are already taken.
 _RESERVED = re.compile(

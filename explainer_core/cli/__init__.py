@@ -8,8 +8,8 @@ import sys
 import traceback
 import warnings
 
-from explainer_core.errors import ExplainerError
-from explainer_core.words import printable
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.words import printable
 
 MISTAKE, FAULT, INTERRUPTED = 2, 3, 130
 

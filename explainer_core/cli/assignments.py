@@ -5,12 +5,11 @@ from typing import Any
 
 import attrs
 
-from explainer_core.errors import ExplainerError, unknown
-from explainer_core.plugin import Backend, Method
+from explainer_core.base.errors import ExplainerError, unknown
+from explainer_core.base.words import listing
 from explainer_core.plugin.fit_settings import FitSettings
 from explainer_core.plugin.options import parse_option
-from explainer_core.plugin.specs import CommonOptions
-from explainer_core.words import listing
+from explainer_core.plugin.specs import Backend, CommonOptions, Method
 
 Owner = Backend | Method
 

@@ -9,14 +9,14 @@ from typing import Annotated, Any
 import attrs
 import typer
 
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.runner import settings
+from explainer_core.base.words import printable, printable_lines
 from explainer_core.cli.assignments import assign
 from explainer_core.cli.flags import FITTING, MODELS, READING, given, with_shared_flags
-from explainer_core.errors import ExplainerError
 from explainer_core.files.writing import as_csv, output_path
-from explainer_core.parallel.runner import settings
-from explainer_core.plugin import Method
 from explainer_core.plugin.registry import Registry, default_registry
-from explainer_core.words import printable, printable_lines
+from explainer_core.plugin.specs import Method
 
 SECTION_FAILED = 1
 
@@ -57,15 +57,15 @@ def report(
             raise ExplainerError(
                 f"With a spec, put --{next(iter(misplaced))} in {file.name} instead."
             )
-        recipe, spec_out, spec_is_public = read_spec(file, registry)
+        plan, spec_out, spec_is_public = read_spec(file, registry)
         out, public = out or spec_out, public or spec_is_public
     else:
-        recipe = _recipe(file, flags, registry, list(registry.methods.values()))
-    from explainer_core.reports.saving import REPORT_ENDINGS
+        plan = _recipe(file, flags, registry, list(registry.methods.values()))
+    from explainer_core.reports.document import REPORT_ENDINGS
 
-    out = output_path(out or "report.html", REPORT_ENDINGS, [file, recipe.path])
+    out = output_path(out or "report.html", REPORT_ENDINGS, [file, plan.path])
     with _working(flags["threads"], flags["scheduler"]):
-        document = recipe.report(registry)
+        document = plan.report(registry)
         document.title = title or document.title
         document.save(out, public=public, row_tables=row_tables)
     models = [made for result in document.results for made in result.provenance.get("models", ())]
@@ -90,16 +90,16 @@ def explain(
 ) -> None:
     """Fit a model and run one method. Without --out, print its table."""
     registry = default_registry()
-    recipe = _recipe(file, flags, registry, [registry.method(method)])
-    from explainer_core.reports.recipe import Request
-    from explainer_core.reports.saving import RESULT_WRITERS
+    plan = _recipe(file, flags, registry, [registry.method(method)])
+    from explainer_core.reports.plan import Request
+    from explainer_core.results.saving import RESULT_WRITERS
 
-    request = Request(method, recipe.options.get(method, {}), refits=refits)
+    request = Request(method, plan.options.get(method, {}), refits=refits)
     out = out and output_path(out, RESULT_WRITERS, [file])
     with _working(flags["threads"], flags["scheduler"]):
-        result = attrs.evolve(recipe, parts=[request], options={}).result(registry)
+        result = attrs.evolve(plan, parts=[request], options={}).result(registry)
     result = result.public() if public else result
-    interval = result.details.get("interval")
+    interval = result.interval
     _tell(result.summary(), interval and f"Intervals: {interval}", *result.notes)
     if out is not None:
         _tell(f"Wrote {result.save(out)}")
@@ -130,10 +130,10 @@ def plugins(
 def _recipe(file: Path, flags: dict[str, Any], registry: Registry, methods: list[Method]) -> Any:
     backends = [registry.backend(name) for name in flags["model"] or [registry.default_backend()]]
     of_models, of_methods = assign(flags["option"] or [], backends, methods)
-    from explainer_core.reports.recipe import Recipe
+    from explainer_core.reports.plan import Plan
 
     common = given(flags, FITTING)
-    return Recipe(
+    return Plan(
         path=file,
         reading=given(flags, READING),
         models=[(backend.name, common | of_models[backend.name]) for backend in backends],

@@ -4,24 +4,24 @@ import attrs
 from rich.console import Console
 from rich.table import Table
 
-from explainer_core.errors import unknown
-from explainer_core.plugin import Backend, Method, Wrapper
+from explainer_core.base.errors import unknown
+from explainer_core.base.words import listing
 from explainer_core.plugin.fit_settings import FitSettings
 from explainer_core.plugin.options import describe_options
 from explainer_core.plugin.registry import Registry
-from explainer_core.words import listing
+from explainer_core.plugin.specs import FUNCTION, Backend, Method, Wrapper
 
 
 def show_all(registry: Registry) -> None:
     _table("Backends", [(name, _about(spec)) for name, spec in registry.backends.items()])
     _table("Methods", [(name, _about(spec)) for name, spec in sorted(registry.methods.items())])
-    _table("ex.wrap takes", [(name, spec.summary) for name, spec in registry.wrappers.items()])
+    _table("ex.wrap takes", [(name, spec.summary) for name, spec in _wrappers(registry).items()])
     if registry.broken:
         _table("Plugins that failed to load", list(registry.broken.items()))
 
 
 def show_one(registry: Registry, name: str) -> None:
-    shelves = (registry.backends, registry.methods, registry.wrappers)
+    shelves = (registry.backends, registry.methods, _wrappers(registry))
     specs: list[Backend | Method | Wrapper] = [shelf[name] for shelf in shelves if name in shelf]
     if name in registry.broken:
         _table("Failed to load", [(name, registry.broken[name])])
@@ -64,3 +64,7 @@ def _table(title: str, rows: list[tuple[str, str]]) -> None:
     console.print(title, style="underline")
     console.print(table)
     console.print()
+
+
+def _wrappers(registry: Registry) -> dict[str, Wrapper]:
+    return {**registry.wrappers, FUNCTION.name: FUNCTION}

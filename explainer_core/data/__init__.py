@@ -1,1 +1,6 @@
 """From the user's table to the numeric matrix that models and methods work on."""
+
+import lazy_loader
+
+# What plugins may import is listed in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

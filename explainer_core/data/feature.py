@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from explainer_core.errors import BadCell, ExplainerError
-from explainer_core.words import listing
+from explainer_core.base.errors import BadCell, ExplainerError
+from explainer_core.base.words import listing
 
+#: What a column holds.
 Kind = Literal["number", "integer", "date", "category"]
+#: How a gap is labelled among a feature's levels.
 MISSING = "(missing)"
 
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")

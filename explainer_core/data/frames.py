@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainer_core.errors import ExplainerError, unknown
-from explainer_core.words import listing
+from explainer_core.base.errors import ExplainerError, unknown
+from explainer_core.base.words import listing
 
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 20_000
@@ -84,6 +84,7 @@ def _from_polars(data: Any) -> pd.DataFrame:
 
 
 def densely(matrix: Any, absent: float) -> np.ndarray:
+    """A sparse matrix as an array, with `absent` in the cells that it leaves out."""
     values = matrix.toarray()
     if absent == 0:
         return values

@@ -5,11 +5,12 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.words import number
 from explainer_core.data.feature import Feature
 from explainer_core.data.rows import Rows
 from explainer_core.data.weighted import Weights, as_counts, part_of, quantile, relative
-from explainer_core.words import number
 
+#: The most levels in a default grid.
 MAX_LEVELS = 100
 DEFAULT_POINTS = 25
 #: A default grid has no gap wider than this share of the range, if the data have a value in it.

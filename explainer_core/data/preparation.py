@@ -6,15 +6,15 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.data.feature import Feature, label_of
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.words import counted, listing, plural
+from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame, find_column
 from explainer_core.data.rows import Rows, checked_weights
 from explainer_core.data.schema import Offset, Schema
-from explainer_core.errors import ExplainerError, unknown
-from explainer_core.plugin.specs import TASKS, Task
-from explainer_core.words import counted, listing
+from explainer_core.data.tasks import describe_target
 
-MAX_CLASSES = 100
 #: With fewer rows than this, a text that differs in every row may just be a category.
 _FEWEST_ROWS_FOR_IDENTIFIER = 3
 #: A column names its rows if this share of them hold a level that no other row does.
@@ -136,49 +136,6 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     return attrs.evolve(rows, y=rows.target, source=source, positions=np.flatnonzero(keep)), notes
 
 
-def describe_target(values: pd.Series, task: str | None, positive: Any) -> tuple[Feature, Task]:
-    """The target and its task. Unless told, text or two distinct values mean classes."""
-    if task not in (None, "classification", *TASKS):
-        raise unknown("task", task, [*TASKS, "classification"])
-    name, target, distinct = str(values.name), Feature.of(values), values.nunique()
-    if distinct < 2:
-        raise ExplainerError(
-            f"The target {name!r} has only one class or value, so there is nothing to explain. "
-            "Choose another column, or add rows where it differs."
-        )
-    if task == "regression" or (task is None and not target.is_category and distinct > 2):
-        if pd.api.types.infer_dtype(values, skipna=True) == "boolean":
-            target = Feature(name, "integer")
-        if target.is_category or target.kind == "date":
-            raise ExplainerError(
-                f"Regression needs a numeric target, and {name!r} holds "
-                f"{'categories' if target.is_category else 'dates'}. Convert it to numbers."
-            )
-        if positive is not None:
-            raise ExplainerError(f"positive applies to two classes, and {name!r} is a number.")
-        return target, "regression"
-
-    if distinct > MAX_CLASSES:
-        raise ExplainerError(
-            f"The target {name!r} has {distinct:,} classes, and the limit is {MAX_CLASSES}. If it "
-            "is a number, convert it to one; otherwise merge its rare classes."
-        )
-    if distinct > 2 and (task == "binary" or positive is not None):
-        raise ExplainerError(
-            f"A binary task needs two classes, and {name!r} has {distinct}. Recode it to two."
-        )
-    target = Feature.of(values, as_category=True)
-    if distinct > 2:
-        return target, "multiclass"
-    # Sorted even for a pandas category, so that the dtype cannot change which class is positive.
-    levels = list(Feature.of(pd.Series(target.levels), as_category=True).levels)
-    if positive is not None:
-        if label_of(positive) not in target.labels:
-            raise unknown("positive class", positive, target.labels)
-        levels.sort(key=lambda level: label_of(level) == label_of(positive))
-    return attrs.evolve(target, levels=tuple(levels)), "binary"
-
-
 def _feature_names(source: pd.DataFrame, roles: Roles, target: str) -> list[str]:
     excluded = {find_column(source, name, "excluded") for name in roles.exclude}
     if roles.features is None:
@@ -193,7 +150,7 @@ def _feature_names(source: pd.DataFrame, roles: Roles, target: str) -> list[str]
 def _leave_out(keep: np.ndarray, unwanted: Any, reason: str, notes: list[str]) -> None:
     unwanted = np.asarray(unwanted) & keep
     if unwanted.any():
-        notes.append(f"Left out {counted(int(unwanted.sum()), 'row')} {reason}.")
+        notes.append(Note(f"Left out {counted(int(unwanted.sum()), 'row')} {reason}.", LEFT_OUT))
         keep &= ~unwanted
 
 
@@ -227,7 +184,9 @@ def _informative(
         else:
             features.append(feature)
     notes.extend(
-        f"Left out the {reason} column{'s' * (len(names) > 1)} {listing(names, 20)}."
+        Note(
+            f"Left out the {reason} {plural(len(names), 'column')} {listing(names, 20)}.", LEFT_OUT
+        )
         for reason, names in reasons.items()
         if names
     )
@@ -252,3 +211,12 @@ def _is_identifier(feature: Feature, values: pd.Series) -> bool:
         return False
     wanted = _UNIQUE_SHARE * filled
     return len(feature.levels) >= wanted and (values.value_counts() == 1).sum() >= wanted
+
+
+def with_offsets(
+    frame: pd.DataFrame, offset: Any, exposure: Any
+) -> tuple[pd.DataFrame, tuple[Offset, ...]]:
+    frame, offset = with_column(frame, offset, "offset")
+    frame, exposure = with_column(frame, exposure, "exposure")
+    named = [(offset, False), (exposure, True)]
+    return frame, tuple(Offset(name, log) for name, log in named if name is not None)

@@ -6,8 +6,9 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.errors import BadCell, ExplainerError, NotApplicable
 from explainer_core.data.schema import Schema
-from explainer_core.errors import BadCell, ExplainerError, NotApplicable
+from explainer_core.data.validation import Validation
 
 
 @attrs.frozen(eq=False, repr=False)
@@ -70,6 +71,15 @@ class Rows:
     @property
     def offset(self) -> np.ndarray:
         return self.schema.offset(self.X)
+
+    @property
+    def truth(self) -> np.ndarray:
+        """Rows × outputs: the target as a perfect model would predict it."""
+        return self.schema.task.truth(self.target, self.schema.target)
+
+    @property
+    def validation(self) -> Validation:
+        return Validation(len(self), self.schema.task.strata(self.target))
 
     @property
     def frame(self) -> pd.DataFrame:

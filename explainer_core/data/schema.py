@@ -8,11 +8,11 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.errors import ExplainerError, unknown
+from explainer_core.base.words import listing, plural
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame
-from explainer_core.errors import ExplainerError, unknown
-from explainer_core.plugin import Task
-from explainer_core.words import listing
+from explainer_core.data.tasks import Task
 
 
 @attrs.frozen
@@ -53,7 +53,7 @@ class Schema:
 
     @property
     def n_outputs(self) -> int:
-        return len(self.classes) if self.task == "multiclass" else 1
+        return self.task.n_outputs(self.target)
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -89,7 +89,7 @@ class Schema:
         frame = self.frame_of(data)
         if absent := [repr(name) for name in self.positions if name not in frame.columns]:
             raise ExplainerError(
-                f"The rows lack the column{'s' * (len(absent) > 1)} {listing(absent)}, which the "
+                f"The rows lack the {plural(len(absent), 'column')} {listing(absent)}, which the "
                 "model needs. Add what is missing under the same name."
             )
         matrix = np.empty((len(frame), len(self.columns)))
@@ -125,7 +125,7 @@ class Schema:
 
     def by_class(self, table: pd.DataFrame, **values: np.ndarray) -> pd.DataFrame:
         """Join rows × outputs arrays to a table, with a row for each class if there are many."""
-        if self.task == "multiclass":
+        if self.task.is_by_class:
             table = table.loc[table.index.repeat(self.n_outputs)].reset_index(drop=True)
             table["class"] = list(self.classes) * (len(table) // self.n_outputs)
         return table.assign(**{name: np.ravel(array) for name, array in values.items()})

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
+#: Case weights, or None where all rows count alike.
 Weights = np.ndarray | None
 
 
 def part_of(weights: Weights, which: np.ndarray | slice) -> Weights:
+    """The weights of some rows."""
     return None if weights is None else weights[which]
 
 
@@ -24,6 +26,7 @@ def mean(values: np.ndarray, weights: Weights) -> Any:
 
 
 def variance(values: np.ndarray, weights: Weights) -> Any:
+    """The variance under any weights."""
     return mean((values - mean(values, weights)) ** 2, weights)
 
 

@@ -10,10 +10,10 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.errors import ExplainerError
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.words import listing
 from explainer_core.files.dates import FIRST_YEAR, WrittenDates, like_date
 from explainer_core.files.dialect import Dialect, giving, quoted
-from explainer_core.words import listing
 
 #: Gaps that are not worth a note in a column of numbers.
 PLAIN_GAPS = ("", "NA", "NaN", "nan")

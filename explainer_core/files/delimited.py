@@ -13,8 +13,9 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.words import counted
 from explainer_core.data.frames import check_size
-from explainer_core.errors import ExplainerError
 from explainer_core.files.cells import LONG_DIGITS, PLAIN_GAPS, Column, decimal_mark, tidy
 from explainer_core.files.dialect import Dialect, giving, quoted
 from explainer_core.files.layout import (
@@ -26,7 +27,6 @@ from explainer_core.files.layout import (
     is_blank,
     with_text_columns,
 )
-from explainer_core.words import counted
 
 _CELLS_PER_CHUNK = 500_000
 csv.field_size_limit(2**31 - 1)

@@ -7,17 +7,17 @@ from typing import Any
 
 import attrs
 
-from explainer_core.errors import ExplainerError, unknown
+from explainer_core.base.errors import ExplainerError, unknown
 
 
-def texts(values: Any) -> tuple[str, ...]:
+def _texts(values: Any) -> tuple[str, ...]:
     many = isinstance(values, Iterable) and not isinstance(values, str)
     return () if values is None else tuple(str(v).strip() for v in (values if many else [values]))
 
 
 def _row_numbers(values: Any) -> frozenset[int]:
     rows: set[int] = set()
-    for part in re.findall(r"[^,\s]+", ",".join(texts(values))):
+    for part in re.findall(r"[^,\s]+", ",".join(_texts(values))):
         if not (span := re.fullmatch(r"(\d{1,7})(?:-(\d{1,7}))?", part)):
             raise ExplainerError(f"skip takes row numbers such as 2 or 51-53, not {part!r}.")
         rows.update(range(int(span[1]), int(span[2] or span[1]) + 1))
@@ -38,10 +38,10 @@ class Dialect:
     encoding: str | None
     sheet: str | int | None
     header: int | None
-    names: tuple[str, ...] = attrs.field(converter=texts)
+    names: tuple[str, ...] = attrs.field(converter=_texts)
     skip: frozenset[int] = attrs.field(converter=_row_numbers)
-    missing: tuple[str, ...] = attrs.field(converter=texts)
-    text: tuple[str, ...] = attrs.field(converter=texts)
+    missing: tuple[str, ...] = attrs.field(converter=_texts)
+    text: tuple[str, ...] = attrs.field(converter=_texts)
     dates: str | None
     totals: str | None
     quotes: str | None

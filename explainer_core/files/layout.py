@@ -9,12 +9,13 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.frames import find_column
-from explainer_core.errors import ExplainerError
 from explainer_core.files.cells import Column, is_gap, like_number, tidy, typed
 from explainer_core.files.dates import like_date
 from explainer_core.files.dialect import Dialect, giving, quoted
-from explainer_core.words import counted, listing
 
 EMPTY = "The table is empty. It needs a header and rows of data below it."
 #: How many rows are examined for the header, the separator and the decimal mark.
@@ -81,9 +82,13 @@ def find_header(head: Head, dialect: Dialect) -> Header:
             )
     if above := [cells for number, cells in head.items() if number < row]:
         title = quoted(next(cell for cell in above[0] if cell))
-        header.notes.append(f"Left out {counted(len(above), 'row')} above the header: {title}.")
+        header.notes.append(
+            Note(f"Left out {counted(len(above), 'row')} above the header: {title}.", LEFT_OUT)
+        )
     if dialect.skip:
-        header.notes.append(f"Left out the file's rows {listing(sorted(dialect.skip))}, as asked.")
+        header.notes.append(
+            Note(f"Left out the file's rows {listing(sorted(dialect.skip))}, as asked.", LEFT_OUT)
+        )
     return header
 
 
@@ -249,7 +254,9 @@ def _footnotes(
         found[start:] = True
         first = quoted(lone.distinct[lone.codes[start]])
     if found.any():
-        notes.append(f"Left out {counted(int(found.sum()), 'row')} below the table: {first}.")
+        notes.append(
+            Note(f"Left out {counted(int(found.sum()), 'row')} below the table: {first}.", LEFT_OUT)
+        )
     return found
 
 
@@ -266,7 +273,12 @@ def _valueless(
             gaps = rest.distinct == "" if column.name in dialect.text else rest.where(is_gap)
             found[found] = gaps[rest.codes]
     if found.any():
-        notes.append(f"Left out {counted(int(found.sum()), 'row')} with no value in any column.")
+        notes.append(
+            Note(
+                f"Left out {counted(int(found.sum()), 'row')} with no value in any column.",
+                LEFT_OUT,
+            )
+        )
     return found
 
 
@@ -301,4 +313,6 @@ def _drop_totals(cell: str, rows: np.ndarray, dialect: Dialect, notes: list[str]
             f"{cell}, so it looks like a totals row. Give {giving('totals', 'drop')} to leave it "
             f"out, or {giving('totals', 'keep')} if it is data."
         )
-    notes.append(f"Left out the totals in row{'s' * (len(rows) > 1)} {listing(rows)}.")
+    notes.append(
+        Note(f"Left out the totals in {plural(len(rows), 'row')} {listing(rows)}.", LEFT_OUT)
+    )

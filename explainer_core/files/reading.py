@@ -8,8 +8,8 @@ from pathlib import Path
 import attrs
 import pandas as pd
 
+from explainer_core.base.errors import ExplainerError
 from explainer_core.data.frames import check_size
-from explainer_core.errors import ExplainerError
 from explainer_core.files.delimited import read_delimited
 from explainer_core.files.dialect import Dialect
 from explainer_core.files.layout import EMPTY

@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+from explainer_core.base.errors import ExplainerError, unknown
+from explainer_core.base.words import listing
 from explainer_core.data.frames import check_size
-from explainer_core.errors import ExplainerError, unknown
 from explainer_core.files.cells import Column, decimal_mark
 from explainer_core.files.dialect import Dialect, giving
 from explainer_core.files.layout import (
@@ -25,7 +26,6 @@ from explainer_core.files.layout import (
     is_blank,
     with_text_columns,
 )
-from explainer_core.words import listing
 
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><(?:v|is|f)\b')
 #: A sheet is held as one rectangle. Past this many cells, it must not be nearly all empty.

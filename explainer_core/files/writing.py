@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from explainer_core.errors import ExplainerError
-from explainer_core.words import listing
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.words import listing
 
 if TYPE_CHECKING:
     import pandas as pd

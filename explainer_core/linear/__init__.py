@@ -1,13 +1,6 @@
-"""Formulas, design matrices and families, for models that are linear in their coefficients.
+"""Formulas, design matrices and families, for models that are linear in their coefficients."""
 
-Importing this loads no heavy library, so a plugin's options may use these names.
-"""
+import lazy_loader
 
-from typing import Literal
-
-FamilyName = Literal["gaussian", "binomial", "poisson", "gamma"]
-LinkName = Literal["identity", "log", "logit", "inverse"]
-
-#: For `Backend.roles`. It reads the options `formula` and, if there is one, `family`.
-FORMULA_ROLES = "explainer_core.linear.roles:roles"
-INTERCEPT = "(Intercept)"
+# What plugins may import is listed in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,13 +8,14 @@ from math import isqrt, prod
 import attrs
 import numpy as np
 
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.words import listing
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
-from explainer_core.errors import ExplainerError
-from explainer_core.linear import INTERCEPT
 from explainer_core.linear.formula import Term, Variable
-from explainer_core.words import listing
+from explainer_core.linear.names import INTERCEPT
 
+#: The most columns in a design.
 MAX_COLUMNS = 2_000
 MAX_CELLS = 250_000_000
 #: The rows × columns² up to which a fit is quick, and the levels from which a category is wide.
@@ -162,7 +163,7 @@ def affordable(
         f"The model has no term for {listing(left_out)}: a coefficient for each level is too many "
         f"on {len(rows):,} rows. Merge the rare levels, or use a backend that grows trees."
     )
-    return tuple(widths), [note] * bool(left_out)
+    return tuple(widths), [note] if left_out else []
 
 
 def _columns(terms: Sequence[Term], rows: Rows, max_columns: int) -> tuple[Column, ...]:
@@ -171,7 +172,9 @@ def _columns(terms: Sequence[Term], rows: Rows, max_columns: int) -> tuple[Colum
     widths = [prod(map(len, coding)) for coding in codings]
     if (total := 1 + sum(widths)) > max_columns or total * len(rows) > MAX_CELLS:
         widest = int(np.argmax(widths))
-        blame = f", {widths[widest]:,} of them for {terms[widest].label}" * (widths[widest] > 9)
+        blame = (
+            f", {widths[widest]:,} of them for {terms[widest].label}" if widths[widest] > 9 else ""
+        )
         raise ExplainerError(
             f"The model needs {total:,} columns on {len(rows):,} rows{blame}. The limits are "
             f"{max_columns:,} columns and {MAX_CELLS:,} cells. Name fewer terms, merge rare "

@@ -6,10 +6,10 @@ from typing import Any, NoReturn
 
 import attrs
 
+from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.data.frames import find_column
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Offset
-from explainer_core.errors import ExplainerError, unknown
 
 MAX_TERMS = 25_000
 _MAX_NESTING = 50

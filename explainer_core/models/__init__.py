@@ -1,1 +1,6 @@
-"""The Model protocol, and the numerics that work on any model."""
+"""The model, and the numerics that work on any model."""
+
+import lazy_loader
+
+# What plugins may import is listed in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

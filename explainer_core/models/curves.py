@@ -5,17 +5,18 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.roles import Scale
 from explainer_core.data.grids import positions, shares, support
 from explainer_core.data.rows import Rows
 from explainer_core.data.weighted import Weights
-from explainer_core.models.model import Model
+from explainer_core.models.capabilities import UNCERTAINTY
+from explainer_core.models.model import FittedModel
 from explainer_core.models.sweeps import Sweep, mean_predictions
 from explainer_core.models.uncertainty import mean_band, mean_gradient
-from explainer_core.plugin import UNCERTAINTY, Scale
 
 
 def curve_means(
-    model: Model,
+    model: FittedModel,
     X: np.ndarray,
     weights: Weights,
     grids: Mapping[int, np.ndarray],
@@ -41,7 +42,7 @@ def curve_means(
 
 
 def curve_table(
-    model: Model,
+    model: FittedModel,
     grids: Mapping[int, np.ndarray],
     means: np.ndarray,
     rows: Rows,
@@ -68,7 +69,7 @@ def curve_table(
     return schema.by_class(table, **values)
 
 
-def band_details(model: Model, level: float = 0.95) -> dict[str, str]:
-    """What the band covers, for a result's details. Empty if the model gives none."""
+def band_wording(model: FittedModel, level: float = 0.95) -> str:
+    """What the model's bands cover, for a result's `interval`. Empty if it gives none."""
     uncertainty = model.get(UNCERTAINTY)
-    return {} if uncertainty is None else {"interval": uncertainty.describe(level)}
+    return "" if uncertainty is None else uncertainty.describe(level)

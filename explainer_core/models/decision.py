@@ -5,12 +5,10 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from explainer_core.plugin import Capability
-
 
 @attrs.frozen(eq=False)
 class Decision:
-    """By default the likeliest class, with a tie going to the last, as in R."""
+    """From chances to classes: by default the likeliest, with a tie going to the last, as in R."""
 
     #: Added to each output's chance before they are compared: a cut-off, or an order for ties.
     lead: np.ndarray = attrs.Factory(lambda: np.zeros(1))
@@ -28,9 +26,3 @@ class Decision:
 
     def of_rows(self, X: np.ndarray, chances: np.ndarray) -> np.ndarray:
         return self.of_chances(chances) if self.own is None or not len(X) else self.own(X)
-
-
-#: A classifier's own way of choosing a class, where it has one.
-DECISION: Capability[Decision] = Capability("a rule for classes")
-#: What a model predicts where that is not the target's mean, such as "90% quantile".
-ESTIMAND: Capability[str] = Capability("another aim than the mean")

@@ -2,20 +2,22 @@
 
 import numpy as np
 
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.words import counted
 from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError
-from explainer_core.models.model import Model
+from explainer_core.models.model import FittedModel
 
 _SOUND_ROWS = 50
 
 
-def predictable(model: Model, rows: Rows) -> Rows:
+def predictable(model: FittedModel, rows: Rows) -> Rows:
     """The rows without a gap that the model cannot take."""
     refused = refused_gaps(model, rows.X, model.rows.X[:_SOUND_ROWS])
     return rows.take(~refused) if refused.any() else rows
 
 
-def refused_gaps(model: Model, X: np.ndarray, sound: np.ndarray) -> np.ndarray:
+def refused_gaps(model: FittedModel, X: np.ndarray, sound: np.ndarray) -> np.ndarray:
     """Which rows of `X` have a gap that the model cannot take, given `sound` rows that it can."""
     gaps = np.isnan(X)
     if not model.accepts_gaps:
@@ -33,16 +35,21 @@ def refused_gaps(model: Model, X: np.ndarray, sound: np.ndarray) -> np.ndarray:
     return gaps[:, columns].any(axis=1) | gaps[:, count:].any(axis=1)
 
 
-def takes_gaps(model: Model, columns: np.ndarray, sound: np.ndarray) -> bool:
+def takes_gaps(model: FittedModel, columns: np.ndarray, sound: np.ndarray) -> bool:
     # Among sound rows, since some estimators fail only on a column with no value at all.
     trial = np.concatenate([sound, sound[:1]])
     trial[-1, columns] = np.nan
     return predicts(model, trial)
 
 
-def predicts(model: Model, X: np.ndarray) -> bool:
+def predicts(model: FittedModel, X: np.ndarray) -> bool:
     try:
         model.evaluate(X)
     except ExplainerError:
         return False
     return True
+
+
+def gap_notes(count: int) -> tuple[str, ...]:
+    text = f"Left out {counted(count, 'row')} of the data with a gap that the model cannot take."
+    return (Note(text, LEFT_OUT),) if count else ()

@@ -1,91 +1,55 @@
-"""The Model protocol and its stock implementation."""
+"""The one class of model that methods see, and the protocol for a class of the user's own."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import attrs
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.errors import ExplainerError, NotApplicable, unknown
+from explainer_core.base.roles import Scale
+from explainer_core.base.runner import SentOnce
+from explainer_core.base.statements import Note
+from explainer_core.base.words import counted, printable
 from explainer_core.data.feature import Feature, UnseenLevel
+from explainer_core.data.metrics import as_chances
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
-from explainer_core.errors import ExplainerError, NotApplicable, unknown
-from explainer_core.models.decision import DECISION, ESTIMAND, Decision
+from explainer_core.data.tasks import Task
+from explainer_core.models.capabilities import DECISION, ESTIMAND, REFIT, Capability, Lazy
+from explainer_core.models.decision import Decision
 from explainer_core.models.links import IDENTITY, Link
-from explainer_core.plugin import Capability, Scale, Task
-from explainer_core.words import counted, printable, texts
+from explainer_core.models.marks import mark_of, marked_like
+from explainer_core.models.recipe import Recipe
 
 T = TypeVar("T")
 
 
 @runtime_checkable
 class Model(Protocol):
-    """What a method may ask of any model."""
+    """A model class of your own. It may also have `target`, `link` and `capabilities`."""
 
     @property
     def label(self) -> str: ...
     @property
-    def task(self) -> Task: ...
+    def task(self) -> str: ...
     @property
-    def features(self) -> Mapping[str, Feature]: ...
+    def features(self) -> Iterable[str]: ...
     @property
     def data(self) -> pd.DataFrame: ...
-    @property
-    def schema(self) -> Schema: ...
-    @property
-    def rows(self) -> Rows: ...
-    @property
-    def holdout(self) -> Rows | None: ...
-    @property
-    def link(self) -> Link: ...
-    @property
-    def accepts_gaps(self) -> bool: ...
-    @property
-    def notes(self) -> tuple[str, ...]: ...
-    @property
-    def provenance(self) -> Mapping[str, Any]: ...
 
-    def predict(self, frame: Any, scale: Scale = "response") -> np.ndarray:
+    def predict(self, frame: Any) -> np.ndarray:
         """Predict raw rows: one value a row, or a column a class for a multiclass task."""
 
-    def evaluate(self, X: np.ndarray, scale: Scale = "response") -> np.ndarray:
-        """Predict an encoded matrix, always as rows × outputs."""
 
-    def require(self, capability: Capability[T]) -> T:
-        """The capability, or `NotApplicable` with the reason why not."""
-
-    def get(self, capability: Capability[T]) -> T | None:
-        """The capability, or None."""
-
-    def covering(self, frame: Any) -> "Model":
-        """This model with a schema that knows the levels in these rows, if it can have one."""
-
-
-class Lazy(Generic[T]):
-    """A capability or an estimator that is built when first asked for.
-
-    `build` may raise `NotApplicable` to say why the model turns out to lack it.
-    """
-
-    def __init__(self, build: Callable[[], T]) -> None:
-        self._build = build
-        self._outcome: list[T | NotApplicable] = []
-
-    def __call__(self) -> T:
-        if not self._outcome:
-            try:
-                self._outcome.append(self._build())
-            except NotApplicable as refusal:
-                self._outcome.append(refusal)
-        if isinstance(outcome := self._outcome[0], NotApplicable):
-            raise NotApplicable(*outcome.args)
-        return outcome
+def _about_the_model(notes: Iterable[str]) -> tuple[Note, ...]:
+    return tuple(note.reworded(of_model=True) for note in Note.several(notes))
 
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
-class FittedModel:
-    """The stock model. A backend gives it rows and a predictor; the rest is optional."""
+class FittedModel(SentOnce):
+    """The model that methods see. A backend gives it rows and a predictor; the rest is optional."""
 
     rows: Rows
     #: From an encoded matrix to predictions on the link scale, any offset included.
@@ -97,14 +61,15 @@ class FittedModel:
     holdout: Rows | None = None
     #: The underlying library's object, or a `Lazy` of it.
     _estimator: Any = None
-    notes: tuple[str, ...] = attrs.field(default=(), converter=texts)
+    notes: tuple[Note, ...] = attrs.field(default=(), converter=_about_the_model)
     #: Plain values on how it was made. A backend puts the options that it chose under "options".
     provenance: Mapping[str, Any] = attrs.field(factory=dict)
     label: str = "model"
     #: If not, a row with a gap is predicted as NaN, and the predictor never sees it.
     accepts_gaps: bool = True
-    #: Builds the model again on a schema with more levels. Only a wrapped estimator can.
-    widen: Callable[[Schema], "FittedModel"] | None = None
+    #: That of the fit, and by default of its explanations.
+    seed: int = 0
+    recipe: Recipe = attrs.Factory(Recipe)
 
     def __repr__(self) -> str:
         return printable(
@@ -138,22 +103,32 @@ class FittedModel:
         return self._estimator() if isinstance(self._estimator, Lazy) else self._estimator
 
     def predict(self, frame: Any, scale: Scale = "response") -> np.ndarray:
+        """Predict raw rows: one value a row, or a column a class for a multiclass task."""
         try:
-            values = self.evaluate(self.schema.encode(frame), scale)
+            model, X = self, self.schema.encode(frame)
         except UnseenLevel:
-            if self.widen is None:
+            if (model := self.covering(frame)) is self:
                 raise
-            wider = self.covering(frame)
-            values = wider.evaluate(wider.schema.encode(frame), scale)
-        return values if self.task == "multiclass" else values[:, 0]
+            X = model.schema.encode(frame)
+        values = model.evaluate(marked_like(frame, X), scale)
+        return values if self.task.is_by_class else values[:, 0]
+
+    def held(self, capability: Capability[T]) -> T:
+        """The capability, or `NotApplicable` with nothing but the model's own reason."""
+        absent = Lazy(self.recipe.checked) if capability == REFIT else NotApplicable()
+        held = self.capabilities.get(capability, absent)
+        if isinstance(held, NotApplicable):
+            raise NotApplicable(*held.args)
+        held = held() if isinstance(held, Lazy) else held
+        return held if capability.convert is None else capability.convert(held)
 
     def predict_table(self, frame: Any) -> pd.DataFrame:
         """Predictions by name: `predicted`, and for classes a column with each one's chance."""
         values = self.predict(frame)
         index = self.schema.frame_of(frame).index
-        if self.task == "regression":
+        if not self.task.has_classes:
             return pd.DataFrame({"predicted": values}, index=index)
-        chances = values if values.ndim == 2 else np.column_stack([1 - values, values])
+        chances = as_chances(values) if len(values) else np.empty((0, len(self.classes)))
         wider, known = self.covering(frame), ~np.isnan(chances[:, 0])
         likeliest = np.full(len(chances), np.nan)
         outputs = chances[known, -self.schema.n_outputs :]
@@ -164,8 +139,12 @@ class FittedModel:
         return table
 
     def evaluate(self, X: np.ndarray, scale: Scale = "response") -> np.ndarray:
+        """Predict an encoded matrix, always as rows × outputs."""
         if scale not in ("response", "link"):
             raise unknown("scale", scale, ["response", "link"])
+        if (mark := mark_of(X)) is not None and mark.model is self:
+            return mark.evaluate(X, scale)
+        X = np.asarray(X)
         n_outputs = self.schema.n_outputs
         usable = len(X) > 0 and (self.accepts_gaps or not np.isnan(X).any())
         if not usable:
@@ -182,48 +161,43 @@ class FittedModel:
         values = values.reshape(len(X), n_outputs)
         return values if scale == "link" else self.link.inverse(values)
 
-    def require(self, capability: Capability[T]) -> T:
-        held = self.capabilities.get(capability, NotApplicable())
+    def require(self, capability: Capability[T], subject: str = "This") -> T:
+        """The capability, or `NotApplicable` to say that `subject` needs it, and why not."""
         try:
-            if isinstance(held, NotApplicable):
-                raise NotApplicable(*held.args)
-            return held() if isinstance(held, Lazy) else held
+            return self.held(capability)
         except NotApplicable as refusal:
-            reason = f"This needs {capability.name}, which this {self.label} model lacks. {refusal}"
-            raise NotApplicable(reason.strip()) from None
+            lack = f"{subject} needs {capability.name}, which this {self.label} model lacks."
+            raise NotApplicable(f"{lack} {refusal}".strip()) from None
 
     def get(self, capability: Capability[T]) -> T | None:
+        """The capability, or None."""
         try:
-            return self.require(capability)
+            return self.held(capability)
         except NotApplicable:
             return None
 
     def covering(self, frame: Any) -> "FittedModel":
-        if self.widen is None or (wider := self.schema.including(frame)) == self.schema:
-            return self
-        return self.widen(wider)
+        """This model with a schema that knows the levels in these rows, if it can have one."""
+        wider = self.schema.including(frame)
+        return self if wider == self.schema else self.recipe.widened(wider) or self
 
 
-def is_link_scale(model: Model, scale: Scale) -> bool:
+def is_link_scale(model: FittedModel, scale: Scale) -> bool:
     """Whether predictions on this scale are the model's own sums, with no link to undo."""
     return scale == "link" or model.link == IDENTITY
 
 
-def prediction_name(model: Model, scale: Scale = "response") -> str:
+def prediction_name(model: FittedModel, scale: Scale = "response") -> str:
     """What a prediction is, for an axis or a sentence: "chance of Status = good"."""
-    target = model.schema.target.name
-    if model.task == "binary":
-        target = f"{target} = {model.schema.classes[-1]}"
-    elif model.task == "multiclass":
-        target = f"each {target} class"
-    elif estimand := model.get(ESTIMAND):
-        target = f"{estimand} of {target}"
-    if scale == "link" and model.link != IDENTITY:
-        return model.link.wording.format(target)
-    return f"predicted {target}" if model.task == "regression" else f"chance of {target}"
+    subject = model.task.subject(model.schema.target)
+    if estimand := model.get(ESTIMAND):
+        subject = f"{estimand} of {subject}"
+    is_link = scale == "link" and model.link != IDENTITY
+    return (model.link.wording if is_link else model.task.prediction_wording).format(subject)
 
 
-def decision_of(model: Model) -> Decision:
+def decision_of(model: FittedModel) -> Decision:
+    """How the model gets from chances to classes."""
     return model.get(DECISION) or Decision()
 
 

@@ -4,17 +4,19 @@ Trees and additive models take short cuts. Any other model predicts stacked copi
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from functools import partial
 
 import attrs
 import numpy as np
 
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.roles import Scale
+from explainer_core.base.runner import chunks, run_tasks
 from explainer_core.data.weighted import Weights, part_of, relative
-from explainer_core.errors import ExplainerError
-from explainer_core.models.model import Model, is_link_scale
-from explainer_core.parallel.runner import chunks, run_tasks
-from explainer_core.plugin import ADDITIVE, TREES, Scale
+from explainer_core.models.capabilities import ADDITIVE, TREES
+from explainer_core.models.model import FittedModel, is_link_scale
 from explainer_core.trees import sweeping
+from explainer_core.trees.ensemble import TreeEnsemble
 
 #: How many values a stack of perturbed rows may hold: 32 MB.
 CELLS_PER_BATCH = 4_000_000
@@ -41,7 +43,7 @@ class Sweep:
 
 
 def mean_predictions(
-    model: Model,
+    model: FittedModel,
     X: np.ndarray,
     sweeps: Sequence[Sweep],
     scale: Scale = "response",
@@ -75,7 +77,7 @@ def mean_predictions(
 
 
 def row_predictions(
-    model: Model,
+    model: FittedModel,
     X: np.ndarray,
     sweeps: Sequence[Sweep],
     scale: Scale = "response",
@@ -98,22 +100,22 @@ def additive_parts(
     return function(at_first.applied(X)), at_points - at_points[0]
 
 
-def is_additive(model: Model, sweep: Sweep) -> bool:
+def is_additive(model: FittedModel, sweep: Sweep) -> bool:
     return set(sweep.features) <= (model.get(ADDITIVE) or frozenset())
 
 
-def _link_of(model: Model) -> Callable[[np.ndarray], np.ndarray]:
+def _link_of(model: FittedModel) -> Callable[[np.ndarray], np.ndarray]:
     return lambda X: model.evaluate(X, "link")
 
 
-def _trees(model: Model, sweeps: Sequence[Sweep]) -> Any:
+def _trees(model: FittedModel, sweeps: Sequence[Sweep]) -> TreeEnsemble | None:
     """The model's trees, unless a swept feature also feeds an offset, which they leave out."""
     in_offsets = {model.schema.positions[offset.column] for offset in model.schema.offsets}
     return None if any(in_offsets & set(s.features) for s in sweeps) else model.get(TREES)
 
 
 def _passes(
-    trees: Any, X: np.ndarray, sweeps: Sequence[Sweep]
+    trees: TreeEnsemble, X: np.ndarray, sweeps: Sequence[Sweep]
 ) -> Iterator[tuple[sweeping.Pass, list[tuple[int, slice]]]]:
     """Pack pieces of sweeps that share no feature into as few walks as they fit."""
     packed: list[tuple[set[int], list[tuple[int, slice]]]] = []
@@ -131,7 +133,7 @@ def _passes(
 
 
 def _blocks(
-    model: Model,
+    model: FittedModel,
     X: np.ndarray,
     sweeps: Sequence[Sweep],
     scale: Scale,
@@ -139,12 +141,12 @@ def _blocks(
     weights: Weights,
 ) -> Iterator[tuple[int, slice, slice, np.ndarray]]:
     """Pieces of (sweep, rows, points, predictions), with the rows added up by any weights."""
+    job = _Job(model, X, scale, out_of_bag, weights)
     if (trees := _trees(model, sweeps)) is not None:
         for plan, places in _passes(trees, X, sweeps):
             cells = len(places) * len(plan.points) * model.schema.n_outputs
             blocks = chunks(len(X), min(sweeping.rows_per_task(trees), CELLS_PER_BATCH // cells))
-            shared = (model, trees, X, plan, scale, out_of_bag, weights)
-            outcomes = run_tasks(_walked, shared, blocks, "Sweeping trees")
+            outcomes = run_tasks(partial(job.walked, trees, plan), blocks, "Sweeping trees")
             for rows, values in zip(blocks, outcomes, strict=True):
                 for group, (number, at) in enumerate(places):
                     yield number, rows, at, values[..., group, : at.stop - at.start, :]
@@ -156,36 +158,9 @@ def _blocks(
         for at in chunks(len(sweep.points), 1024)
         for rows in chunks(len(X), min(CELLS_PER_BATCH // cells, 100_000) // (at.stop - at.start))
     ]
-    outcomes = run_tasks(_stacked, (model, X, sweeps, scale, weights), tasks, "Predicting")
+    outcomes = run_tasks(partial(job.stacked, sweeps), tasks, "Predicting")
     for task, values in zip(tasks, outcomes, strict=True):
         yield *task, values
-
-
-def _walked(shared: Any, rows: slice) -> np.ndarray:
-    model, trees, X, plan, scale, out_of_bag, weights = shared
-    values = sweeping.by_row(
-        trees, X[rows], plan, None if out_of_bag is None else out_of_bag[:, rows]
-    )
-    values += model.schema.offset(X[rows])[:, None, None, None]
-    values = values if scale == "link" else model.link.inverse(values)
-    return _added(values, part_of(weights, rows))
-
-
-def _stacked(shared: Any, task: tuple[int, slice, slice]) -> np.ndarray:
-    (model, X, sweeps, scale, weights), (number, rows, at) = shared, task
-    sweep, block = Sweep(sweeps[number].features, sweeps[number].points[at]), X[rows]
-    if is_additive(model, sweep):
-        of_rows, of_points = additive_parts(block, sweep, _link_of(model))
-        values = of_rows[:, None] + of_points
-        values = values if scale == "link" else model.link.inverse(values)
-        return _added(values, part_of(weights, rows))
-    # Rows that differ only in the swept features share one curve.
-    blanked = Sweep(sweep.features, sweep.points[:1]).applied(block)
-    keys = blanked.view(np.dtype((np.void, blanked.strides[0]))).ravel()
-    _, first, which = np.unique(keys, True, True)
-    values = model.evaluate(sweep.applied(block[first]), scale)
-    values = values.reshape(len(first), len(sweep.points), -1)
-    return values[which] if weights is None else _added(values, np.bincount(which, weights[rows]))
 
 
 def _added(values: np.ndarray, weights: Weights) -> np.ndarray:
@@ -200,3 +175,37 @@ def check_count(count: int, most: int = MAX_VALUES) -> None:
             f"These options together ask for {count:,} values, and the limit is {most:,}. "
             "Use a coarser grid, or fewer rows or features."
         )
+
+
+@attrs.frozen(eq=False)
+class _Job:
+    model: FittedModel
+    X: np.ndarray
+    scale: Scale
+    out_of_bag: np.ndarray | None
+    #: None keeps the rows apart.
+    weights: Weights
+
+    def walked(self, trees: TreeEnsemble, plan: sweeping.Pass, rows: slice) -> np.ndarray:
+        block, mask = self.X[rows], None if self.out_of_bag is None else self.out_of_bag[:, rows]
+        values = sweeping.by_row(trees, block, plan, mask)
+        values += self.model.schema.offset(block)[:, None, None, None]
+        return _added(self._on_scale(values), part_of(self.weights, rows))
+
+    def stacked(self, sweeps: Sequence[Sweep], task: tuple[int, slice, slice]) -> np.ndarray:
+        number, rows, at = task
+        sweep, block = Sweep(sweeps[number].features, sweeps[number].points[at]), self.X[rows]
+        weights = part_of(self.weights, rows)
+        if is_additive(self.model, sweep):
+            of_rows, of_points = additive_parts(block, sweep, _link_of(self.model))
+            return _added(self._on_scale(of_rows[:, None] + of_points), weights)
+        # Rows that differ only in the swept features share one curve.
+        blanked = Sweep(sweep.features, sweep.points[:1]).applied(block)
+        keys = blanked.view(np.dtype((np.void, blanked.strides[0]))).ravel()
+        _, first, which = np.unique(keys, True, True)
+        values = self.model.evaluate(sweep.applied(block[first]), self.scale)
+        values = values.reshape(len(first), len(sweep.points), -1)
+        return values[which] if weights is None else _added(values, np.bincount(which, weights))
+
+    def _on_scale(self, sums: np.ndarray) -> np.ndarray:
+        return sums if self.scale == "link" else self.model.link.inverse(sums)

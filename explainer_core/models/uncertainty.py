@@ -1,18 +1,19 @@
 """Bands for any mean of predictions, or ratio of two, from a model's own uncertainty."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import attrs
 import numpy as np
 from scipy import special
 
+from explainer_core.base.roles import Scale
+from explainer_core.base.runner import chunks, run_tasks
 from explainer_core.data.weighted import Weights, relative
+from explainer_core.models.capabilities import UNCERTAINTY
 from explainer_core.models.links import IDENTITY, LOG
-from explainer_core.models.model import Model, is_link_scale
+from explainer_core.models.model import FittedModel, is_link_scale
 from explainer_core.models.sweeps import CELLS_PER_BATCH, Sweep, additive_parts, is_additive
-from explainer_core.parallel.runner import chunks, run_tasks
-from explainer_core.plugin import UNCERTAINTY, Scale
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -36,18 +37,18 @@ class Uncertainty:
 
 
 def mean_gradient(
-    model: Model, X: np.ndarray, sweep: Sweep, scale: Scale, weights: Weights = None
+    model: FittedModel, X: np.ndarray, sweep: Sweep, scale: Scale, weights: Weights = None
 ) -> np.ndarray:
     """Points × coefficients: how the mean prediction at each point moves with the coefficients."""
     size = len(model.require(UNCERTAINTY).covariance)
     stacked = size + len(sweep.points) if is_additive(model, sweep) else size * len(sweep.points)
     blocks = chunks(len(X), CELLS_PER_BATCH // stacked)
-    shared = (model, X, sweep, scale, relative(weights, len(X)))
-    return sum(run_tasks(_summed_gradient, shared, blocks), np.zeros(1)) / len(X)
+    job = partial(_summed_gradient, model, X, sweep, scale, relative(weights, len(X)))
+    return sum(run_tasks(job, blocks), np.zeros(1)) / len(X)
 
 
 def mean_band(
-    model: Model, estimate: np.ndarray, gradient: np.ndarray, scale: Scale, level: float
+    model: FittedModel, estimate: np.ndarray, gradient: np.ndarray, scale: Scale, level: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Limits for mean predictions. They are set on the link scale, so a chance stays in 0 to 1."""
     uncertainty = model.require(UNCERTAINTY)
@@ -67,7 +68,7 @@ def mean_band(
 
 
 def ratio_band(
-    model: Model,
+    model: FittedModel,
     means: np.ndarray,
     gradient: np.ndarray,
     base: float,
@@ -92,8 +93,9 @@ def _quantiles(draws: np.ndarray, level: float) -> tuple[np.ndarray, np.ndarray]
     return lower, upper
 
 
-def _summed_gradient(shared: Any, rows: slice) -> np.ndarray:
-    model, X, sweep, scale, weights = shared
+def _summed_gradient(
+    model: FittedModel, X: np.ndarray, sweep: Sweep, scale: Scale, weights: np.ndarray, rows: slice
+) -> np.ndarray:
     weights = weights[rows]
     design, block = model.require(UNCERTAINTY).design, X[rows]
     is_linear = is_link_scale(model, scale)

@@ -11,7 +11,7 @@ from pathlib import Path
 import platformdirs
 from markupsafe import Markup
 
-from explainer_core.errors import ExplainerError
+from explainer_core.base.errors import ExplainerError
 from explainer_core.files.writing import output_path, write_atomically
 from explainer_core.pages.markup import Html
 

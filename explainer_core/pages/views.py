@@ -1,8 +1,6 @@
-"""What a page shows of a result, and the templates that show it."""
+"""What a page shows, as plain values, and the templates that show it."""
 
-import base64
 import re
-from collections.abc import Collection
 from functools import cache
 from typing import Any
 
@@ -11,15 +9,10 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 
+from explainer_core.base.words import number
+from explainer_core.charts.drawing import Drawing
 from explainer_core.charts.specs import on_page
-from explainer_core.files.writing import as_csv
 from explainer_core.pages.markup import Html
-from explainer_core.pages.runtime import runtime_html
-from explainer_core.results.explanation import Drawing, Result
-from explainer_core.words import number
-
-#: Rows printed from a table that is all there is to see, and from one beside a chart.
-_ROWS_ALONE, _ROWS_BESIDE_CHART = 200, 30
 
 
 @attrs.frozen
@@ -51,46 +44,6 @@ class ResultView:
     downloads: list[tuple[str, str, str]] = attrs.field(factory=list)
 
 
-def view_of(result: Result, known_notes: Collection[str] = ()) -> ResultView:
-    """Everything that is read: text, charts and printed tables, without notes given elsewhere."""
-    drawings, tables = result.drawings(), result.all_tables
-    printed = result.printed or (() if drawings or result.table.empty else ("table",))
-    most = _ROWS_BESIDE_CHART if drawings else _ROWS_ALONE
-    # In a comparison a note may be led by the models that it concerns.
-    endings = tuple(f": {note}" for note in known_notes)
-    notes = [note for note in result.notes if not f": {note}".endswith(endings)]
-    sentences, points = result.sentences_apart()
-    if interval := result.details.get("interval"):
-        notes.insert(0, f"Intervals: {str(interval).rstrip('.')}.")
-    return ResultView(
-        drawings=drawings,
-        tables=[_table_view(name, tables[name], most) for name in printed if name in tables],
-        title=result.title,
-        summary=" ".join(sentences),
-        points=points,
-        reading=result.reading,
-        notes=notes,
-    )
-
-
-def downloads(result: Result, row_tables: bool) -> list[tuple[str, str, str]]:
-    offered = []
-    for name, table in result.all_tables.items():
-        if not table.empty and (row_tables or name not in result.row_level):
-            content = as_csv(table).encode("utf-8-sig", errors="replace")
-            file = slug(result.title if name == "table" else f"{result.title} {name}") + ".csv"
-            address = f"data:text/csv;base64,{base64.b64encode(content).decode()}"
-            offered.append((name.replace("_", " "), file, address))
-    return offered
-
-
-def fragment(result: Result, runtime: str | None, nonce: str | None, text: bool) -> Markup:
-    view = view_of(result)
-    if not text:
-        view = ResultView(drawings=view.drawings, tables=[] if view.drawings else view.tables)
-    return render("fragment.html", view=view, runtime=runtime_html(runtime, nonce))
-
-
 def render(template: str, **values: Any) -> Markup:
     return Html(_templates().get_template(template).render(**values).strip())
 
@@ -112,7 +65,7 @@ def _templates() -> jinja2.Environment:
     return environment
 
 
-def _table_view(name: str, table: pd.DataFrame, most: int) -> TableView:
+def table_view(name: str, table: pd.DataFrame, most: int) -> TableView:
     shown = table.head(most)
     columns = [shown.iloc[:, at] for at in range(shown.shape[1])]
     return TableView(

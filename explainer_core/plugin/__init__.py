@@ -1,35 +1,53 @@
 """What a plugin declares. Importing this loads no heavy library."""
 
-from explainer_core.plugin.capabilities import (
+from explainer_core.base.roles import FeatureName, FeatureNames, Names, RowLimit, Scale
+from explainer_core.models.capabilities import (
     ADDITIVE,
-    COEFFICIENTS,
     OUT_OF_BAG,
     REFIT,
     TREES,
     UNCERTAINTY,
     Capability,
 )
+from explainer_core.plugin.contracts import (
+    AVERAGING,
+    COEFFICIENTS,
+    POSTERIOR,
+    SMOOTHS,
+    Averaging,
+    Draws,
+    Smooths,
+)
 from explainer_core.plugin.hooks import hookimpl
-from explainer_core.plugin.options import GridSpec, Names, NoOptions, Scale, option
-from explainer_core.plugin.specs import Backend, Method, Section, Task, Wrapper
+from explainer_core.plugin.kinds import instance_of
+from explainer_core.plugin.options import NoOptions, option
+from explainer_core.plugin.specs import Backend, Method, Section, Wrapper
 
 __all__ = [
     "ADDITIVE",
+    "AVERAGING",
     "COEFFICIENTS",
     "OUT_OF_BAG",
+    "POSTERIOR",
     "REFIT",
+    "SMOOTHS",
     "TREES",
     "UNCERTAINTY",
+    "Averaging",
     "Backend",
     "Capability",
-    "GridSpec",
+    "Draws",
+    "FeatureName",
+    "FeatureNames",
     "Method",
     "Names",
     "NoOptions",
+    "RowLimit",
     "Scale",
     "Section",
-    "Task",
+    "Smooths",
     "Wrapper",
     "hookimpl",
+    "instance_of",
     "option",
 ]

@@ -5,8 +5,9 @@ from typing import Any, Literal
 
 import attrs
 
-from explainer_core.errors import unknown
-from explainer_core.plugin.options import Names, build_options, option
+from explainer_core.base.errors import unknown
+from explainer_core.base.roles import Names
+from explainer_core.plugin.options import build_options, option
 from explainer_core.plugin.specs import Backend
 
 

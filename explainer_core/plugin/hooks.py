@@ -8,6 +8,7 @@ from explainer_core.plugin.specs import Backend, Method, Wrapper
 
 PROJECT = "explainer"
 hookspec = pluggy.HookspecMarker(PROJECT)
+#: Marks a function as one of the three hooks.
 hookimpl = pluggy.HookimplMarker(PROJECT)
 
 

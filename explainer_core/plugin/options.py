@@ -1,29 +1,31 @@
 """Options: one frozen attrs class, whose annotations check keywords, `-o` text and TOML alike."""
 
 import json
-import math
 import numbers
+import operator
 import tomllib
 import types
 import typing
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 from typing import Any, Literal, TypeVar
 
 import attrs
 
-from explainer_core.errors import ExplainerError, unknown
-from explainer_core.words import listing
-
-Names = Sequence[str]
-Scale = Literal["response", "link"]
-GridSpec = int | Mapping[str, Sequence[Any]]
-GRID_HELP = "How many quantiles, or the values by feature. By default 25, and more in thin tails."
-#: By convention, the options of a method whose values, or keys, name features.
-NAMING_FEATURES = ("features", "feature", "given", "grid")
+from explainer_core.base.deferred import resolve
+from explainer_core.base.errors import ExplainerError, unknown
+from explainer_core.base.roles import Role
+from explainer_core.base.words import listing
+from explainer_core.plugin.coercion import conform
 
 T = TypeVar("T")
+_HOLDS = {
+    "at_least": operator.ge,
+    "at_most": operator.le,
+    "above": operator.gt,
+    "below": operator.lt,
+}
 _KIND_NAMES = {
     int: "a whole number",
     float: "a number",
@@ -35,9 +37,52 @@ _KIND_NAMES = {
 }
 
 
-def option(default: Any, help: str, **bounds: float) -> Any:
-    """Declare an option. A number may be bounded by `at_least`, `at_most`, `above` and `below`."""
-    return attrs.field(default=default, metadata={"help": help, "bounds": bounds})
+def option(default: Any, help: str, *, choices: str | None = None, **bounds: float) -> Any:
+    """Declare an option. A number may be bounded by `at_least`, `at_most`, `above` and `below`.
+
+    `choices` is the address of the names that it may take, or of a function that lists them.
+    """
+    return attrs.field(
+        default=default, metadata={"help": help, "bounds": bounds, "choices": choices}
+    )
+
+
+def with_role(cls: type, *roles: Role) -> list[str]:
+    """The options whose types declare any of these roles."""
+
+    def declares(annotation: Any) -> bool:
+        parts = typing.get_args(annotation)
+        return any(part in roles if isinstance(part, Role) else declares(part) for part in parts)
+
+    hints = typing.get_type_hints(cls, include_extras=True)
+    return [name for name in attrs.fields_dict(cls) if declares(hints.get(name))]
+
+
+def checked_seed(seed: Any) -> int | None:
+    if seed is not None and not (isinstance(seed, numbers.Integral) and 0 <= int(seed) < 2**32):
+        raise ExplainerError(f"seed must be a whole number from 0 to 2**32 - 1, not {seed!r}.")
+    return None if seed is None else int(seed)
+
+
+def _type_of(cls: type, name: str) -> Any:
+    field = attrs.fields_dict(cls)[name]
+    if not (address := field.metadata.get("choices")):
+        return _annotations(cls)[name]
+    names = resolve(address)
+    choices: Any = Literal[tuple(names() if callable(names) else names)]
+    return choices | None if field.default is None else choices
+
+
+def _check_bounds(subject: str, value: Any, metadata: Mapping[str, Any]) -> None:
+    if not isinstance(value, int | float):
+        return
+    # Libraries hold whole numbers in 32 or 64 bits, and add to them.
+    widest = {"at_most": 2**32} if isinstance(value, int) else {}
+    for kind, bound in [*metadata.get("bounds", {}).items(), *widest.items()]:
+        if not _HOLDS[kind](value, bound):
+            raise ExplainerError(
+                f"{subject} must be {kind.replace('_', ' ')} {bound:,}, not {value:,}."
+            )
 
 
 @attrs.frozen
@@ -52,9 +97,9 @@ def build_options(cls: type[T], values: Mapping[str, Any], owner: str) -> T:
     for name, value in values.items():
         if name not in fields:
             raise unknown("option", name, fields, f"for {owner}")
-        annotation = _annotations(typing.cast(Any, cls))[name]
+        annotation = _type_of(cls, name)
         try:
-            checked[name] = _conform(value, annotation)
+            checked[name] = conform(value, annotation)
         except TypeError:
             raise ExplainerError(
                 f"Option {name} of {owner} must be {describe_type(annotation)}, not {value!r:.60}."
@@ -82,7 +127,7 @@ def parse_option(cls: type, name: str, text: str) -> Any:
     """The first reading of command-line text that suits the option's type."""
     for reading in _readings(text):
         with suppress(TypeError):
-            return _conform(reading, _annotations(cls)[name], numbers_as_text=False)
+            return conform(reading, _type_of(cls, name), numbers_as_text=False)
     return text
 
 
@@ -91,7 +136,7 @@ def describe_options(cls: type) -> list[tuple[str, str, str, str]]:
     return [
         (
             field.name,
-            describe_type(_annotations(cls)[field.name]),
+            describe_type(_type_of(cls, field.name)),
             json.dumps(field.default, default=lambda _: "").replace("null", "none"),
             field.metadata.get("help", ""),
         )
@@ -134,66 +179,3 @@ def _readings(text: str) -> Iterator[Any]:
             yield json.loads(f"[{text}]")
         yield [part.strip() for part in text.split(",")]
     yield text
-
-
-def _conform(value: Any, annotation: Any, numbers_as_text: bool = True) -> Any:
-    """The value as the annotated type, or TypeError if it is no such thing."""
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if getattr(value, "shape", None) == () and value.dtype.kind in "biufU":
-        value = value.item()
-    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-    if is_number and isinstance(value, int) and annotation in (int, float) and abs(value) > 1e300:
-        raise TypeError
-    if annotation is Any:
-        return value
-    if origin in (typing.Union, types.UnionType):
-        # 1.0 and 1 may mean different things, such as a share and a count.
-        if type(value) in arguments and type(value) is float and not math.isnan(value):
-            return value
-        # A number is read as a column's name only where nothing else fits.
-        for as_text in dict.fromkeys((False, numbers_as_text)):
-            for argument in arguments:
-                with suppress(TypeError):
-                    return _conform(value, argument, as_text)
-    elif origin is Literal:
-        for choice in arguments:
-            if str(choice).casefold() == str(value).casefold():
-                return choice
-    elif origin is Mapping and hasattr(value, "items"):
-        return {str(key): _conform(item, arguments[1]) for key, item in value.items()}
-    elif origin in (Sequence, list, tuple) and value is not None and not isinstance(value, Mapping):
-        many = isinstance(value, Iterable) and not isinstance(value, str)
-        items = value if many else [value]
-        inner = arguments[0] if arguments else Any
-        plain = [_conform(item, inner, numbers_as_text) for item in items]
-        return plain if origin is list else tuple(plain)
-    elif annotation is float and is_number and not math.isnan(value):
-        return float(value)
-    elif annotation is int:
-        if is_number and float(value).is_integer():
-            return int(value)
-    elif annotation is str and is_number and numbers_as_text:
-        return str(value)
-    elif (origin is None and annotation is not float and isinstance(value, annotation)) or (
-        origin not in (None, Mapping, Sequence) and isinstance(value, origin)
-    ):
-        return value
-    raise TypeError
-
-
-def _check_bounds(subject: str, value: Any, metadata: Mapping[str, Any]) -> None:
-    if not isinstance(value, int | float):
-        return
-    # Libraries hold whole numbers in 32 or 64 bits, and add to them.
-    widest = {"at_most": 2**32} if isinstance(value, int) else {}
-    for kind, bound in [*metadata.get("bounds", {}).items(), *widest.items()]:
-        holds = {
-            "at_least": value >= bound,
-            "at_most": value <= bound,
-            "above": value > bound,
-            "below": value < bound,
-        }
-        if not holds[kind]:
-            raise ExplainerError(
-                f"{subject} must be {kind.replace('_', ' ')} {bound:,}, not {value:,}."
-            )

@@ -1,34 +1,21 @@
 """The declarations of backends, wrappers and methods."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from importlib.util import find_spec
-from pkgutil import resolve_name
 from typing import Any, Literal, get_args
 
 import attrs
 
-from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.plugin.capabilities import Capability
+from explainer_core.base.deferred import Deferred
+from explainer_core.base.errors import NotApplicable
+from explainer_core.base.words import listing
+from explainer_core.models.capabilities import Capability
 from explainer_core.plugin.options import NoOptions, build_options, option
-from explainer_core.words import listing
 
-Task = Literal["regression", "binary", "multiclass"]
-TASKS: tuple[Task, ...] = get_args(Task)
-
+#: What a plugin serves unless it says otherwise. Any further task has to be named.
+USUAL_TASKS = ("regression", "binary", "multiclass")
 Chapter = Literal["performance", "importance", "effects", "interactions", "model", "data", "more"]
 CHAPTERS: tuple[Chapter, ...] = get_args(Chapter)
-
-#: A function, or its address as "package.module:name", which puts off the import until it runs.
-Deferred = Callable[..., Any] | str
-
-
-def resolve(function: Deferred) -> Callable[..., Any]:
-    try:
-        return resolve_name(function) if isinstance(function, str) else function
-    except (ImportError, AttributeError) as error:
-        raise ExplainerError(
-            f"{function} cannot be loaded ({error}). Mend or reinstall its plugin."
-        ) from error
 
 
 def _options_class(_spec: object, _field: object, options: type) -> None:
@@ -45,7 +32,7 @@ class Backend:
     #: `fit(rows, options, seed)` returns a `FittedModel`.
     fit: Deferred
     options: type = attrs.field(default=NoOptions, validator=_options_class)
-    tasks: tuple[Task, ...] = TASKS
+    tasks: tuple[str, ...] = USUAL_TASKS
     provides: tuple[Capability[Any], ...] = ()
     #: Without this, rows with a gap are left out before `fit` sees them, and counted.
     accepts_gaps: bool = False
@@ -73,8 +60,8 @@ class Wrapper:
     #: `wrap(estimator, rows, registry)` returns a `FittedModel`.
     wrap: Deferred
     #: `describe(estimator, frame, registry)` returns its `Signature`: the columns that it takes and
-    #: what it predicts. By default that is read from scikit-learn's attributes.
-    describe: Deferred = "explainer_core.wrapping.estimators:sklearn_signature"
+    #: what it predicts. Without one, a more general wrapper says, or else the columns given do.
+    describe: Deferred | None = None
     #: Of the wrappers that accept an object, the one with the highest priority takes it.
     priority: int = 0
     provides: tuple[Capability[Any], ...] = ()
@@ -109,7 +96,7 @@ class Method:
     #: One or two sentences on how to read the chart.
     reading: str = ""
     needs: tuple[Capability[Any], ...] = ()
-    tasks: tuple[Task, ...] = TASKS
+    tasks: tuple[str, ...] = USUAL_TASKS
     section: Section | None = None
     #: The table columns that say what a row is about. Refits are matched up on those present.
     keys: tuple[str, ...] = (
@@ -145,7 +132,7 @@ class Method:
         own = {name: value for name, value in values.items() if name not in unlisted}
         return build_options(self.options, own, self.name)
 
-    def check_task(self, task: Task, label: str) -> None:
+    def check_task(self, task: str, label: str) -> None:
         if task not in self.tasks:
             raise NotApplicable(
                 f"{self.name} serves {listing(self.tasks)} tasks, and this {label} model is "
@@ -164,3 +151,14 @@ class CommonOptions:
 def common_options(values: Mapping[str, Any], owner: str) -> CommonOptions:
     given = {name: values[name] for name in attrs.fields_dict(CommonOptions) if name in values}
     return build_options(CommonOptions, given, owner)
+
+
+#: The core's own wrapper, which takes what no plugin does.
+FUNCTION = Wrapper(
+    name="function",
+    summary="A function from rows to predictions, or any object with a predict method.",
+    accepts=lambda thing: callable(thing) or hasattr(thing, "predict"),
+    wrap="explainer_core.wrapping.function:wrap",
+    describe="explainer_core.wrapping.function:describe",
+    priority=-20,
+)

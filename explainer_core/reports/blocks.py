@@ -1,31 +1,15 @@
-"""The things that a report is a list of, beside results."""
+"""Turns what a user adds to a report into its blocks."""
 
 from typing import Any
 
 import attrs
 import pandas as pd
 
-from explainer_core.errors import ExplainerError
-from explainer_core.results.explanation import Drawing, Explanation, Result
-from explainer_core.results.storage import plain
-
-
-@attrs.frozen
-class Heading:
-    text: str
-    level: int = 2
-
-
-@attrs.frozen
-class Text:
-    markdown: str
-
-
-@attrs.frozen
-class Failure:
-    title: str
-    reason: str
-
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.records import plain
+from explainer_core.charts.drawing import Drawing
+from explainer_core.results.blocks import Failure, Heading, Text
+from explainer_core.results.explanation import Explanation, Result
 
 Block = Heading | Text | Failure | Result
 

@@ -7,10 +7,17 @@ from typing import Any, Self
 import attrs
 from markupsafe import Markup
 
-from explainer_core.errors import ExplainerError
-from explainer_core.reports.blocks import Block, Failure, Heading, Text, as_result
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.statements import Claim
+from explainer_core.files.writing import output_path, write_atomically
+from explainer_core.reports.blocks import Block, as_result
+from explainer_core.results.blocks import Failure, Heading, Text
 from explainer_core.results.explanation import Result
+from explainer_core.results.page import whole_page
+from explainer_core.results.saving import check_page_options
+from explainer_core.results.storage import as_file, block_to_json
 
+REPORT_ENDINGS = (".html", ".json")
 #: A reason may quote a cell.
 _REASON = "Its reason is left out of a public page."
 
@@ -30,6 +37,8 @@ def _as_published(findings: list[str], private: Result, public: Result) -> list[
 
 @attrs.define(eq=False, repr=False)
 class Report:
+    """A page of results, charts and text, composed by chaining."""
+
     title: str = "Report"
     subtitle: str = ""
     #: Plain sentences that open the report.
@@ -105,15 +114,26 @@ class Report:
         row_tables: bool = False,
     ) -> Markup:
         """The whole page. `row_tables=True` offers row-level tables as CSV too."""
-        from explainer_core.reports.page import report_page
-
-        return report_page(self.public() if public else self, runtime, nonce, row_tables)
+        shown = self.public() if public else self
+        parts = shown.title, shown.blocks, shown.subtitle, shown.findings
+        return whole_page(*parts, runtime=runtime, nonce=nonce, row_tables=row_tables)
 
     def save(self, path: str | Path, *, public: bool = False, **page_options: Any) -> Path:
         """Write an .html page, with the options of `to_html`, or a .json file for `ex.load`."""
-        from explainer_core.reports.saving import save_report
-
-        return save_report(self.public() if public else self, path, page_options)
+        target = output_path(path, REPORT_ENDINGS)
+        check_page_options(page_options)
+        shown = self.public() if public else self
+        if target.suffix.lower() == ".html":
+            return write_atomically(target, shown.to_html(**page_options))
+        content = {
+            "kind": "report",
+            "title": shown.title,
+            "subtitle": shown.subtitle,
+            "findings": shown.findings,
+            "about": list(map(vars, Claim.several(shown.findings))),
+            "blocks": [block_to_json(block) for block in shown.blocks],
+        }
+        return write_atomically(target, as_file(content))
 
     def _repr_html_(self) -> str:
         frame = Markup('<iframe title="{}" srcdoc="{}" width="100%" height="800"></iframe>')

@@ -7,19 +7,29 @@ from typing import Any
 import attrs
 import pandas as pd
 
-from explainer_core.analysis.comparison import Models, compare_studies, consensus, side_by_side
-from explainer_core.analysis.leaderboard import leaderboard_of
-from explainer_core.analysis.study import Study
-from explainer_core.errors import ExplainerError, NotApplicable
+from explainer_core.base.errors import ExplainerError, NotApplicable
+from explainer_core.base.roles import Role
+from explainer_core.base.runner import progress_of, settings
+from explainer_core.base.statements import LEFT_OUT
+from explainer_core.base.words import counted, listing, plural
+from explainer_core.engine.comparison import (
+    Models,
+    attributed,
+    compare_studies,
+    consensus,
+    side_by_side,
+)
+from explainer_core.engine.leaderboard import leaderboard_of
+from explainer_core.engine.study import Study
+from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import Model
-from explainer_core.parallel.runner import progress_of, settings
-from explainer_core.plugin import OUT_OF_BAG, Method, Section
+from explainer_core.plugin.options import with_role
 from explainer_core.plugin.registry import Registry, default_registry
-from explainer_core.plugin.specs import CHAPTERS
-from explainer_core.reports.blocks import Block, Failure, Heading
+from explainer_core.plugin.specs import CHAPTERS, Method, Section
+from explainer_core.reports.blocks import Block
 from explainer_core.reports.document import Report
+from explainer_core.results.blocks import Failure, Heading
 from explainer_core.results.explanation import Result
-from explainer_core.words import counted, listing
 
 _CHAPTER_TITLES = {
     "performance": "How well it predicts",
@@ -71,17 +81,15 @@ def standard_report(studies: list[Study], title: str | None = None) -> Report:
         key=lambda m: (CHAPTERS.index(_section(m).chapter), _section(m).order, m.name),
     )
     with progress_of("Writing the report", len(methods) * len(studies)) as advance:
+        for study in studies:
+            _try_rankings(study)
         if len(studies) == 1:
             _add_chapters(document, studies, methods, advance)
         else:
             _add_comparison(document, studies, methods, advance)
     # Rows and columns that were left out change what the findings are about.
-    for note in dict.fromkeys(note for study in studies for note in study.model.notes):
-        labels = [study.model.label for study in studies if note in study.model.notes]
-        if note.startswith("Left out"):
-            document.findings.append(
-                note if len(labels) == len(studies) else f"{listing(labels)}: {note}"
-            )
+    notes = attributed({study.model.label: study.model.notes for study in studies})
+    document.findings.extend(note for note in notes if note.code == LEFT_OUT)
     return document
 
 
@@ -106,12 +114,12 @@ def _subtitle(studies: list[Study]) -> str:
     model = max((study.model for study in studies), key=lambda model: len(model.rows))
     labels = listing(study.model.label for study in studies)
     parts = [
-        f"Model{'s' * (len(studies) > 1)}: {labels}",
+        f"{plural(len(studies), 'Model')}: {labels}",
         counted(len(model.rows), "row"),
         counted(len(model.features), "feature"),
     ]
-    if model.task == "binary":
-        parts.append(f"chances are of {model.schema.target.name} = {model.schema.classes[-1]}")
+    if model.task.has_positive_class:
+        parts.append(f"chances are of {model.task.subject(model.schema.target)}")
     return " · ".join(parts)
 
 
@@ -164,8 +172,10 @@ def _add_chapters(
         chapters.setdefault(_section(method).chapter, []).extend(blocks)
         for block in blocks:
             if isinstance(block, Result):
-                sentences, by_model = block.sentences_apart()
-                document.findings.extend((sentences or by_model[:1])[: _section(method).headline])
+                joint = [claim for claim in block.sentences if claim.model is None]
+                document.findings.extend(
+                    (joint or block.sentences[:1])[: _section(method).headline]
+                )
     for chapter, blocks in chapters.items():
         _extend(document, _CHAPTER_TITLES[chapter], blocks)
 
@@ -202,10 +212,22 @@ def _merged(plans: list[dict[str, Any]], method: Method) -> dict[str, Any]:
         for name, value in plan.items():
             if name not in options or _is_default(options[name], defaults.get(name)):
                 options[name] = value
-    if caps := [plan["max_rows"] for plan in plans if plan.get("max_rows")]:
-        options["max_rows"] = min(caps)
+    for name in with_role(method.options, Role.ROW_LIMIT):
+        if caps := [plan[name] for plan in plans if plan.get(name)]:
+            options[name] = min(caps)
     return options
 
 
 def _is_default(value: Any, default: Any) -> bool:
     return type(value) is type(default) and value == default
+
+
+def _try_rankings(study: Study) -> None:
+    """A ranking that fails says why in its own section, and must not take the others along."""
+    rankers = [method for method in study.registry.methods.values() if method.ranks_features]
+    for method in sorted(rankers, key=lambda method: _section(method).order):
+        try:
+            if study.section(method.name) is not None:
+                return
+        except Exception:
+            study.failed.add(method.name)

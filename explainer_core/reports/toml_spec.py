@@ -8,14 +8,14 @@ from typing import Any, Literal
 
 import attrs
 
-from explainer_core.errors import ExplainerError, unknown
+from explainer_core.base.errors import ExplainerError, unknown
+from explainer_core.base.roles import Names
 from explainer_core.files.reading import read_table
-from explainer_core.plugin import Names
 from explainer_core.plugin.fit_settings import FitSettings
 from explainer_core.plugin.options import build_options
 from explainer_core.plugin.registry import Registry
-from explainer_core.reports.blocks import Heading, Text
-from explainer_core.reports.recipe import Leaderboard, Part, Recipe, Request, Standard
+from explainer_core.reports.plan import Leaderboard, Part, Plan, Request, Standard
+from explainer_core.results.blocks import Heading, Text
 
 
 @attrs.frozen(kw_only=True)
@@ -49,8 +49,8 @@ class _MethodSection:
     refits: int = 0
 
 
-def read_spec(path: Path, registry: Registry) -> tuple[Recipe, Path | None, bool]:
-    """The recipe, where to write it, and whether it is public. Paths start at the spec's folder."""
+def read_spec(path: Path, registry: Registry) -> tuple[Plan, Path | None, bool]:
+    """The plan, where to write it, and whether it is public. Paths start at the spec's folder."""
     try:
         written = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
@@ -72,7 +72,7 @@ def read_spec(path: Path, registry: Registry) -> tuple[Recipe, Path | None, bool
         values = {**data, **_flattened(entry)}
         models.append((values.pop("backend", None) or registry.default_backend(), values))
     parts = [part for at, entry in enumerate(spec.sections, 1) for part in _parts(entry, at)]
-    recipe = Recipe(
+    plan = Plan(
         path=path.parent / Path(table).expanduser(),
         reading=how_to_read,
         models=models,
@@ -80,7 +80,7 @@ def read_spec(path: Path, registry: Registry) -> tuple[Recipe, Path | None, bool
         options=spec.options,
         title=spec.title,
     )
-    return recipe, None if spec.out is None else path.parent / spec.out, spec.public
+    return plan, None if spec.out is None else path.parent / spec.out, spec.public
 
 
 def _flattened(entry: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,7 +103,10 @@ def _parts(entry: Mapping[str, Any], number: int) -> list[Part]:
             raise unknown("key", key, known, f"in {where}")
     section = build_options(_Section, entry, where)
     parts = _words(section.heading, section.level, section.text)
-    parts += [Leaderboard(section.folds)] * section.leaderboard + [Standard()] * section.standard
+    if section.leaderboard:
+        parts.append(Leaderboard(section.folds))
+    if section.standard:
+        parts.append(Standard())
     if not parts:
         raise ExplainerError(f"Section {number} is empty. Give it a method, a heading or text.")
     return parts

@@ -9,9 +9,9 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.errors import ExplainerError
 from explainer_core.data.feature import MISSING, Feature, label_of
 from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError
 
 #: Nothing on a public page rests on fewer rows than this.
 FEWEST_ROWS = 5

@@ -10,13 +10,15 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import attrs
 import pandas as pd
 
-from explainer_core.plugin.specs import Deferred, resolve
-from explainer_core.words import printable_lines, texts
+from explainer_core.base.deferred import Deferred, resolve
+from explainer_core.base.statements import Claim, Note
+from explainer_core.base.words import printable_lines, texts
+from explainer_core.charts.drawing import Drawing
 
 if TYPE_CHECKING:
     from markupsafe import Markup
 
-    from explainer_core.charts import Chart, Panel
+    from explainer_core.charts.panel import Chart, Panel
 
 
 @runtime_checkable
@@ -37,6 +39,14 @@ class Explanation(Protocol):
     def save(self, path: str | Path) -> Path: ...
 
 
+def _claims(given: Iterable[str]) -> tuple[Claim, ...]:
+    return Claim.several(given)
+
+
+def _notes(given: Iterable[str]) -> tuple[Note, ...]:
+    return Note.several(given)
+
+
 @attrs.frozen
 class Retelling:
     """How to make the sentences again from part of a table, as a public page must."""
@@ -51,9 +61,13 @@ class Findings:
 
     table: pd.DataFrame
     #: Plain sentences. The first should stand alone, as it may open a report.
-    sentences: tuple[str, ...] = attrs.field(default=(), converter=texts)
+    sentences: tuple[Claim, ...] = attrs.field(default=(), converter=_claims)
     tables: Mapping[str, pd.DataFrame] = attrs.field(factory=dict, kw_only=True)
-    #: Plain values that the chart needs or that record a choice: "axis", "interval", "scale".
+    #: What `estimate` is, for an axis. Compared models are overlaid only if theirs agree.
+    axis: str = attrs.field(default="", kw_only=True)
+    #: What `lower` and `upper` cover.
+    interval: str = attrs.field(default="", kw_only=True)
+    #: Plain values that the chart needs or that record a choice. It shows the two above as well.
     details: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True)
     #: The tables that hold single rows of the user's data. The main one is named "table".
     row_level: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
@@ -61,15 +75,12 @@ class Findings:
     printed: tuple[str, ...] = attrs.field(default=(), converter=texts, kw_only=True)
     retell: Retelling | None = attrs.field(default=None, kw_only=True)
 
-
-@attrs.frozen
-class Drawing:
-    """A panel as plain values: what pages embed and files store."""
-
-    spec: dict[str, Any]
-    description: str
-    wide: bool
-    row_level: bool
+    def __attrs_post_init__(self) -> None:
+        # Either may be given in `details`, and is read back there too.
+        for name in ("axis", "interval"):
+            if value := getattr(self, name) or self.details.get(name):
+                object.__setattr__(self, name, str(value))
+                object.__setattr__(self, "details", {**self.details, name: str(value)})
 
 
 @attrs.frozen(eq=False, repr=False, kw_only=True)
@@ -78,7 +89,8 @@ class Result(Findings):
 
     title: str
     reading: str = ""
-    notes: tuple[str, ...] = attrs.field(default=(), converter=texts)
+    notes: tuple[Note, ...] = attrs.field(default=(), converter=_notes)
+    seed: int | None = None
     provenance: Mapping[str, Any] = attrs.field(factory=dict)
     #: The method's chart function, or the finished drawings of a result that has none at hand.
     draw: Deferred | tuple[Drawing, ...] = ()
@@ -93,19 +105,19 @@ class Result(Findings):
     def summary(self) -> str:
         return " ".join(self.sentences)
 
-    def sentences_apart(self) -> tuple[list[str], list[str]]:
-        """The sentences about the whole, and those of a comparison that are about one model."""
-        leads = tuple(f"{model['label']}: " for model in self.provenance.get("models", ()))
-        own = [sentence for sentence in self.sentences if sentence.startswith(leads)]
-        return [sentence for sentence in self.sentences if sentence not in own], own
-
     def panels(self) -> list[Panel]:
         """The single charts that make up `chart()`. Pages lay these out to fit their width."""
-        from explainer_core.charts import Panel, as_panels, specs
+        from explainer_core.charts import specs
+        from explainer_core.charts.panel import Panel, as_panels
 
         if not isinstance(self.draw, tuple):
             drawn = resolve(self.draw)(self)
-            return [] if drawn is None else as_panels(drawn, self)
+            description = f"{self.title}. {self.summary()}"
+            return (
+                []
+                if drawn is None
+                else as_panels(drawn, description, bool(self.row_level), self._captions())
+            )
         return [
             Panel(specs.chart_of(d.spec), d.description, wide=d.wide, row_level=d.row_level)
             for d in self.draw
@@ -134,9 +146,9 @@ class Result(Findings):
 
     def chart(self) -> Chart:
         """A plain Altair chart."""
-        from explainer_core.charts import arrange
+        from explainer_core.charts.panel import arrange
 
-        return arrange(self.panels(), self)
+        return arrange(self.panels(), self.title)
 
     def to_spec(self) -> dict[str, Any]:
         """The chart as a Vega-Lite spec."""
@@ -169,13 +181,13 @@ class Result(Findings):
         `runtime` and `nonce` are as for `ex.runtime_html`. `text=False` gives the charts alone,
         and `public=True` leaves out whatever rests on fewer than five rows.
         """
-        from explainer_core.pages.views import fragment
+        from explainer_core.results.views import fragment
 
         return fragment(self.public() if public else self, runtime, nonce, text)
 
     def save(self, path: str | Path, *, public: bool = False, **page_options: Any) -> Path:
         """Write a .json, .svg, .png or .csv file, or an .html page with a report's options."""
-        from explainer_core.reports.saving import save_result
+        from explainer_core.results.saving import save_result
 
         return save_result(self.public() if public else self, path, page_options)
 
@@ -194,3 +206,11 @@ class Result(Findings):
         return printable_lines(
             "\n".join([self.title, self.summary(), repr(self.table), *self.notes])
         )
+
+    def _captions(self) -> list[str]:
+        models = self.provenance.get("models", ())
+        return [
+            f"{model['label']}: {model['caption']}" if len(models) > 1 else model["caption"]
+            for model in models
+            if "caption" in model
+        ]

@@ -1,18 +1,23 @@
 """The one rule for public results: nothing in them rests on fewer than five rows."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import pandas as pd
 
-from explainer_core.plugin.specs import Deferred
+from explainer_core.base.deferred import Deferred
+from explainer_core.base.words import texts
+from explainer_core.charts.drawing import Drawing
 from explainer_core.results.census import FEWEST_ROWS, Census
-from explainer_core.results.explanation import Drawing, Result
 from explainer_core.results.thinning import row_counts, thinned
-from explainer_core.words import texts
+
+if TYPE_CHECKING:
+    from explainer_core.results.explanation import Result
 
 _NO_ROWS = "What shows single rows of the data is left out."
 _NOT_FEW = "What rests on fewer than five rows is left out."
@@ -45,6 +50,9 @@ class Publisher:
             tables={name: table for name, table in tables.items() if name != "table"},
             sentences=_allowed(_retold(result, tables), census),
             notes=[note for note in result.notes if not census.discloses(note)],
+            # Both come back from the details.
+            axis="",
+            interval="",
             details=_scrubbed(result.details, census),
             provenance=_scrubbed(result.provenance, census),
             printed=[name for name in result.printed if name in tables],
@@ -58,7 +66,7 @@ class Publisher:
         )
         drawings = () if is_of_few else self._drawings(result, lean, hidden, is_thinned)
         if "table" in hidden and not drawings:
-            lean = attrs.evolve(lean, sentences=(), reading="", details={})
+            lean = attrs.evolve(lean, sentences=(), reading="", axis="", interval="", details={})
         lost_rows = hidden or (
             isinstance(result.draw, tuple) and any(d.row_level for d in result.draw)
         )

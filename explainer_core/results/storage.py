@@ -1,36 +1,52 @@
-"""Results as plain JSON values, and back with every value, dtype and level order intact."""
+"""Results as plain JSON values, with every value, dtype and level order intact."""
+
+from __future__ import annotations
 
 import datetime
+import json
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.results.explanation import Drawing, Result
+from explainer_core.base.records import plain
+from explainer_core.results.blocks import Failure, Heading, Text
+from explainer_core.results.publishing import already_public
+
+if TYPE_CHECKING:
+    from explainer_core.results.explanation import Result
+
+#: Raise this with any change that an earlier reader would misread, and teach `load` the old ones.
+FORMAT = 1
 
 
-def plain(value: Any) -> Any:
-    """A description in JSON's own types. A table is only named, as it may hold private rows."""
-    if isinstance(value, np.generic):
-        value = value.item()
-    if isinstance(value, pd.DataFrame | pd.Series):
-        return f"a table of shape {value.shape}"
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range | np.ndarray | pd.Index):
-        return [plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value if value is None or isinstance(value, str | int | float) else str(value)
+def as_file(content: Mapping[str, Any]) -> str:
+    return json.dumps({"format": FORMAT, **content}, allow_nan=False, separators=(",", ":"))
 
 
-def result_to_json(result: Result) -> dict[str, Any]:
+def block_to_json(block: Result | Heading | Text | Failure) -> dict[str, Any]:
+    if isinstance(block, Heading | Text | Failure):
+        return {"kind": type(block).__name__.lower(), **attrs.asdict(block)}
+    stored = {"kind": "explanation", **_result_to_json(block)}
+    # What is rare can only be told while the data are at hand.
+    if block.publish is already_public:
+        return {**stored, "public": True}
+    return (
+        stored if block.publish is None else {**stored, "public": _result_to_json(block.public())}
+    )
+
+
+def _result_to_json(result: Result) -> dict[str, Any]:
     return {
         "title": result.title,
         "sentences": list(result.sentences),
+        "about": {
+            "sentences": list(map(vars, result.sentences)),
+            "notes": list(map(vars, result.notes)),
+        },
         "reading": result.reading,
         "notes": list(result.notes),
         "details": plain(result.details),
@@ -40,18 +56,6 @@ def result_to_json(result: Result) -> dict[str, Any]:
         "tables": {name: _table_to_json(table) for name, table in result.all_tables.items()},
         "drawings": [attrs.asdict(drawing, recurse=False) for drawing in result.drawings()],
     }
-
-
-def result_from_json(stored: Mapping[str, Any]) -> Result:
-    tables = {name: _table_from_json(table) for name, table in stored["tables"].items()}
-    texts = ("title", "reading", "notes", "details", "provenance", "row_level", "printed")
-    return Result(
-        tables.pop("table"),
-        stored["sentences"],
-        tables=tables,
-        draw=tuple(Drawing(**drawing) for drawing in stored["drawings"]),
-        **{name: stored[name] for name in texts},
-    )
 
 
 def _table_to_json(table: pd.DataFrame) -> dict[str, Any]:
@@ -72,7 +76,7 @@ def _table_to_json(table: pd.DataFrame) -> dict[str, Any]:
     return stored
 
 
-def _table_from_json(stored: Mapping[str, Any]) -> pd.DataFrame:
+def table_from_json(stored: Mapping[str, Any]) -> pd.DataFrame:
     columns = dict(enumerate(map(_column_from_json, stored["columns"])))
     if any(len(column) != stored["n_rows"] for column in columns.values()):
         raise ValueError("a column does not have the table's number of rows")

@@ -1,12 +1,14 @@
 """A named check, and the table that checks run on."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.plugin import Task
+from explainer_core.models.model import FittedModel
+from explainer_core.plugin.specs import Backend
 
 
 @attrs.frozen
@@ -23,7 +25,31 @@ class Check:
         return self.name
 
 
-def sample_table(task: Task = "regression", n_rows: int = 300, seed: int = 0) -> pd.DataFrame:
+@attrs.frozen(slots=False)
+class Trial:
+    """A backend on one task, with the fits that its checks share."""
+
+    spec: Backend
+    task: str
+    #: Fits it to a table whose target is `y`, with any further settings.
+    fit: Callable[..., FittedModel]
+
+    @cached_property
+    def model(self) -> FittedModel:
+        return self.fit(sample_table(self.task))
+
+    @cached_property
+    def on_new_samples(self) -> list[FittedModel]:
+        return [self.fit(sample_table(self.task, seed=seed)) for seed in range(1, 7)]
+
+
+def agreement_of(predictions: np.ndarray, truth: np.ndarray) -> float:
+    """How far predictions go with the truth, in standard errors."""
+    products = ((predictions - predictions.mean(axis=0)) * (truth - truth.mean(axis=0))).sum(axis=1)
+    return float(products.sum() / (np.linalg.norm(products) + 1e-9))
+
+
+def sample_table(task: str = "regression", n_rows: int = 300, seed: int = 0) -> pd.DataFrame:
     """Numbers, integers, categories and gaps, with the target `y`. `noise` has no effect."""
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainer_core.analysis.explaining import explain
-from explainer_core.analysis.fitting import fit
-from explainer_core.plugin import Task
+from explainer_core.engine.explaining import explain
+from explainer_core.engine.fitting import fit
+from explainer_core.models.model import FittedModel
 from explainer_core.plugin.registry import Registry, default_registry
-from explainer_core.reports.saving import load
+from explainer_core.reports.loading import load
 from explainer_core.results.explanation import Result
 from explainer_core.testing.checks import Check, sample_table
 
@@ -41,20 +41,31 @@ def method_checks(
     assert serving, f"no registered backend provides what {name} needs"
 
     @cache
-    def explained(task: Task) -> tuple[Result, Explain]:
-        model = fit(
-            serving[0].name, sample_table(task), "y", registry=registry, **(backend_options or {})
-        )
+    def explained(task: str) -> tuple[Result, Explain]:
+        @cache
+        def fitted(sample: int) -> FittedModel:
+            table = sample_table(task, seed=sample)
+            return fit(serving[0].name, table, "y", registry=registry, **(backend_options or {}))
+
+        def again(sample: int = 0, **more: Any) -> Result:
+            return explain(fitted(sample), name, registry=registry, **options, **more)
+
+        model = fitted(0)
         before = model.rows.X.copy()
-        again = partial(explain, model, name, registry=registry, **options)
         result = again(threads=2)
         assert np.array_equal(before, model.rows.X, equal_nan=True), "it changed the model's rows"
         return result, again
 
-    def run(check: Callable[..., None], task: Task) -> None:
+    def run(check: Callable[..., None], task: str) -> None:
         check(*explained(task))
 
-    checks = (gives_a_tidy_table, repeats_itself, draws_plain_panels, saves_and_loads_whole)
+    checks = (
+        gives_a_tidy_table,
+        intervals_are_of_a_likely_size,
+        repeats_itself,
+        draws_plain_panels,
+        saves_and_loads_whole,
+    )
     return [
         Check(f"{name}-{task}-{check.__name__}", partial(run, check, task))
         for task in spec.tasks
@@ -73,9 +84,23 @@ def gives_a_tidy_table(result: Result, _again: Explain) -> None:
         assert set(table["feature"]) <= set(sample_table()), "a feature is not one of the columns"
     if {"lower", "upper"} <= set(table) and table["lower"].notna().any():
         assert not (table["lower"] > table["upper"]).any(), "an interval is upside down"
-        assert result.details.get("interval"), "details['interval'] does not say what it covers"
+        assert result.interval, "`interval` does not say what it covers"
     if "row" in table:
         assert "table" in result.row_level, "a table of single rows is not marked row_level"
+
+
+def intervals_are_of_a_likely_size(result: Result, again: Explain) -> None:
+    """Intervals cover different things, so only a gross excess over what samples show is wrong."""
+    table = result.table
+    if not {"estimate", "lower", "upper"} <= set(table) or table["lower"].isna().all():
+        return
+    estimates = pd.concat(
+        [table["estimate"], *(again(n).table["estimate"] for n in (1, 2))], axis=1
+    )
+    half, spread = (table["upper"] - table["lower"]).mean() / 2, estimates.std(axis=1).mean()
+    assert half <= 25 * spread, (
+        f"intervals reach {half:.3g} either way, but estimates vary by {spread:.3g} between samples"
+    )
 
 
 def repeats_itself(result: Result, again: Explain) -> None:

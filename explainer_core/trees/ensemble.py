@@ -1,15 +1,17 @@
 """Tree ensembles as flat arrays."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 
 import attrs
 import numpy as np
 
-from explainer_core.errors import NotApplicable
-from explainer_core.parallel.jit import kernel
-from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_core.base.errors import NotApplicable
+from explainer_core.base.jit import kernel
+from explainer_core.base.runner import SentOnce, chunks, run_tasks
 from explainer_core.trees.routing import NODE, child, goes_left
 
+#: From an encoded matrix to the numbers that the trees compare.
 Inputs = Callable[[np.ndarray], np.ndarray]
 _LANES = 16
 _ROW_TREES_PER_TASK = 2_000_000
@@ -40,7 +42,7 @@ class Tree:
 
 
 @attrs.frozen(kw_only=True, eq=False, repr=False)
-class TreeEnsemble:
+class TreeEnsemble(SentOnce):
     """The link-scale prediction, offset aside, is `base` + `weight` × the sum of the leaves.
 
     Trees read input columns, which `inputs` derives from the encoded matrix. Each input comes from
@@ -165,7 +167,9 @@ class TreeEnsemble:
     def predict(self, X: np.ndarray, out_of_bag: np.ndarray | None = None) -> np.ndarray:
         """Rows × outputs on the link scale. With a mask, a row averages its out-of-bag trees."""
         size = min(max(_ROW_TREES_PER_TASK // len(self), 256), 16_384)
-        parts = run_tasks(_predict_rows, (self, X, out_of_bag), chunks(len(X), size), "Predicting")
+        parts = run_tasks(
+            partial(_predict_rows, self, X, out_of_bag), chunks(len(X), size), "Predicting"
+        )
         return np.concatenate([np.empty((0, len(self.base))), *parts])
 
     def leaves(self, Z: np.ndarray, tree: int) -> np.ndarray:
@@ -236,6 +240,7 @@ def find_leaves(
     reached: np.ndarray,
 ) -> None:
     # Several rows step down together, so that the processor overlaps their memory reads.
+    """Fill `reached` with the leaf of one tree for each of `rows`."""
     for start in range(0, len(rows), _LANES):
         stop = min(start + _LANES, len(rows))
         for lane in range(start, stop):
@@ -282,9 +287,8 @@ def mask_of(out_of_bag: np.ndarray | None, rows: slice) -> np.ndarray:
 
 
 def _predict_rows(
-    shared: tuple[TreeEnsemble, np.ndarray, np.ndarray | None], rows: slice
+    trees: TreeEnsemble, X: np.ndarray, out_of_bag: np.ndarray | None, rows: slice
 ) -> np.ndarray:
-    trees, X, out_of_bag = shared
     Z, mask = trees.inputs(X[rows]), mask_of(out_of_bag, rows)
     total = np.zeros((len(Z), len(trees.base)))
     _add_leaves(trees.nodes, trees.levels, trees.roots, trees.value, trees.outputs, Z, mask, total)

@@ -28,6 +28,7 @@ NODE = np.dtype(
 
 @numba.njit(**INLINED)
 def goes_left(node: Any, levels: np.ndarray, x: float) -> bool:
+    """The one split rule, for numbers, levels and gaps."""
     if node.levels_at >= 0 and x == x:
         code = x if 0 <= x < node.threshold else node.threshold
         return levels[node.levels_at + int(code)]
@@ -37,4 +38,5 @@ def goes_left(node: Any, levels: np.ndarray, x: float) -> bool:
 @numba.njit(**INLINED)
 def child(node: Any, left: bool) -> int:
     # Arithmetic rather than a branch, which would be mispredicted half the time.
+    """The position of a node's left or right child."""
     return node.right + (node.left - node.right) * left

@@ -12,9 +12,9 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
+from explainer_core.base.jit import kernel
+from explainer_core.base.runner import chunks, run_tasks
 from explainer_core.data.weighted import Weights, relative
-from explainer_core.parallel.jit import kernel
-from explainer_core.parallel.runner import chunks, run_tasks
 from explainer_core.trees.ensemble import TreeEnsemble, mask_of
 from explainer_core.trees.routing import INLINED, child, goes_left
 
@@ -73,8 +73,8 @@ def summed(
         for rows in chunks(len(X), _ROWS_PER_TILE)
         for some_trees in chunks(len(trees), per_task)
     ]
-    shared = (trees, X, plan, out_of_bag, weights * _row_weights(trees, len(X), out_of_bag))
-    steps = sum(run_tasks(_count_tile if by_bits else _walk_tile, shared, tiles, "Sweeping trees"))
+    job = _Job(trees, X, plan, out_of_bag, weights * _row_weights(trees, len(X), out_of_bag))
+    steps = sum(run_tasks(job.counted if by_bits else job.walked, tiles, "Sweeping trees"))
     return _from_steps(steps)[0] + trees.base * len(X)
 
 
@@ -82,9 +82,9 @@ def by_row(
     trees: TreeEnsemble, X: np.ndarray, plan: Pass, out_of_bag: np.ndarray | None
 ) -> np.ndarray:
     """Rows × groups × points × outputs on the link scale, for as few rows as one task holds."""
-    shared = (trees, X, plan, out_of_bag, _row_weights(trees, len(X), out_of_bag))
+    job = _Job(trees, X, plan, out_of_bag, _row_weights(trees, len(X), out_of_bag))
     tile = (slice(0, len(X)), slice(0, len(trees)))
-    return _from_steps(_walk_tile(shared, tile, apart=True)) + trees.base
+    return _from_steps(job.walked(tile, apart=True)) + trees.base
 
 
 def rows_per_task(trees: TreeEnsemble) -> int:
@@ -100,32 +100,43 @@ def _from_steps(steps: Any) -> np.ndarray:
     return np.cumsum(steps[:, :-1, :-1], axis=2) + steps[:, -1:, :1]
 
 
-def _start(trees: TreeEnsemble, plan: Pass, some_trees: slice, slots: int) -> tuple[Any, ...]:
-    roots = trees.roots[some_trees.start : some_trees.stop + 1]
-    sent_left = _point_masks(trees.nodes, trees.levels, roots, plan.group, plan.points, plan.sizes)
-    steps = np.zeros((slots, len(plan.sizes) + 1, len(plan.points) + 1, len(trees.base)))
-    every_point = (np.int64(1) << plan.sizes) - 1
-    tree_arrays = (trees.nodes, trees.levels, roots, trees.value, trees.outputs[some_trees])
-    return *tree_arrays, plan.group, sent_left, every_point, steps
+@attrs.frozen(eq=False)
+class _Job:
+    """A tile is some of the rows and some of the trees."""
 
+    trees: TreeEnsemble
+    X: np.ndarray
+    plan: Pass
+    out_of_bag: np.ndarray | None
+    weights: np.ndarray
 
-def _walk_tile(shared: Any, tile: tuple[slice, slice], apart: bool = False) -> np.ndarray:
-    (trees, X, plan, out_of_bag, weights), (rows, some_trees) = shared, tile
-    Z = trees.inputs(X[rows])
-    mask = mask_of(None if out_of_bag is None else out_of_bag[some_trees], rows)
-    arguments = _start(trees, plan, some_trees, len(Z) if apart else 1)
-    _walk(*arguments, Z, mask, weights[rows])
-    return arguments[-1]
+    def walked(self, tile: tuple[slice, slice], apart: bool = False) -> np.ndarray:
+        rows, some_trees = tile
+        Z = self.trees.inputs(self.X[rows])
+        mask = mask_of(None if self.out_of_bag is None else self.out_of_bag[some_trees], rows)
+        arguments = self._start(some_trees, len(Z) if apart else 1)
+        _walk(*arguments, Z, mask, self.weights[rows])
+        return arguments[-1]
 
+    def counted(self, tile: tuple[slice, slice]) -> np.ndarray:
+        rows, some_trees = tile
+        Z = self.trees.inputs(self.X[rows])
+        by_column = np.zeros((Z.shape[1], -(-len(Z) // 64) * 64))
+        by_column[:, : len(Z)] = Z.T
+        arguments = self._start(some_trees, 1)
+        _count(*arguments, by_column, len(Z), self.trees.depth)
+        return arguments[-1] * self.trees.weight
 
-def _count_tile(shared: Any, tile: tuple[slice, slice]) -> np.ndarray:
-    (trees, X, plan, _, _), (rows, some_trees) = shared, tile
-    Z = trees.inputs(X[rows])
-    by_column = np.zeros((Z.shape[1], -(-len(Z) // 64) * 64))
-    by_column[:, : len(Z)] = Z.T
-    arguments = _start(trees, plan, some_trees, 1)
-    _count(*arguments, by_column, len(Z), trees.depth)
-    return arguments[-1] * trees.weight
+    def _start(self, some_trees: slice, slots: int) -> tuple[np.ndarray, ...]:
+        trees, plan = self.trees, self.plan
+        roots = trees.roots[some_trees.start : some_trees.stop + 1]
+        sent_left = _point_masks(
+            trees.nodes, trees.levels, roots, plan.group, plan.points, plan.sizes
+        )
+        steps = np.zeros((slots, len(plan.sizes) + 1, len(plan.points) + 1, len(trees.base)))
+        every_point = (np.int64(1) << plan.sizes) - 1
+        tree_arrays = (trees.nodes, trees.levels, roots, trees.value, trees.outputs[some_trees])
+        return *tree_arrays, plan.group, sent_left, every_point, steps
 
 
 def _count_bits(_typing: Any, word: Any) -> Any:

@@ -1,35 +1,31 @@
 """Tries a user's estimator out on its rows, and completes its model."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
 
+from explainer_core.base.errors import ExplainerError, NotApplicable
+from explainer_core.base.runner import progress_of
+from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.words import counted, listing
 from explainer_core.data.feature import label_of
+from explainer_core.data.metrics import as_chances
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
-from explainer_core.errors import ExplainerError
-from explainer_core.models.decision import DECISION, ESTIMAND
+from explainer_core.models.capabilities import DECISION, ESTIMAND, Lazy
 from explainer_core.models.gaps import predicts, refused_gaps, takes_gaps
-from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.parallel.runner import progress_of
-from explainer_core.plugin import REFIT
+from explainer_core.models.model import FittedModel
+from explainer_core.models.recipe import Recipe
 from explainer_core.plugin.registry import Registry
-from explainer_core.words import counted, listing
-from explainer_core.wrapping.estimators import (
-    FEED,
-    NATIVE,
-    Signature,
-    model_of,
-    name_of,
-)
+from explainer_core.wrapping.dispatch import model_of
+from explainer_core.wrapping.estimators import name_of
 from explainer_core.wrapping.inputs import unseen_levels
-from explainer_core.wrapping.outputs import as_chances
-from explainer_core.wrapping.refitting import Copier, faithful_copier
-from explainer_core.wrapping.trial_rows import complete_rows, spread, typical_rows
+from explainer_core.wrapping.native import FEED, NATIVE, Signature
+from explainer_core.wrapping.refitting import Refitter, faithful_refitter
+from explainer_core.wrapping.trials import complete_rows, spread, typical_rows
 from explainer_core.wrapping.witness import check_predictions, decision
 
 _TRIAL_ROWS = 100
@@ -41,25 +37,25 @@ def without(rows: Rows, unwanted: np.ndarray, where: str, reason: str, notes: li
         raise ExplainerError(f"Every row of {where} has {reason}. Fill those gaps.")
     if not unwanted.any():
         return rows
-    notes.append(f"Left out {counted(int(unwanted.sum()), 'row')} of {where} with {reason}.")
+    notes.append(
+        Note(f"Left out {counted(int(unwanted.sum()), 'row')} of {where} with {reason}.", LEFT_OUT)
+    )
     return rows.take(~unwanted)
 
 
 @attrs.frozen(eq=False)
 class Adopter:
-    """One estimator, and all that it takes to build its model again on other rows."""
+    """One estimator, and how `ex.wrap` was asked to take it."""
 
     estimator: Any
     signature: Signature
     registry: Registry
     label: str | None
     seed: int
-    #: The way to refit, where this estimator is itself a refit.
-    copier: Copier | None = None
 
     def tried(self, rows: Rows, holdout: Rows | None, given: Any, notes: list[str]) -> FittedModel:
         """The model, once it has shown that it predicts the rows `given` as the estimator does."""
-        model = self._bare(rows)
+        model = self.bare(rows)
         trial = complete_rows(rows)
         attrs.evolve(model, accepts_gaps=True).evaluate(trial)
         if holdout is not None:
@@ -80,12 +76,12 @@ class Adopter:
             rows = without(rows, refused(rows.X), "X", reason, notes)
             if holdout is not None:
                 holdout = without(holdout, refused(holdout.X), "the holdout", reason, notes)
-            model = model if rows is model.rows else self._bare(rows)
+            model = model if rows is model.rows else self.bare(rows)
         check_predictions(model, given)
         notes += _numbering_notes(model, self.signature)
-        return self._finished(model, holdout, accepts_gaps, notes)
+        return WrappedRecipe(self, model, holdout, accepts_gaps, notes).finished()
 
-    def _bare(self, rows: Rows) -> FittedModel:
+    def bare(self, rows: Rows) -> FittedModel:
         return model_of(self.estimator, rows, self.registry)
 
     def _takes_gaps(self, model: FittedModel, X: np.ndarray, sound: np.ndarray) -> bool:
@@ -96,61 +92,75 @@ class Adopter:
         groups = [tried, *tried[spread(len(tried), _COLUMNS_TRIED_ALONE), None]]
         return len(tried) > 0 and any(takes_gaps(model, group, sound) for group in groups)
 
-    def _finished(
-        self, model: FittedModel, holdout: Rows | None, accepts_gaps: bool, notes: list[str]
-    ) -> FittedModel:
+
+@attrs.frozen(eq=False)
+class WrappedRecipe(Recipe):
+    """Builds a wrapped model: as it is, on further levels, or from a copy fitted to other rows."""
+
+    adopter: Adopter
+    bare: FittedModel
+    holdout: Rows | None
+    accepts_gaps: bool
+    notes: Sequence[str]
+    #: The way to refit, which is looked for when first needed. A refit inherits it.
+    refitter: Lazy[Refitter] = attrs.Factory(
+        lambda self: Lazy(partial(_refitter, self.adopter, self.bare)), takes_self=True
+    )
+
+    def finished(self) -> FittedModel:
+        model, adopter, signature = self.bare, self.adopter, self.adopter.signature
         capabilities = dict(model.capabilities)
-        native = model.get(NATIVE)
-        if native and native.template and model.rows.y is not None and not model.schema.offsets:
-            capabilities.setdefault(REFIT, Lazy(partial(self._refitter, model, accepts_gaps)))
-        if model.task != "regression":
-            capabilities.setdefault(DECISION, Lazy(partial(decision, model, self.signature)))
-        elif self.signature.estimand:
-            capabilities[ESTIMAND] = self.signature.estimand
+        if model.task.has_classes:
+            capabilities.setdefault(DECISION, Lazy(partial(decision, model, signature)))
+        elif signature.estimand:
+            capabilities[ESTIMAND] = signature.estimand
+        record = {"estimator": name_of(adopter.estimator), "options": signature.settings}
         return attrs.evolve(
             model,
-            label=self.label or model.label,
-            holdout=holdout,
-            accepts_gaps=accepts_gaps,
+            label=adopter.label or model.label,
+            holdout=self.holdout,
+            accepts_gaps=self.accepts_gaps,
             capabilities=capabilities,
-            notes=(*notes, *model.notes),
-            provenance={
-                "estimator": name_of(self.estimator),
-                "options": _chosen_settings(self.estimator),
-                **model.provenance,
-                "seed": self.seed,
-            },
-            widen=partial(self._widen, model.rows, holdout, accepts_gaps, notes),
+            notes=(*self.notes, *model.notes),
+            provenance={**record, **model.provenance, "seed": adopter.seed},
+            seed=adopter.seed,
+            recipe=self,
         )
 
-    def _widen(
-        self, rows: Rows, holdout: Rows | None, accepts_gaps: bool, notes: list[str], wider: Schema
-    ) -> FittedModel:
+    def __call__(self, rows: Rows) -> FittedModel:
+        again = attrs.evolve(self.adopter, estimator=self.refitter().fitted(rows))
+        return attrs.evolve(
+            self, adopter=again, bare=again.bare(rows), holdout=None, notes=()
+        ).finished()
+
+    def checked(self) -> Recipe:
+        self.refitter()
+        return self
+
+    def widened(self, schema: Schema) -> FittedModel:
         # Further levels come after the known ones, so every code keeps its meaning.
-        model = self._bare(attrs.evolve(rows, schema=wider))
-        pairs = enumerate(zip(rows.schema.features, wider.features, strict=True))
+        rows = self.bare.rows
+        model = self.adopter.bare(attrs.evolve(rows, schema=schema))
+        pairs = enumerate(zip(rows.schema.features, schema.features, strict=True))
         _check_levels(
             model, {at: np.arange(len(old.levels), len(new.levels)) for at, (old, new) in pairs}
         )
-        holdout = None if holdout is None else attrs.evolve(holdout, schema=wider)
-        return self._finished(model, holdout, accepts_gaps, notes)
+        holdout = None if self.holdout is None else attrs.evolve(self.holdout, schema=schema)
+        return WrappedRecipe(self.adopter, model, holdout, self.accepts_gaps, self.notes).finished()
 
-    def _refit(self, copier: Copier, accepts_gaps: bool, rows: Rows) -> FittedModel:
-        again = attrs.evolve(self, estimator=copier.fitted(rows), copier=copier)
-        return again._finished(again._bare(rows), None, accepts_gaps, [])
 
-    def _refitter(self, model: FittedModel, accepts_gaps: bool) -> Callable[[Rows], FittedModel]:
-        native, copier = model.require(NATIVE), self.copier
-        if copier is None:
-            assert native.template is not None
-            first = Copier(
-                native.template, model.require(FEED), self.signature, self.seed, native.fit_settings
-            )
-            with progress_of(f"Checking a refit of {model.label}"):
-                copier = faithful_copier(
-                    model, first, partial(model_of, rows=model.rows, registry=self.registry)
-                )
-        return partial(self._refit, copier, accepts_gaps)
+def _refitter(adopter: Adopter, model: FittedModel) -> Refitter:
+    native, rows = model.get(NATIVE), model.rows
+    if native is None or native.copiers is None or rows.y is None or rows.schema.offsets:
+        raise NotApplicable
+    ways = [
+        Refitter(copier, model.require(FEED), adopter.signature.classes, adopter.seed)
+        for copier in native.copiers(rows.weights is not None)
+    ]
+    with progress_of(f"Checking a refit of {model.label}"):
+        return faithful_refitter(
+            model, ways, partial(model_of, rows=rows, registry=adopter.registry)
+        )
 
 
 def _check_levels(model: FittedModel, fresh: Mapping[int, np.ndarray]) -> None:
@@ -189,21 +199,3 @@ def _suits_another_order(chances: np.ndarray, rows: Rows) -> bool:
     lift = np.eye(centred.shape[1])[rows.target.astype(np.intp)].T @ centred
     gain = lift[linear_sum_assignment(lift, maximize=True)].sum() - lift.trace()
     return bool(gain > 3 * np.linalg.norm(centred) + 1e-9)
-
-
-def _chosen_settings(estimator: Any) -> Mapping[str, Any]:
-    """The plain settings that differ from their defaults, under the library's names for them."""
-    settings = estimator.get_params() if hasattr(estimator, "get_params") else {}
-
-    def default(name: str) -> Any:
-        path, _, own = name.rpartition("__")
-        lineage: Any = type(settings.get(path, estimator)).__mro__
-        declared = (inspect.signature(kind.__init__).parameters for kind in lineage)
-        return next((parameters[own].default for parameters in declared if own in parameters), None)
-
-    return {
-        name: value
-        for name, value in settings.items()
-        if type(value) in (bool, int, str) or (type(value) is float and np.isfinite(value))
-        if repr(value) != repr(default(name))
-    }

@@ -7,12 +7,13 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.feature import Feature, label_of
-from explainer_core.data.preparation import Roles, describe_target
+from explainer_core.data.preparation import Roles
 from explainer_core.data.schema import Schema
-from explainer_core.errors import ExplainerError
-from explainer_core.plugin import Task
-from explainer_core.words import counted, listing
+from explainer_core.data.tasks import Task, describe_target
 
 
 def without_roles(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
@@ -43,14 +44,16 @@ def fitted_features(
     names = [name for name in names if name != roles.target]
     if absent := [repr(name) for name in names if name not in labels]:
         raise ExplainerError(
-            f"X lacks the column{'s' * (len(absent) > 1)} {listing(absent)}, which the estimator "
+            f"X lacks the {plural(len(absent), 'column')} {listing(absent)}, which the estimator "
             "was fitted on. Add what is missing under the same name."
         )
     if not names:
         raise ExplainerError("X has no column besides the target. Give the estimator's inputs.")
     taken = set(names)
     extra = [name for name in free if name not in taken]
-    notes = [f"Left out {listing(extra, 20)}, which the estimator was not fitted on."]
+    notes: list[str] = [
+        Note(f"Left out {listing(extra, 20)}, which the estimator was not fitted on.", LEFT_OUT)
+    ]
     features = [Feature.of(frame[labels[name]], as_category=name in coded) for name in names]
     return features, notes if extra else []
 

@@ -7,12 +7,12 @@ import attrs
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.errors import NotApplicable
+from explainer_core.base.words import listing
 from explainer_core.data.feature import Feature, UnseenLevel, label_of
 from explainer_core.data.frames import as_frame
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
-from explainer_core.errors import NotApplicable
-from explainer_core.words import listing
 
 Form = Literal["pandas", "polars", "array", "sparse"]
 _FORM = "given_as"
@@ -31,10 +31,12 @@ def remembering_form(data: Any, absent_is_gap: bool = False) -> pd.DataFrame:
 
 
 def form_of(frame: pd.DataFrame) -> Form:
+    """The kind of table that a frame came from."""
     return frame.attrs.get(_FORM, "pandas")
 
 
 def in_form(frame: pd.DataFrame, form: Form) -> Any:
+    """The frame as that kind of table."""
     if form == "polars":
         import polars
 

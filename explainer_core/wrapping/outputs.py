@@ -7,9 +7,9 @@ from typing import Any
 import attrs
 import numpy as np
 
+from explainer_core.base.errors import ExplainerError
 from explainer_core.data.feature import label_of
 from explainer_core.data.schema import Schema
-from explainer_core.errors import ExplainerError
 from explainer_core.models.links import IDENTITY, LOGIT, SOFTMAX, Link
 from explainer_core.trees.ensemble import TreeEnsemble
 
@@ -18,6 +18,7 @@ _NEVER = -1_000.0
 
 
 def several_targets(name: str) -> ExplainerError:
+    """The error for an estimator that predicts more than one target."""
     return ExplainerError(
         f"This {name} predicts several targets at once, and a model explains one. Wrap a function "
         "that returns one of them, such as lambda X: estimator.predict(X)[:, 0]."
@@ -46,14 +47,14 @@ class Outputs:
     @classmethod
     def of(cls, schema: Schema, classes: Sequence[Any] | None, link: Link) -> "Outputs":
         """It takes a value for each class, except on the logit: the second class's log-odds."""
-        if classes is None or schema.task == "regression":
+        if classes is None or not schema.task.has_classes:
             return cls(np.ones((1, 1)), np.zeros(1))
         matrix = np.eye(len(schema.classes))[class_codes(schema, classes)]
-        if link == LOGIT and schema.task == "binary":
+        if link == LOGIT and schema.task.has_positive_class:
             return cls(matrix[1:, 1:] - matrix[1:, :1], np.zeros(1))
         if link == IDENTITY:
             return cls(matrix[:, -schema.n_outputs :], np.zeros(schema.n_outputs))
-        if schema.task == "binary":
+        if schema.task.has_positive_class:
             return cls(matrix[:, 1:] - matrix[:, :1], np.zeros(1))
         return cls(matrix[1:] if link == LOGIT else matrix, _NEVER * ~matrix.any(axis=0))
 
@@ -87,25 +88,15 @@ class Outputs:
         )
 
 
-def as_chances(values: np.ndarray) -> np.ndarray:
-    """A column for each class, where a library gives only the second of two."""
-    values = values.reshape(len(values), -1)
-    return np.hstack([1 - values, values]) if values.shape[1] == 1 else values
-
-
 def task_link(schema: Schema, link: Link) -> Link:
     """Log-odds and class scores as the task has them, whichever of the two the library gives."""
-    if link in (LOGIT, SOFTMAX) and schema.task != "regression":
-        return LOGIT if schema.task == "binary" else SOFTMAX
+    if link in (LOGIT, SOFTMAX) and schema.task.has_classes:
+        return LOGIT if schema.task.has_positive_class else SOFTMAX
     return link
 
 
-def classes_of(estimator: Any, schema: Schema) -> Any:
-    """A classifier's classes. One that gives chances and names none has them in sorted order."""
-    if not hasattr(estimator, "classes_") and hasattr(estimator, "predict_proba"):
-        return sorted(schema.target.levels)
-    return getattr(estimator, "classes_", None)
-
-
-def chances_of(estimator: Any, data: Any) -> np.ndarray:
-    return as_chances(np.asarray(estimator.predict_proba(data), dtype=float))
+#: The note for a classifier that only votes.
+NO_CHANCES = (
+    "This classifier gives classes and no chances. Each row counts as 0 or 1, so an average is "
+    "the share of rows put in the class, and measures that need chances understate the model."
+)

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError, NotApplicable
 from explainer_core.models.decision import Decision
-from explainer_core.models.links import IDENTITY
 from explainer_core.models.model import FittedModel
-from explainer_core.wrapping.estimators import FEED, NATIVE, Native, Signature, predicted_by
+from explainer_core.wrapping.estimators import predicted_by
 from explainer_core.wrapping.inputs import form_of, in_form
-from explainer_core.wrapping.outputs import Outputs, chances_of, class_codes, classes_of
-from explainer_core.wrapping.trial_rows import agree, spread, typical_rows
+from explainer_core.wrapping.native import FEED, NATIVE, Native, Signature
+from explainer_core.wrapping.outputs import class_codes
+from explainer_core.wrapping.trials import agree, spread, typical_rows
 
 _ROWS, _ROWS_FOR_CLASSES = 100, 2_000
 #: Boosting libraries work in float32.
@@ -26,7 +26,7 @@ _NUDGE = 1e-10
 
 
 def check_predictions(model: FittedModel, given: Any) -> None:
-    """Refuse a model that and its estimator disagree on the rows as the user gave them."""
+    """Refuse a model that disagrees with its estimator on the rows as the user gave them."""
     if (native := model.get(NATIVE)) is None:
         return
     rows = model.rows.take(typical_rows(model.rows, _ROWS))
@@ -51,22 +51,10 @@ def _as_given(rows: Rows, given: Any) -> Any:
 
 
 def _own(model: FittedModel, native: Native, data: Any, rows: Rows) -> np.ndarray:
-    schema, estimator = model.schema, model.estimator
-    if native.respond is not None:
-        return native.respond(
-            data, rows.offset * schema.offsets[0].sign if schema.offsets else None
-        )
-    is_regression = schema.task == "regression"
-    if not (
-        hasattr(estimator, "__sklearn_tags__")
-        and (is_regression or hasattr(estimator, "predict_proba"))
-    ):
+    if native.respond is None:
         return model.link.inverse(native.score(data) + rows.offset[:, None])
-    outputs = Outputs.of(schema, classes_of(estimator, schema), IDENTITY)
-    own = outputs(estimator.predict(data) if is_regression else chances_of(estimator, data))
-    return (
-        model.link.inverse(model.link.apply(own) + rows.offset[:, None]) if schema.offsets else own
-    )
+    offsets = model.schema.offsets
+    return native.respond(data, rows.offset * offsets[0].sign if offsets else None)
 
 
 def decision(model: FittedModel, signature: Signature) -> Decision:
@@ -86,7 +74,7 @@ def decision(model: FittedModel, signature: Signature) -> Decision:
     # scikit-learn and those who follow it give a tie to their first class.
     first_wins = np.zeros(len(schema.classes))
     first_wins[codes] = -_NUDGE * np.arange(len(codes))
-    if schema.task == "multiclass":
+    if schema.task.is_by_class:
         leads = [first_wins, np.zeros(1)]
     else:
         leads = [np.diff(first_wins), np.zeros(1), 0.5 - _cut_off(chances[:, 0], given)]

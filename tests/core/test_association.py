@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
 
-from explainer_core.data.association import STRONG, association
+from explainer_core.data.associations import STRONG, association
 from explainer_core.data.preparation import Roles, prepare
 from tests.support import mixed_table, table
 

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
-from explainer_core.charts import curve_panels, ranking
+from explainer_core.charts.bars import ranking
+from explainer_core.charts.curves import curve_panels
 from explainer_core.charts.specs import spec_of
 from tests.support import table
 

@@ -139,7 +139,7 @@ def test_a_spec_builds_its_report(explainer, tmp_path):
 def test_a_mistake_in_a_spec_is_named_before_any_fit(
     explainer, tmp_path, monkeypatch, written, mistake, message
 ):
-    monkeypatch.setattr("explainer_core.analysis.fitting.PlannedFit.run", None)
+    monkeypatch.setattr("explainer_core.engine.fitting.PlannedFit.run", None)
     shutil.copy(IRIS, tmp_path)
     (tmp_path / "spec.toml").write_text(SPEC.replace(written, mistake))
     status, _, errors = explainer("report", "spec.toml")

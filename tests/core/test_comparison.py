@@ -6,7 +6,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 
 import explainer_core as ex
-from explainer_core.analysis.fitting import plan_fit
+from explainer_core.engine.fitting import plan_fit
 from explainer_core.plugin import REFIT
 from tests.support import mixed_table
 

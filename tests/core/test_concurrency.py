@@ -13,7 +13,7 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose
 
 import explainer_core as ex
-from explainer_core.parallel.runner import run_tasks
+from explainer_core.base.runner import run_tasks
 from tests.support import mixed_table
 
 
@@ -36,13 +36,13 @@ def test_threads_and_a_forked_child_give_the_same_numbers(backend):
 
 
 def test_the_thread_count_is_kept():
-    def thread_of(_shared, _item):
+    def thread_of(_item):
         return threading.get_ident()
 
     with ex.settings(threads=1):
-        assert set(run_tasks(thread_of, None, range(9))) == {threading.get_ident()}
+        assert set(run_tasks(thread_of, range(9))) == {threading.get_ident()}
     with ex.settings(threads=2):
-        assert threading.get_ident() not in set(run_tasks(thread_of, None, range(9)))
+        assert threading.get_ident() not in set(run_tasks(thread_of, range(9)))
 
 
 @pytest.fixture(scope="module")
@@ -88,7 +88,7 @@ class TestCluster:
 
     @pytest.mark.parametrize("on_cluster", [True, False])
     def test_partitions_add_up_to_the_local_result(self, client, parquet, on_cluster, monkeypatch):
-        monkeypatch.setattr("explainer_core.analysis.partitions.POOL_ROWS", 1000)
+        monkeypatch.setattr("explainer_core.engine.partitions.POOL_ROWS", 1000)
         model, rows, parts = parquet
 
         def both(method, **options):

@@ -14,7 +14,7 @@ import threadpoolctl
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import explainer_core as ex
-from explainer_core.parallel.jit import kernel
+from explainer_core.base.jit import kernel
 from tests.support import DATA, mixed_table
 
 

@@ -12,10 +12,10 @@ import explainer_core as ex
 from explainer_core import ExplainerError
 from explainer_core.data.preparation import Roles, prepare
 from explainer_core.data.schema import Offset
+from explainer_core.linear.columns import roles
 from explainer_core.linear.design import Design, additive_features
 from explainer_core.linear.families import Family
 from explainer_core.linear.formula import parse, terms_of
-from explainer_core.linear.roles import roles
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(RNG.uniform(1, 2, (60, 5)), columns=["y", "a", "b", "c", "odd name"]).assign(

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
-from explainer_core.charts import ranking
+from explainer_core.charts.bars import ranking
 
 SECRETS = ("Person", "director", "Bailiff", "187654", "187,654", "91.37", "1951")
 

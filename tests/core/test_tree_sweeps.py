@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from explainer_core.errors import NotApplicable
+from explainer_core.base.errors import NotApplicable
 from explainer_core.trees import sweeping
 from explainer_core.trees.ensemble import Tree, TreeEnsemble
 

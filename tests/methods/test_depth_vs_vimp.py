@@ -1,7 +1,7 @@
 import pandas as pd
 
 import explainer_core as ex
-from explainer_core.analysis.study import Study
+from explainer_core.engine.study import Study
 from explainer_core.plugin.registry import default_registry
 from tests.reference_forest import reference_forest
 

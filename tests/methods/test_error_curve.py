@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import explainer_core as ex
-from explainer_core.analysis.study import Study
+from explainer_core.engine.study import Study
 from explainer_core.plugin import TREES
 from explainer_core.plugin.registry import default_registry
 from tests.reference_forest import reference_forest

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import explainer_core as ex
-from explainer_core.analysis.study import Study
+from explainer_core.engine.study import Study
 from explainer_core.plugin import ADDITIVE
 from explainer_core.plugin.registry import default_registry
 from tests.support import mixed_table, opaque, table

@@ -4,7 +4,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 import explainer_core as ex
-from explainer_core.data.splits import folds
 from explainer_core.plugin import REFIT
 from tests.support import mixed_table, table
 
@@ -36,7 +35,7 @@ def test_the_curve_equals_refitting_in_each_fold():
     cement = table("cement")
     model = ex.fit("averaged_glm", cement, target="y")
     curve = ex.explain(model, "tuning_curve", folds=4, repeats=1, seed=3).table
-    fold = folds(model.rows, 4, np.random.default_rng([3, 0]))
+    fold = model.rows.validation.folds(4, np.random.default_rng([3, 0]))
     for average in ("full", "conditional"):
         errors = []
         for number in range(4):

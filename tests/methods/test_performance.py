@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics
 
 import explainer_core as ex
-from explainer_core.analysis.study import Study
+from explainer_core.engine.study import Study
 from explainer_core.plugin.registry import default_registry
 from tests.reference_forest import reference_forest
 from tests.support import mixed_table, opaque
@@ -95,8 +95,8 @@ class Pieces:
     parts: list
     n_rows: int
 
-    def each(self, function, shared, weighted):
-        return (function(shared, part, number) for number, part in enumerate(self.parts))
+    def each(self, job, weighted):
+        return (job(part, number) for number, part in enumerate(self.parts))
 
 
 def test_partitions_add_up_to_the_whole(forest):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import explainer_core as ex
-from explainer_core.analysis.study import Study
+from explainer_core.engine.study import Study
 from explainer_core.plugin import UNCERTAINTY
 from explainer_core.plugin.registry import default_registry
 from tests import gam_coverage

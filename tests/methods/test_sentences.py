@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
-from explainer_core.words import numbers_apart
+from explainer_core.base.words import numbers_apart
 
 NUMBER = r"-?\d[\d,]*\.?\d*(?:e[-+]\d+)?(?<![.,])"
 

@@ -10,7 +10,7 @@ import shap
 from numpy.testing import assert_allclose
 
 import explainer_core as ex
-from explainer_core.analysis.study import Study
+from explainer_core.engine.study import Study
 from explainer_core.plugin import ADDITIVE, TREES
 from explainer_core.plugin.registry import default_registry
 from explainer_core.trees.ensemble import Tree, TreeEnsemble

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
-from explainer_core.analysis.study import Study
+from explainer_core.engine.study import Study
 from explainer_core.plugin import OUT_OF_BAG, TREES
 from explainer_core.plugin.registry import default_registry
 from explainer_core.trees.routing import goes_left
@@ -415,7 +415,7 @@ def test_sampling_and_spare_trees_are_noted():
     ("method", "options", "message"),
     [
         ("vimp", {"noise": "anti"}, "splits of trees"),
-        ("vimp", {"loss": "brier"}, "for classes"),
+        ("vimp", {"loss": "brier"}, "for binary and multiclass"),
         ("vimp", {"block_size": 0}, "at least 1"),
         ("vimp", {"features": ["aa"]}, "Did you mean 'a'"),
         ("vimp", {"data": normal_table(5)}, "true values"),

@@ -1,23 +1,22 @@
 """Generalised linear models over all subsets of the terms, ranked and averaged."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import attrs
 
-from explainer_core.linear import FORMULA_ROLES, FamilyName, LinkName
+from explainer_core.base import Names
+from explainer_core.linear import FAMILY_NAMES, FORMULA_ROLES, LINK_NAMES
 from explainer_core.plugin import (
     ADDITIVE,
+    AVERAGING,
     COEFFICIENTS,
     REFIT,
     UNCERTAINTY,
     Backend,
-    Capability,
-    Names,
     hookimpl,
     option,
 )
-
-AVERAGING: Capability[Any] = Capability("a set of averaged models")
+from explainer_core.plugin import Capability as Capability
 
 AverageKind = Literal["full", "conditional"]
 Weighting = Literal[
@@ -28,11 +27,13 @@ Weighting = Literal[
 @attrs.frozen(kw_only=True)
 class AveragedGlm:
     formula: str | None = option(None, "The largest model. By default one term for each feature.")
-    family: FamilyName | None = option(
-        None, "By default binomial for two classes, Poisson with an exposure, else Gaussian."
+    family: str | None = option(
+        None,
+        "By default binomial for two classes, Poisson with an exposure, else Gaussian.",
+        choices=FAMILY_NAMES,
     )
-    link: LinkName | None = option(
-        None, "By default R's for the family. Gaussian and Gamma also take log."
+    link: str | None = option(
+        None, "By default R's for the family. Gaussian and Gamma also take log.", choices=LINK_NAMES
     )
     criterion: Literal["AICc", "AIC", "BIC", "QAICc"] = option("AICc", "What ranks the models.")
     dispersion: float | None = option(

@@ -5,10 +5,8 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
-from explainer_core.linear import INTERCEPT
-from explainer_core.linear.design import Design
-from explainer_core.linear.formula import Term
-from explainer_core.parallel.jit import kernel
+from explainer_core.base import kernel
+from explainer_core.linear import INTERCEPT, Design, Term
 
 
 @attrs.frozen(eq=False)

@@ -13,10 +13,9 @@ from explainer_backends.averaged_glm.search import PROBLEMS, Search
 from explainer_backends.averaged_glm.space import search_work
 from explainer_backends.averaged_glm.tuning import Tuning, tune
 from explainer_backends.averaged_glm.weighting import NAMES
-from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError, unknown
-from explainer_core.linear import INTERCEPT
-from explainer_core.linear.families import Family
+from explainer_core import ExplainerError, Rows
+from explainer_core.base import unknown
+from explainer_core.linear import INTERCEPT, Family
 from explainer_core.plugin import Scale
 
 Combine = Literal["coefficients", "predictions"]
@@ -197,7 +196,7 @@ class AveragedModel:
             se = np.sqrt(np.maximum(((Z @ self.averaged.covariance) * Z).sum(axis=1), 0))
         reach = special.ndtri((1 + level) / 2) * np.array([[-1], [1]])
         limits = estimate + reach * se
-        if _choice("scale", scale, Scale) == "response" and link.name != "identity":
+        if _choice("scale", scale, get_args(Scale)[0]) == "response" and link.name != "identity":
             if of_predictions:
                 mean, spread = self._mixed_means(Z, offset)
                 estimate = link.apply(mean)

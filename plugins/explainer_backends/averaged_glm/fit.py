@@ -4,21 +4,24 @@ from functools import partial
 
 import numpy as np
 
-from explainer_backends.averaged_glm import AVERAGING, AveragedGlm
+from explainer_backends.averaged_glm import AveragedGlm
 from explainer_backends.averaged_glm.averaging import Average
 from explainer_backends.averaged_glm.estimator import AveragedModel
 from explainer_backends.averaged_glm.search import PROBLEMS, Search, search
 from explainer_backends.averaged_glm.tuning import KINDS, tune
 from explainer_backends.averaged_glm.weighting import model_weights
-from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.linear.design import additive_features
-from explainer_core.linear.families import Family
-from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.models.uncertainty import Uncertainty
-from explainer_core.plugin import ADDITIVE, COEFFICIENTS, UNCERTAINTY
-from explainer_core.results.explanation import Findings
-from explainer_core.words import counted, listing, number
+from explainer_core import (
+    ExplainerError,
+    Findings,
+    FittedModel,
+    Lazy,
+    NotApplicable,
+    Rows,
+    Uncertainty,
+)
+from explainer_core.base import counted, listing, number
+from explainer_core.linear import Family, additive_features
+from explainer_core.plugin import ADDITIVE, AVERAGING, COEFFICIENTS, UNCERTAINTY
 
 DEFAULT_WEIGHT = 0.95
 _OVERDISPERSED = 1.5
@@ -35,7 +38,7 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
         count, kind = min(tuning.n_models, len(found.order)), tuning.average
     else:
         count = _set_size(found, options)
-    how = ", as cross-validation chose" * options.tune
+    how = ", as cross-validation chose" if options.tune else ""
     notes.append(f"The fit is the {kind} average of {counted(count, 'model')}{how}.")
     averaged = Average(found, model_weights(found, count, options, seed))
     estimator = AveragedModel(found, averaged, options, kind)
@@ -62,7 +65,9 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
 
 def _check(options: AveragedGlm, family: Family) -> None:
     rules = [n for n in ("top", "delta", "cumulative_weight") if getattr(options, n) is not None]
-    if len(rules := rules + ["tune"] * options.tune) > 1:
+    if options.tune:
+        rules.append("tune")
+    if len(rules) > 1:
         raise ExplainerError(f"{listing(rules)} each choose the set of models. Give only one.")
     if options.tune and (options.weighting, options.average) != ("criterion", "full"):
         raise ExplainerError(
@@ -105,7 +110,9 @@ def _cautions(model: AveragedModel, rows: Rows) -> list[str]:
             "is no share."
         )
     # Rows of two classes cannot show overdispersion.
-    if not (model.family.has_scale or rows.schema.task == "binary" or model.criterion == "QAICc"):
+    if not (
+        model.family.has_scale or rows.schema.task.has_positive_class or model.criterion == "QAICc"
+    ):
         best = averaged.parts[0][1]
         spare = len(fitter) - best.rank[0]
         if spare > 0 and best.pearson[0] > max(_OVERDISPERSED * spare, spare + 4 * spare**0.5):
@@ -136,5 +143,11 @@ def _coefficients(model: AveragedModel, level: float) -> Findings:
     if problem := model.search.problem[model.averaged.models].max():
         sentences.append(f"With {PROBLEMS[problem]} in the set, the largest ones mean nothing.")
     interval = f"{100 * level:g}% confidence interval, allowing for the choice of model"
-    details = {"average": model.average, "interval": interval}
-    return Findings(tables[model.average], sentences, tables=tables, details=details)
+
+    return Findings(
+        tables[model.average],
+        sentences,
+        tables=tables,
+        interval=interval,
+        details={"average": model.average},
+    )

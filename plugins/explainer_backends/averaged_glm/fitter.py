@@ -1,6 +1,7 @@
 """One design and one target, on which any subsets of the columns can be fitted."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import attrs
@@ -9,10 +10,11 @@ from scipy import special
 
 from explainer_backends.averaged_glm import kernels
 from explainer_backends.averaged_glm.candidates import Candidates
-from explainer_core.data.rows import Rows
-from explainer_core.linear.design import Design
-from explainer_core.linear.families import Family
-from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_backends.averaged_glm.scoring import any_family
+from explainer_core import Rows
+from explainer_core.base import chunks, run_tasks
+from explainer_core.data import Validation
+from explainer_core.linear import Design, Family
 
 _KINDS = {
     ("binomial", "logit"): kernels.LOGISTIC,
@@ -30,7 +32,7 @@ def work(family: Family, n_rows: int, width: Any) -> Any:
     """What a fit with this many columns costs, in multiplications an iteration, roughly."""
     if family.is_linear:
         return width**2 * (2 + width / 3) + 500
-    return n_rows * (width**2 / 2 + 4 * width + (20 if family.name == "binomial" else 100))
+    return n_rows * (width**2 / 2 + 4 * width + (20 if family.takes_classes else 100))
 
 
 @attrs.frozen(eq=False)
@@ -64,8 +66,15 @@ class Fits:
 
 class Fitter:
     def __init__(
-        self, family: Family, Z: np.ndarray, y: np.ndarray, weights: np.ndarray, offset: np.ndarray
+        self,
+        family: Family,
+        Z: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        offset: np.ndarray,
+        validation: Validation,
     ) -> None:
+        self.validation = validation
         self.family, self.Z, self.y, self.weights, self.offset = family, Z, y, weights, offset
         if family.is_linear:
             self._shift = np.average(y - offset, weights=weights)
@@ -77,8 +86,8 @@ class Fitter:
         mean = np.average(start, weights=weights)
         level = family.deviance(y, np.full(len(y), mean), weights)
         self.exact = 1e-13 * level
-        saturated = 0.0
-        if family.name == "binomial":
+        self._kind, saturated = _KINDS.get((family.name, family.link.name)), 0.0
+        if self._kind == kernels.LOGISTIC:
             saturated = 2 * weights @ (special.entr(y) + special.entr(1 - y))
         # The intercept to fall back on keeps every mean valid, also under the inverse link.
         intercept = family.link.apply(mean) - (
@@ -91,14 +100,16 @@ class Fitter:
 
     @classmethod
     def of(cls, family: Family, design: Design, rows: Rows) -> "Fitter":
-        return cls(family, design(rows.X), rows.target, rows.case_weights, rows.offset)
+        return cls(
+            family, design(rows.X), rows.target, rows.case_weights, rows.offset, rows.validation
+        )
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: np.ndarray) -> "Fitter":
-        parts = (part[rows] for part in (self.Z, self.y, self.weights, self.offset))
-        return Fitter(self.family, *parts)
+        Z, y, weights, offset = (part[rows] for part in (self.Z, self.y, self.weights, self.offset))
+        return Fitter(self.family, Z, y, weights, offset, self.validation.take(rows))
 
     def fit(
         self, columns: np.ndarray, *, deviance_only: bool = False, covariances: bool = False
@@ -112,9 +123,10 @@ class Fitter:
         if self.family.is_linear:
             kernels.least_squares(self._reduced, columns, summary, slopes, spreads)
             slopes[:, 0] += self._shift
+        elif self._kind is None:
+            any_family(self.family, self.Z, self._data, columns, summary, slopes, spreads)
         else:
-            kind = _KINDS[self.family.name, self.family.link.name]
-            problem = self._design, self._data, kind, self._constants, deviance_only
+            problem = self._design, self._data, self._kind, self._constants, deviance_only
             kernels.reweighted(*problem, columns, summary, slopes, spreads)
         deviance, pearson, rank, status = summary.T
         deviance = np.maximum(deviance, self.exact)
@@ -132,8 +144,14 @@ class Fitter:
             cells = int(widths.max()) ** 2 * wanted.get("covariances", False) + self.Z.shape[1]
             size = min(size, _CELLS_PER_TASK / cells)
         parts = chunks(len(models), int(size))
-        shared = self, candidates, models, wanted
-        return zip(parts, run_tasks(_fit_part, shared, parts, "Fitting subsets"), strict=True)
+        job = partial(self._fit_part, candidates, models, wanted)
+
+        return zip(parts, run_tasks(job, parts, "Fitting subsets"), strict=True)
+
+    def _fit_part(
+        self, candidates: Candidates, models: np.ndarray, wanted: dict[str, bool], part: slice
+    ) -> Fits:
+        return self.fit(candidates.columns(models[part]), **wanted)
 
     def fit_first(self, count: int) -> Fits:
         """The model of the design's first `count` columns."""
@@ -147,8 +165,3 @@ class Fitter:
             block *= np.sqrt(self.weights[part, None])
             factor = np.linalg.qr(np.vstack([factor, block]), mode="r")
         return np.ascontiguousarray(factor.T)
-
-
-def _fit_part(shared: Any, part: slice) -> Fits:
-    fitter, candidates, models, wanted = shared
-    return fitter.fit(candidates.columns(models[part]), **wanted)

@@ -7,8 +7,8 @@ those arrays are not empty. A model reuses the work on the columns that it share
 
 import numpy as np
 
-from explainer_core.linear.design import ALIAS_TOLERANCE
-from explainer_core.parallel.jit import kernel
+from explainer_core.base import kernel
+from explainer_core.linear import ALIAS_TOLERANCE
 
 #: The fields of `summary`.
 DEVIANCE, PEARSON, RANK, STATUS = range(4)

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from explainer_core.data.rows import Rows
-from explainer_core.linear.design import Design
-from explainer_core.linear.families import Family
-from explainer_core.linear.formula import Term
-from explainer_core.parallel.runner import chunks
+from explainer_core import Rows
+from explainer_core.base import chunks
+from explainer_core.linear import Design, Family, Term
 
 _CELLS_PER_BLOCK = 2_000_000
 #: What is left of a sum of squares below this share is taken for rounding error.

@@ -9,12 +9,9 @@ from explainer_backends.averaged_glm import AveragedGlm, kernels
 from explainer_backends.averaged_glm.candidates import Candidates
 from explainer_backends.averaged_glm.fitter import Fitter
 from explainer_backends.averaged_glm.space import candidate_space
-from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError
-from explainer_core.linear.design import Design
-from explainer_core.linear.families import Family
-from explainer_core.linear.formula import Term
-from explainer_core.words import counted, listing, number
+from explainer_core import ExplainerError, Note, Rows
+from explainer_core.base import LEFT_OUT, counted, listing, number
+from explainer_core.linear import Design, Family, Term
 
 #: What can be wrong with a candidate, by code.
 PROBLEMS = ("", "separation", "complete separation", "no convergence", "aliased", "too few rows")
@@ -84,7 +81,7 @@ def search(rows: Rows, family: Family, options: AveragedGlm) -> Search:
     problem = np.zeros(count, np.int8)
     problem[status == kernels.DRIFTING] = SEPARATED
     problem[(status == kernels.FAILED) | np.isnan(values)] = UNCONVERGED
-    if rows.schema.task == "binary":
+    if rows.schema.task.has_positive_class:
         # One row on the wrong side of a half would already cost more deviance than this.
         problem[deviance < fitter.weights.min()] = COMPLETELY_SEPARATED
     if (rank < candidates.width).any():
@@ -152,9 +149,10 @@ def _describe(
     marked = np.flatnonzero(problem == code)
     models = counted(len(marked), "candidate")
     if code == TOO_FEW_ROWS:
-        return (
+        return Note(
             f"Left out {models} with {counted(candidates.width[marked].min(), 'coefficient')} or "
-            f"more: {len(fitter):,} rows are too few for their {criterion.name}."
+            f"more: {len(fitter):,} rows are too few for their {criterion.name}.",
+            LEFT_OUT,
         )
     # The smallest such models point to the cause, as the others mostly contain one of them.
     causes: dict[frozenset[Term], str] = {}
@@ -168,4 +166,5 @@ def _describe(
             f"The ranking holds {text} Such a coefficient and its error mean nothing; merge rare "
             'levels, or set separated="drop".'
         )
-    return f"Left out {text}" + ' Set separated="keep" to rank them.' * (code < UNCONVERGED)
+    remedy = ' Set separated="keep" to rank them.' if code < UNCONVERGED else ""
+    return Note(f"Left out {text}{remedy}", LEFT_OUT)

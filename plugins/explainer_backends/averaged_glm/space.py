@@ -8,12 +8,9 @@ from explainer_backends.averaged_glm import AveragedGlm
 from explainer_backends.averaged_glm.candidates import Candidates
 from explainer_backends.averaged_glm.fitter import work
 from explainer_backends.averaged_glm.screening import Screen
-from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError, unknown
-from explainer_core.linear.design import Design, affordable
-from explainer_core.linear.families import Family
-from explainer_core.linear.formula import Term, parse, terms_of
-from explainer_core.words import counted, listing
+from explainer_core import ExplainerError, Note, Rows
+from explainer_core.base import LEFT_OUT, counted, listing, unknown
+from explainer_core.linear import Design, Family, Term, affordable, parse, terms_of
 
 MAX_CANDIDATES = 2**22
 MAX_WORK = 1e12
@@ -34,7 +31,8 @@ def candidate_space(
         wanted = {*fixed, *kept}
         terms = tuple(term for term in terms if term in wanted)
     design = Design.of(terms, rows, drop_aliased=False)
-    notes += [f"Left out {listing(design.dropped)}, which never varies."] * bool(design.dropped)
+    if design.dropped:
+        notes.append(Note(f"Left out {listing(design.dropped)}, which never varies.", LEFT_OUT))
     narrow = options.formula is None if options.narrow is None else options.narrow
     limit, budget = (_WHOLE_CANDIDATES, _WHOLE_WORK) if narrow else (MAX_CANDIDATES, MAX_WORK)
     candidates = Candidates.of(design, fixed, options.max_terms, limit)

@@ -9,11 +9,9 @@ import pandas as pd
 from explainer_backends.averaged_glm import AveragedGlm, AverageKind
 from explainer_backends.averaged_glm.averaging import conditional
 from explainer_backends.averaged_glm.search import Search, search
-from explainer_core.data.rows import Rows
-from explainer_core.data.splits import folds
-from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.linear.families import Family
-from explainer_core.parallel.runner import chunks, progress_of
+from explainer_core import ExplainerError, NotApplicable, Rows
+from explainer_core.base import chunks, progress_of
+from explainer_core.linear import Family
 
 KINDS = get_args(AverageKind)
 _CELLS_PER_BLOCK = 1_000_000
@@ -45,15 +43,15 @@ def tune(
     metric: str = "deviance",
 ) -> Tuning:
     n_folds = min(n_folds, len(rows))
-    if rows.schema.task == "binary":
+    if rows.schema.task.has_positive_class:
         # A fold that lacks a class would reward any bias towards the other.
-        n_folds = min(n_folds, int(np.bincount(rows.target.astype(int), minlength=2).min()))
+        n_folds = min(n_folds, rows.validation.most_folds)
         if n_folds < 2:
             raise NotApplicable("Cross-validation needs two rows of each class. Add rows.")
     scores, sizes, largest = [], [], 1
     with progress_of("Cross-validating", repeats * n_folds) as advance:
         for repeat in range(repeats):
-            fold = folds(rows, n_folds, np.random.default_rng([seed, repeat]))
+            fold = rows.validation.folds(n_folds, np.random.default_rng([seed, repeat]))
             for number in range(n_folds):
                 train, test = rows.take(fold != number), rows.take(fold == number)
                 try:
@@ -125,7 +123,7 @@ def _scores(found: Search, settings: np.ndarray, rows: Rows, metric: str) -> np.
         block = rows.take(part)
         y, eta = block.target[:, None], found.design(block.X) @ settings.T + block.offset[:, None]
         with np.errstate(all="ignore"):
-            mu = family.link.inverse(np.clip(eta, -30, 30) if family.name == "binomial" else eta)
+            mu = family.link.inverse(np.clip(eta, -30, 30) if family.takes_classes else eta)
             each = (mu > 0.5) == y if metric == "accuracy" else family.unit_deviance(y, mu)
         total += block.case_weights @ each
     return total / rows.case_weights.sum()

@@ -1,6 +1,7 @@
 """Weights for a set of models, from the criterion or from how they predict."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,8 @@ from explainer_backends.averaged_glm import AveragedGlm, kernels
 from explainer_backends.averaged_glm.fitter import Fits, Fitter, work
 from explainer_backends.averaged_glm.search import Criterion, Search
 from explainer_backends.averaged_glm.space import MAX_WORK
-from explainer_core.errors import ExplainerError
-from explainer_core.parallel.runner import run_tasks
+from explainer_core import ExplainerError
+from explainer_core.base import run_tasks
 
 MAX_MODELS = 200
 MAX_CELLS = 100_000_000
@@ -37,12 +38,14 @@ def model_weights(search: Search, count: int, options: AveragedGlm, seed: int) -
     if name == "cos_squared":
         return cos_squared(_means(fitter.fit(columns), fitter, slice(None)))
     if name == "bates_granger":
-        return bates_granger(fitter, columns, *_halves(len(fitter), np.random.default_rng(seed)))
+        return bates_granger(
+            fitter, columns, *fitter.validation.halves(np.random.default_rng(seed))
+        )
     if name == "jackknife":
-        errors = run_tasks(_left_out_errors, (fitter, columns), range(rounds), "Jackknife")
+        errors = run_tasks(partial(_left_out_errors, fitter, columns), range(rounds), "Jackknife")
         return least_error_mix(np.vstack(list(errors)))
-    shared = _ROUNDS[name], fitter, columns, search.criterion, seed
-    total = sum(run_tasks(_one_round, shared, range(rounds), "Resampling"), np.zeros(count))
+    job = partial(_one_round, partial(_ROUNDS[name], fitter, columns, search.criterion), seed)
+    total = sum(run_tasks(job, range(rounds), "Resampling"), np.zeros(count))
     if not total.any():
         raise _unweighable()
     return total / total.sum()
@@ -119,11 +122,6 @@ def _unweighable() -> ExplainerError:
     )
 
 
-def _halves(n_rows: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    order = rng.permutation(n_rows)
-    return order[: n_rows // 2], order[n_rows // 2 :]
-
-
 def _means(fits: Fits, fitter: Fitter, rows: Any) -> np.ndarray:
     with np.errstate(all="ignore"):
         eta = fits.linear_predictors(fitter.Z[rows], fitter.offset[rows])
@@ -134,23 +132,24 @@ def _errors(fits: Fits, fitter: Fitter, rows: np.ndarray) -> np.ndarray:
     return (_means(fits, fitter, rows) - fitter.y[rows, None]) * np.sqrt(fitter.weights[rows, None])
 
 
-def _left_out_errors(shared: Any, row: int) -> np.ndarray:
-    fitter, columns = shared
+def _left_out_errors(fitter: Fitter, columns: np.ndarray, row: int) -> np.ndarray:
+
     others = np.arange(len(fitter)) != row
     return _errors(fitter.take(others).fit(columns), fitter, ~others)
 
 
-def _one_round(shared: Any, number: int) -> np.ndarray:
-    weigh, fitter, columns, criterion, seed = shared
+def _one_round(
+    weigh: Callable[[np.random.Generator], np.ndarray], seed: int, number: int
+) -> np.ndarray:
     with np.errstate(all="ignore"):
-        return weigh(fitter, columns, criterion, np.random.default_rng([seed, number]))
+        return weigh(np.random.default_rng([seed, number]))
 
 
 def _bootstrap(
     fitter: Fitter, columns: np.ndarray, criterion: Criterion, rng: np.random.Generator
 ) -> np.ndarray:
     """1 for the model that wins on one resample."""
-    drawn = fitter.take(rng.integers(len(fitter), size=len(fitter)))
+    drawn = fitter.take(fitter.validation.bootstrap(rng))
     fits = drawn.fit(columns, deviance_only=True)
     values = criterion.of(drawn, fits.deviance, fits.rank)
     sound = (fits.status != kernels.FAILED) & np.isfinite(values)
@@ -161,7 +160,7 @@ def _bootstrap(
 def _stacking(
     fitter: Fitter, columns: np.ndarray, _criterion: Criterion, rng: np.random.Generator
 ) -> np.ndarray:
-    train, test = _halves(len(fitter), rng)
+    train, test = fitter.validation.halves(rng)
     return least_error_mix(_errors(fitter.take(train).fit(columns), fitter, test))
 
 
@@ -169,7 +168,7 @@ def _mixing(
     fitter: Fitter, columns: np.ndarray, criterion: Criterion, rng: np.random.Generator
 ) -> np.ndarray:
     """Weights in proportion to the likelihood of one half, as fitted on the other."""
-    test, train = _halves(len(fitter), rng)
+    test, train = fitter.validation.halves(rng)
     fits, family = fitter.take(train).fit(columns), fitter.family
     losses = family.unit_deviance(fitter.y[test, None], _means(fits, fitter, test))
     scale: Any = criterion.dispersion

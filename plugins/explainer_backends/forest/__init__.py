@@ -4,8 +4,16 @@ from typing import Literal
 
 import attrs
 
-from explainer_core.plugin import OUT_OF_BAG, REFIT, TREES, Backend, Wrapper, hookimpl, option
-from explainer_core.plugin.kinds import instance_of
+from explainer_core.plugin import (
+    OUT_OF_BAG,
+    REFIT,
+    TREES,
+    Backend,
+    Wrapper,
+    hookimpl,
+    instance_of,
+    option,
+)
 
 
 @attrs.frozen(kw_only=True)
@@ -68,6 +76,7 @@ def explainer_wrappers() -> list[Wrapper]:
             summary="scikit-learn's random forests, extra trees and single trees.",
             accepts=instance_of(*kinds),
             wrap="explainer_backends.forest.wrap:wrap",
+            describe="explainer_backends.scikit.conventions:sklearn_signature",
             provides=(TREES, OUT_OF_BAG, REFIT),
         )
     ]

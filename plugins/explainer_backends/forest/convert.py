@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from explainer_core.trees.ensemble import Inputs, TreeEnsemble
-from explainer_core.trees.sklearn_trees import sklearn_tree
+from explainer_backends.scikit.trees import sklearn_tree
+from explainer_core.trees import Inputs, TreeEnsemble
 
 
 def flat_forest(

@@ -1,6 +1,7 @@
 """Grows a forest in batches of trees, which the task runner spreads out."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,9 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from explainer_backends.forest import Forest
 from explainer_backends.forest.convert import flat_forest, out_of_bag_mask
 from explainer_backends.forest.inputs import Inputs
-from explainer_core.data.conditioning import conditioning
-from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError
-from explainer_core.models.model import FittedModel
-from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_core import ExplainerError, FittedModel, Rows
+from explainer_core.base import chunks, run_tasks
+from explainer_core.data import Weights, conditioning
 from explainer_core.plugin import OUT_OF_BAG, TREES
 
 _LARGE = 10_000
@@ -24,7 +23,7 @@ _SPLIT_WORK = 300_000
 
 def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
     schema, inputs = rows.schema, Inputs.of(rows)
-    is_regression = schema.task == "regression"
+    is_regression = not schema.task.has_classes
     tried = _features_per_split(options, len(schema.features), is_regression)
     most = options.max_samples
     most = int(np.clip(_SPLIT_WORK // tried, _LARGE, 50_000)) if most == "auto" else most
@@ -48,8 +47,8 @@ def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
     shift, scale = conditioning(rows.target) if is_regression else (0, 1)
     y = (rows.target - shift) / scale if is_regression else rows.target.astype(np.intp)
     batches = chunks(chosen["n_trees"], min(_SPLIT_WORK // (drawn * tried), 64))
-    shared = (template, inputs(rows.X), y, rows.weights, seed)
-    grown = list(run_tasks(_grow, shared, batches, "Growing trees"))
+    job = partial(_grow, template, inputs(rows.X), y, rows.weights, seed)
+    grown = list(run_tasks(job, batches, "Growing trees"))
 
     forest = grown[0].set_params(n_estimators=chosen["n_trees"], random_state=seed)
     forest.estimators_ = [tree for batch in grown for tree in batch.estimators_]
@@ -94,8 +93,10 @@ def _features_per_split(options: Forest, count: int, is_regression: bool) -> int
     return int(wanted)
 
 
-def _grow(shared: Any, trees: slice) -> Any:
-    template, Z, y, weights, seed = shared
+def _grow(
+    template: Any, Z: np.ndarray, y: np.ndarray, weights: Weights, seed: int, trees: slice
+) -> Any:
+
     # Skipping the earlier trees' seeds makes the batches add up to scikit-learn's own forest.
     state = np.random.RandomState(seed)
     state.randint(np.iinfo(np.int32).max, size=trees.start)

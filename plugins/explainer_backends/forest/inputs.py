@@ -3,8 +3,8 @@
 import attrs
 import numpy as np
 
-from explainer_core.data.conditioning import conditioning
-from explainer_core.data.rows import Rows
+from explainer_core import Rows
+from explainer_core.data import conditioning
 
 #: Up to this many levels, each gets a dummy. More would crowd out the other features.
 MAX_DUMMIES = 12

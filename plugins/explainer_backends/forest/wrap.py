@@ -7,18 +7,23 @@ import attrs
 import numpy as np
 
 from explainer_backends.forest.convert import flat_forest, out_of_bag_mask
-from explainer_core.data.rows import Rows
-from explainer_core.errors import NotApplicable
-from explainer_core.models.links import IDENTITY
-from explainer_core.models.model import FittedModel, Lazy
+from explainer_backends.scikit.conventions import OwnPredictions, sklearn_feed
+from explainer_backends.scikit.copying import Template
+from explainer_backends.scikit.trees import encoder_levels
+from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows
+from explainer_core.models import IDENTITY
 from explainer_core.plugin import OUT_OF_BAG, TREES
-from explainer_core.plugin.registry import Registry
-from explainer_core.trees.ensemble import TreeEnsemble
-from explainer_core.trees.sklearn_trees import encoder_levels
-from explainer_core.wrapping.estimators import Native, sklearn_feed, sklearn_template, wrapped
-from explainer_core.wrapping.inputs import Recoding
-from explainer_core.wrapping.outputs import Outputs, class_codes, several_targets
-from explainer_core.wrapping.trial_rows import agree, spread
+from explainer_core.trees import TreeEnsemble
+from explainer_core.wrapping import (
+    Native,
+    Outputs,
+    Recoding,
+    agree,
+    class_codes,
+    several_targets,
+    spread,
+    wrapped,
+)
 
 #: One tree notices two swapped rows more than half the time, so this many hardly ever miss them.
 _TREES_REPLAYED = 24
@@ -31,7 +36,11 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     classes = getattr(estimator, "classes_", None)
     outputs = Outputs.of(rows.schema, classes, IDENTITY)
     predict = estimator.predict if classes is None else estimator.predict_proba
-    native = Native(score=outputs.after(predict), template=sklearn_template(estimator))
+    native = Native(
+        score=outputs.after(predict),
+        copiers=Template.of(estimator),
+        respond=OwnPredictions.of(estimator, rows.schema),
+    )
     trees = partial(_trees, estimator, rows, outputs)
     model = wrapped(estimator, rows, native, sklearn_feed(estimator, rows), trees=trees)
     out_of_bag = Lazy(partial(_out_of_bag, estimator, model))
@@ -58,7 +67,7 @@ def _out_of_bag(forest: Any, model: FittedModel) -> np.ndarray:
         raise NotApplicable("Its trees could not be read.")
     Z = trees.inputs(rows.X).astype(np.float32)
     y = rows.y
-    if y is not None and rows.schema.task != "regression":
+    if y is not None and rows.schema.task.has_classes:
         positions = np.full(len(rows.schema.classes), -1)
         positions[class_codes(rows.schema, forest.classes_)] = np.arange(len(forest.classes_))
         y = positions[y.astype(np.intp)]

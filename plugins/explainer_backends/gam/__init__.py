@@ -1,24 +1,23 @@
 """Generalised additive models with mgcv's smooths, and users' own pyGAM models."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import attrs
 
-from explainer_core.linear import FORMULA_ROLES, FamilyName, LinkName
+from explainer_core.linear import FAMILY_NAMES, FORMULA_ROLES, LINK_NAMES
 from explainer_core.plugin import (
     ADDITIVE,
     COEFFICIENTS,
     REFIT,
+    SMOOTHS,
     UNCERTAINTY,
     Backend,
-    Capability,
     Wrapper,
     hookimpl,
+    instance_of,
     option,
 )
-from explainer_core.plugin.kinds import instance_of
-
-SMOOTHS: Capability[Any] = Capability("smooth terms")
+from explainer_core.plugin import Capability as Capability
 
 
 @attrs.frozen(kw_only=True)
@@ -28,10 +27,14 @@ class Gam:
         "The terms, as in y ~ s(x) + s(z, k=20) + group. By default a smooth for each numeric "
         "column with at least 10 distinct values, and a plain term for every other.",
     )
-    family: FamilyName | None = option(
-        None, "By default binomial for two classes, Poisson with an exposure, otherwise Gaussian."
+    family: str | None = option(
+        None,
+        "By default binomial for two classes, Poisson with an exposure, otherwise Gaussian.",
+        choices=FAMILY_NAMES,
     )
-    link: LinkName | None = option(None, "By default R's for the family: inverse for Gamma.")
+    link: str | None = option(
+        None, "By default R's for the family: inverse for Gamma.", choices=LINK_NAMES
+    )
     criterion: Literal["gcv", "reml"] = option(
         "gcv", "What chooses the smoothness. For binomial and Poisson models gcv means UBRE."
     )

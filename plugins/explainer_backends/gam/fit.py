@@ -7,24 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_backends.gam import SMOOTHS, Gam
+from explainer_backends.gam import Gam
 from explainer_backends.gam.criteria import Criterion, Quadratic, inverse, prediction_error
-from explainer_backends.gam.likelihood import Likelihood, means
+from explainer_backends.gam.likelihood import Likelihood
 from explainer_backends.gam.smoothing import Solution, solve
 from explainer_backends.gam.splines import Splines
 from explainer_backends.gam.summary import BAND, Posterior, SmoothTerm, Summary, goodness
 from explainer_backends.gam.terms import Layout, lay_out
-from explainer_core.data.rows import Rows
-from explainer_core.errors import NotApplicable
-from explainer_core.linear.design import Design, additive_features, aliased
-from explainer_core.linear.families import Family
-from explainer_core.linear.formula import Term
-from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.models.uncertainty import Uncertainty
-from explainer_core.parallel.runner import chunks, run_tasks
-from explainer_core.plugin import ADDITIVE, COEFFICIENTS, UNCERTAINTY
-from explainer_core.results.explanation import Findings
-from explainer_core.words import counted, listing
+from explainer_core import Findings, FittedModel, Lazy, NotApplicable, Note, Rows, Uncertainty
+from explainer_core.base import LEFT_OUT, chunks, counted, listing, run_tasks
+from explainer_core.linear import Design, Family, Term, additive_features, aliased
+from explainer_core.plugin import ADDITIVE, COEFFICIENTS, SMOOTHS, UNCERTAINTY
 
 
 @attrs.frozen(eq=False)
@@ -45,11 +38,11 @@ class Predictor:
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         blocks = chunks(len(X), min(32_768, 4_000_000 // len(self.slopes)))
-        return np.concatenate(list(run_tasks(_predicted, (self, X), blocks)))
+        return np.concatenate(list(run_tasks(partial(_predicted, self, X), blocks)))
 
 
-def _predicted(shared: tuple[Predictor, np.ndarray], block: slice) -> np.ndarray:
-    predictor, X = shared[0], shared[1][block]
+def _predicted(predictor: Predictor, X: np.ndarray, block: slice) -> np.ndarray:
+    X = X[block]
     eta = predictor.parametric.predict(predictor.slopes, X)
     for position, curve in predictor.curves:
         eta += curve(X[:, position])[:, 0]
@@ -75,7 +68,7 @@ def fit(rows: Rows, options: Gam, seed: int) -> FittedModel:
     criterion: Criterion = "GCV" if family.has_scale else "UBRE"
     solution = solve(source, opening, "REML" if options.criterion == "reml" else criterion)
     predictor = Predictor.of(layout, solution.coefficients)
-    mu = means(family, predictor(rows.X))
+    mu = family.means(predictor(rows.X))
     fitted = Fit(
         rows=rows,
         family=family,
@@ -124,7 +117,9 @@ def _identified(
         source = Likelihood.of(Layout(layout.parametric, tuple(smooths)), family, rows)
         opening = source.opening()
     if dropped:
-        notes.append(f"Left out {listing(dropped)}, which the other terms determine.")
+        notes.append(
+            Note(f"Left out {listing(dropped)}, which the other terms determine.", LEFT_OUT)
+        )
     return source, opening
 
 
@@ -133,11 +128,8 @@ def _posterior(solution: Solution, family: Family, rows: Rows, mu: np.ndarray) -
     spread = inverse(information, solution.penalty)
     scale, residual_df = 1.0, None
     if family.has_scale:
-        residual_df, errors = len(rows) - float(np.sum(spread * information)), rows.target - mu
-        scale = rows.case_weights @ (errors**2 / family.variance(mu)) / residual_df
-        if family.name == "gamma":
-            # Fletcher's (2012) correction of Pearson's estimate, which is mgcv's default.
-            scale /= 1 + max(-0.9, np.mean(2 * errors / mu))
+        residual_df = len(rows) - float(np.sum(spread * information))
+        scale = family.dispersion(rows.target, mu, rows.case_weights, residual_df)
     return Posterior(
         coefficients=solution.coefficients,
         information=information,
@@ -152,7 +144,7 @@ def _warnings(fitted: Fit) -> list[str]:
     if not fitted.family.has_scale and (
         extreme := int(np.sum(fitted.family.variance(fitted.mu) < 1e-8))
     ):
-        bound = "0 or 1" if fitted.family.name == "binomial" else "0"
+        bound = fitted.family.bounds
         notes.append(
             f"The prediction is all but exactly {bound} for {counted(extreme, 'row')}. Where "
             "terms separate the outcomes like this, their sizes, bands and tests mean little."
@@ -186,7 +178,7 @@ def _coefficients(fitted: Fit, level: float) -> Findings:
         table,
         ["These are the parametric terms; smooth_terms has the curves."]
         * bool(fitted.layout.smooths),
-        details={"interval": f"{100 * level:g}% confidence interval, from {basis}"},
+        interval=f"{100 * level:g}% confidence interval, from {basis}",
     )
 
 
@@ -223,7 +215,7 @@ def null_deviance(family: Family, rows: Rows) -> float:
     if rows.schema.offsets:
         source = Likelihood.of(Layout(Design.of([], rows), ()), family, rows)
         intercept = solve(source, source.opening(), "UBRE").coefficients[0]
-        mu = means(family, intercept + source.offset)
+        mu = family.means(intercept + source.offset)
     return family.deviance(y, mu, weights)
 
 

@@ -6,12 +6,11 @@ value and gradient there but needs no rows. For a Gaussian model the stand-in is
 
 import attrs
 import numpy as np
-from scipy import special
 
 from explainer_backends.gam.criteria import Criterion, Penalty, Quadratic, Score, inverse
 from explainer_backends.gam.likelihood import Likelihood
 from explainer_backends.gam.search import descend, half_shrunk, trusted_step
-from explainer_core.errors import ExplainerError
+from explainer_core import ExplainerError
 
 _MAX_ROUNDS, _MAX_STEPS, _MAX_HALVINGS = 50, 100, 30
 #: How far a log smoothing parameter may go from its start: to no penalty, and to a straight line.
@@ -168,27 +167,11 @@ class _Solver:
         family, weights = self.source.family, self.source.weights
         if not family.has_scale:
             return 1.0
-        size = weights.sum() if family.name == "gamma" else near.information[0, 0]
+        size = near.information[0, 0] if family.has_units else weights.sum()
         return max(near.deviance, 1e-10 * size) / len(weights)
 
     def _scale_part(self, penalised: float) -> tuple[float | None, float]:
         """Twice REML's terms in the scale, as the d and c of `d log(penalised deviance) + c`."""
         family, y, weights = self.source.family, self.source.y, self.source.weights
         free = int(np.sum(self.penalty.roughness == 0))
-        if not family.has_scale:
-            return None, float(-2 * family.log_lik(0.0, y, weights) - free * np.log(2 * np.pi))
-        df = float(len(y) - free)
-        if family.name == "gaussian":
-            return df, df * (1 + np.log(2 * np.pi / df)) - np.log(weights).sum()
-        penalised = max(penalised, 1e-12 * weights.sum())
-        distinct, counts = np.unique(weights, return_counts=True)
-        for _ in range(_MAX_STEPS):
-            shape, before = distinct * df / penalised, df
-            df = 2 * counts @ (shape * (np.log(shape) - special.digamma(shape))) - free
-            if abs(df - before) < 1e-11 * df:
-                break
-        saturated = (
-            counts @ (shape * (np.log(shape) - 1) - special.gammaln(shape)) - np.log(y).sum()
-        )
-        total = df - 2 * saturated - free * np.log(2 * np.pi * penalised / df)
-        return df, total - df * np.log(penalised)
+        return family.restricted_terms(penalised, y, weights, free)

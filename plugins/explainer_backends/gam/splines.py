@@ -3,7 +3,7 @@
 import attrs
 import numpy as np
 
-from explainer_core.parallel.jit import kernel
+from explainer_core.base import kernel
 
 
 @attrs.frozen(eq=False)

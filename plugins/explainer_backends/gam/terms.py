@@ -1,7 +1,7 @@
 """Which terms a GAM gets, and the design matrix that they make."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 
 import attrs
@@ -9,12 +9,9 @@ import numpy as np
 
 from explainer_backends.gam.knots import MAX_KNOTS
 from explainer_backends.gam.thin_plate import Basis, thin_plate
-from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError
-from explainer_core.linear.design import MAX_COLUMNS, Design, affordable
-from explainer_core.linear.formula import Term, Variable, terms_of
-from explainer_core.parallel.runner import run_tasks
-from explainer_core.words import counted, listing
+from explainer_core import ExplainerError, Rows
+from explainer_core.base import counted, listing, run_tasks
+from explainer_core.linear import MAX_COLUMNS, Design, Term, Variable, affordable, terms_of
 
 DEFAULT_K, SMALLEST_K, LARGEST_K = 10, 3, 200
 #: Without a formula, smooths shrink to share this many coefficients, which keeps fits quick.
@@ -91,7 +88,7 @@ def lay_out(formula: str | None, rows: Rows) -> tuple[Layout, tuple[Term, ...], 
     tasks = [(_as(t, "s", k), schema.index(t.columns[0])) for t, k in sizes.items()]
     # Threads only pay where there are many values to sort.
     many = len(rows) > 10 * MAX_KNOTS
-    smooths = run_tasks(_smooth, rows.X, tasks) if many else (_smooth(rows.X, t) for t in tasks)
+    smooths = (run_tasks if many else map)(partial(_smooth, rows.X), tasks)
     layout = Layout(parametric, tuple(smooths))
     used = {**{t: _as(t, "") for t in wanted}, **dict(zip(sizes, dict(tasks), strict=True))}
     notes += _notes(wanted, sizes)
@@ -130,7 +127,7 @@ def _room(rows: Rows, is_automatic: bool, n_parametric: int) -> int:
         return min(len(rows) - 1, MAX_COLUMNS) - n_parametric
     # With nearly a coefficient a row, or more than the rarer class has rows, GCV chases noise.
     room = 2 * len(rows) // 3
-    if rows.schema.task == "binary":
+    if rows.schema.task.has_positive_class:
         room = int(min(rows.target.sum(), len(rows) - rows.target.sum()))
     return min(room - n_parametric, _AUTOMATIC_COEFFICIENTS)
 

@@ -8,23 +8,25 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_backends.gam import SMOOTHS
 from explainer_backends.gam.criteria import inverse, prediction_error
 from explainer_backends.gam.fit import null_deviance
 from explainer_backends.gam.likelihood import gram, row_blocks
 from explainer_backends.gam.summary import BAND, Posterior, SmoothTerm, Summary, goodness
-from explainer_core.data.rows import Rows
-from explainer_core.errors import NotApplicable
-from explainer_core.linear.families import Family
-from explainer_core.models.links import LINKS, Link
-from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.models.uncertainty import Uncertainty
-from explainer_core.parallel.runner import run_tasks
-from explainer_core.plugin import ADDITIVE, UNCERTAINTY
-from explainer_core.plugin.registry import Registry
-from explainer_core.wrapping.estimators import Native, Signature, not_fitted, quantile_name, wrapped
-from explainer_core.wrapping.inputs import Recoding
-from explainer_core.wrapping.outputs import Outputs
+from explainer_backends.scikit.conventions import chosen_settings
+from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows, Uncertainty
+from explainer_core.base import run_tasks
+from explainer_core.linear import FAMILIES
+from explainer_core.models import LINKS, Link
+from explainer_core.plugin import ADDITIVE, SMOOTHS, UNCERTAINTY
+from explainer_core.wrapping import (
+    Native,
+    Outputs,
+    Recoding,
+    Signature,
+    not_fitted,
+    quantile_name,
+    wrapped,
+)
 
 _FAMILIES = {"normal": "gaussian", "inv_gauss": "inverse Gaussian"}
 #: pyGAM adds this to the diagonal of every penalty.
@@ -44,6 +46,7 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
         classes=[0, 1] if is_classifier else None,
         is_regressor=not is_classifier,
         try_gaps=False,
+        settings=chosen_settings(estimator),
         estimand=quantile_name(getattr(estimator, "expectile", 0.5), "expectile"),
         categories=sorted(factors),
     )
@@ -57,7 +60,7 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
         native = Native(score=partial(_response, estimator))
         held: dict[Any, Any] = dict.fromkeys((SMOOTHS, UNCERTAINTY), reason)
     else:
-        outputs = Outputs.of(schema, [0, 1] if schema.task == "binary" else None, link)
+        outputs = Outputs.of(schema, [0, 1] if schema.task.has_positive_class else None, link)
         native = Native(score=partial(_linear, estimator, outputs), link=link)
         reading = _Reading(estimator, rows, feed, link, float(outputs.matrix[0, 0]))
         bayesian = Lazy(reading.bayesian)
@@ -120,13 +123,13 @@ class _Columns:
         return self.estimator.terms.build_columns(self.feed(X), self.term).toarray() - self.centre
 
 
-def _block_sums(shared: Any, block: slice) -> np.ndarray:
-    columns, X = shared
+def _block_sums(columns: _Columns, X: np.ndarray, block: slice) -> np.ndarray:
+
     return columns(X[block]).sum(axis=0)
 
 
-def _block_gram(shared: Any, block: slice) -> np.ndarray:
-    columns, X, weights = shared
+def _block_gram(columns: _Columns, X: np.ndarray, weights: np.ndarray, block: slice) -> np.ndarray:
+
     return gram(columns(X[block]), weights[block])
 
 
@@ -160,12 +163,16 @@ class _Reading:
         columns = _Columns(model, self.feed)
         if intercepts := [at for at, term in enumerate(model.terms) if term.isintercept]:
             # Centring sets each curve's level, which pyGAM leaves confounded with the intercept.
-            centre = reduce(np.add, run_tasks(_block_sums, (columns, rows.X), blocks)) / len(rows)
+            centre = reduce(np.add, run_tasks(partial(_block_sums, columns, rows.X), blocks)) / len(
+                rows
+            )
             centre[model.terms.get_coef_indices(intercepts[0])] = 0
             columns = attrs.evolve(columns, centre=centre)
         variance = np.maximum(model.distribution.V(mu=mu), np.finfo(float).tiny)
         weights = rows.case_weights * self.link.slope(eta) ** 2 / variance
-        information = reduce(np.add, run_tasks(_block_gram, (columns, rows.X, weights), blocks))
+        information = reduce(
+            np.add, run_tasks(partial(_block_gram, columns, rows.X, weights), blocks)
+        )
         penalty = (model._P() + model._C() if model.terms.hasconstraint else model._P()).toarray()
         spread = inverse(information + penalty, np.full(len(penalty), _RIDGE))
         residual_df = len(rows) - float(np.sum(spread * information))
@@ -235,10 +242,10 @@ class _Reading:
             return distribution.deviance(y=y, mu=mu, weights=weights, scaled=False).sum()
 
         n, edf, deviance = len(y), np.trace(fit.posterior.influence), deviance_of(fit.mu)
-        if name not in ("poisson", "binomial", "gamma") or not fit.rows.schema.offsets:
+        if name not in FAMILIES or name == "gaussian" or not fit.rows.schema.offsets:
             null = deviance_of(np.full(n, np.average(y, weights=weights)))
         else:
-            null = null_deviance(Family(name, self.link), fit.rows)
+            null = null_deviance(FAMILIES[name](self.link), fit.rows)
         scale = fit.posterior.scale
         criterion = "UBRE" if fit.posterior.residual_df is None else "GCV"
         return {

@@ -1,7 +1,6 @@
 """A wrapper for LightGBM's estimators and Boosters."""
 
-from explainer_core.plugin import REFIT, TREES, Wrapper, hookimpl
-from explainer_core.plugin.kinds import instance_of
+from explainer_core.plugin import REFIT, TREES, Wrapper, hookimpl, instance_of
 
 
 @hookimpl

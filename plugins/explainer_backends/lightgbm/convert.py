@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from explainer_core.errors import NotApplicable
-from explainer_core.trees.ensemble import Inputs, Tree, TreeEnsemble
-from explainer_core.trees.sklearn_trees import set_bits
+from explainer_backends.scikit.trees import set_bits
+from explainer_core import NotApplicable
+from explainer_core.trees import Inputs, Tree, TreeEnsemble
 
 Fields = dict[str, str]
 #: A split's `decision_type` holds these two flags, and above them what counts as missing.

@@ -8,28 +8,25 @@ import numpy as np
 import pandas as pd
 
 from explainer_backends.lightgbm.convert import Fields, flat_trees, sections
-from explainer_core.data.feature import label_of
-from explainer_core.data.rows import Rows
-from explainer_core.data.schema import Schema
-from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
-from explainer_core.models.model import FittedModel
-from explainer_core.parallel.openmp import safe_after_fork
-from explainer_core.parallel.runner import thread_count
-from explainer_core.plugin.registry import Registry
-from explainer_core.trees.ensemble import TreeEnsemble
-from explainer_core.wrapping.estimators import (
+from explainer_backends.scikit.conventions import chosen_settings, spelt_as_given
+from explainer_backends.scikit.copying import Template
+from explainer_core import ExplainerError, FittedModel, NotApplicable, Registry, Rows
+from explainer_core.base import safe_after_fork, thread_count
+from explainer_core.data import Schema, as_chances, label_of
+from explainer_core.models import IDENTITY, LOG, LOGIT, SOFTMAX, Link
+from explainer_core.trees import TreeEnsemble
+from explainer_core.wrapping import (
     Native,
+    Outputs,
+    Recoding,
     Signature,
+    agree,
+    complete_rows,
     not_fitted,
     predicted_by,
     quantile_name,
-    spelt_as_given,
     wrapped,
 )
-from explainer_core.wrapping.inputs import Recoding
-from explainer_core.wrapping.outputs import Outputs, as_chances
-from explainer_core.wrapping.trial_rows import agree, complete_rows
 
 _LINKS = {"binary": LOGIT, "cross_entropy": LOGIT, "multiclass": SOFTMAX}
 _LINKS |= dict.fromkeys(("poisson", "gamma", "tweedie"), LOG)
@@ -49,6 +46,7 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
     zero_is_gap = booster.params.get("zero_as_missing") and booster.params.get("use_missing", True)
     return Signature(
         columns=spelt_as_given(names, frame),
+        settings=chosen_settings(estimator),
         missing=dict.fromkeys(range(len(names)), 0.0) if zero_is_gap else {},
         estimand=estimand,
         n_columns=len(names),
@@ -80,13 +78,17 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     if not has_link:
         link, scores = IDENTITY, partial(_response, booster, classes is not None)
     outputs = Outputs.of(rows.schema, classes, link)
-    template = None if estimator is booster else partial(_template, estimator, booster)
+
     told = booster.params.get("categorical_column")
     native = Native(
         score=outputs.after(scores),
         link=link,
-        template=template,
-        fit_settings={"categorical_feature": list(told)} if told else {},
+        copiers=None
+        if estimator is booster
+        else Template(
+            partial(_template, estimator, booster),
+            {"categorical_feature": list(told)} if told else {},
+        ),
         respond=Outputs.of(rows.schema, classes, IDENTITY).after(
             partial(_with_start, booster, classes is not None, link)
         ),

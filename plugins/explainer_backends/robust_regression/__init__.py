@@ -6,15 +6,14 @@ from explainer_core.linear import FORMULA_ROLES
 from explainer_core.plugin import (
     ADDITIVE,
     COEFFICIENTS,
+    POSTERIOR,
     REFIT,
     UNCERTAINTY,
     Backend,
-    Capability,
     hookimpl,
     option,
 )
-
-POSTERIOR: Capability[object] = Capability("posterior draws")
+from explainer_core.plugin import Capability as Capability
 
 
 @attrs.frozen(kw_only=True)

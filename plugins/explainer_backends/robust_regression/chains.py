@@ -1,12 +1,12 @@
 """Seeded chains that can be extended, in tasks short enough to interrupt."""
 
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from explainer_backends.robust_regression import RobustRegression
 from explainer_backends.robust_regression.gibbs import sweep
-from explainer_core.parallel.runner import chunks, progress_of, run_tasks
+from explainer_core.base import chunks, progress_of, run_tasks
 
 _WARM_UP = 200
 _WORK_PER_TASK = 500_000_000
@@ -36,7 +36,7 @@ class Chains:
     def sample(self, draws: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The coefficients, σ and ν as chains × draws, running on as far as that needs."""
         wanted = 1 + max(_WARM_UP, draws // 10) + draws
-        done, shared = self._states.shape[1], (self._columns, self._prior, self._seed)
+        done, job = self._states.shape[1], partial(_run_on, self._columns, self._prior, self._seed)
         per_task = _WORK_PER_TASK // sweep_work(*self._columns.shape[::-1])
         parts, rounds = [self._states], chunks(wanted - done, per_task)
         with progress_of("Sampling", len(rounds)) as advance:
@@ -45,7 +45,7 @@ class Chains:
                     (chain, done + part.start, part.stop - part.start, state)
                     for chain, state in enumerate(parts[-1][:, -1])
                 ]
-                parts.append(np.stack(list(run_tasks(_run_on, shared, tasks))))
+                parts.append(np.stack(list(run_tasks(job, tasks))))
                 advance()
         self._states = np.concatenate(parts, axis=1)
         kept = self._states[:, -draws:]
@@ -64,8 +64,10 @@ class Chains:
         return np.append(beta, np.log([sigma, self._prior[4] + nu]))
 
 
-def _run_on(shared: Any, task: tuple[int, int, int, np.ndarray]) -> np.ndarray:
-    columns, prior, seed = shared
+def _run_on(
+    columns: np.ndarray, prior: np.ndarray, seed: int, task: tuple[int, int, int, np.ndarray]
+) -> np.ndarray:
+
     chain, position, count, state = task
     draws = np.empty((count, len(state)))
     rng = np.random.default_rng([seed, chain, position])

@@ -6,16 +6,14 @@ from functools import partial
 import attrs
 import numpy as np
 
-from explainer_backends.robust_regression import POSTERIOR, RobustRegression
+from explainer_backends.robust_regression import RobustRegression
 from explainer_backends.robust_regression.chains import Chains, sweep_work
 from explainer_backends.robust_regression.posterior import Posterior
 from explainer_backends.robust_regression.redundancy import redundancy
-from explainer_core import ExplainerError, FittedModel, Rows
-from explainer_core.linear.design import Design, additive_features, affordable
-from explainer_core.linear.formula import terms_of
-from explainer_core.models.uncertainty import Uncertainty
-from explainer_core.plugin import ADDITIVE, COEFFICIENTS, UNCERTAINTY
-from explainer_core.words import listing, number
+from explainer_core import ExplainerError, FittedModel, Note, Rows, Uncertainty
+from explainer_core.base import LEFT_OUT, listing, number
+from explainer_core.linear import Design, additive_features, affordable, terms_of
+from explainer_core.plugin import ADDITIVE, COEFFICIENTS, POSTERIOR, UNCERTAINTY
 
 MAX_COLUMNS = 500
 MAX_ROWS = 2_000_000
@@ -129,9 +127,11 @@ def _run_lengths(n_rows: int, n_columns: int, options: RobustRegression) -> list
 
 
 def _notes(posterior: Posterior, at_sigma_min: bool, nu: float) -> list[str]:
-    notes = []
+    notes: list[str] = []
     if dropped := posterior.design.dropped:
-        notes.append(f"Left out {listing(dropped, 20)}, being constant on these rows.")
+        notes.append(
+            Note(f"Left out {listing(dropped, 20)}, being constant on these rows.", LEFT_OUT)
+        )
     if not posterior.converged:
         notes.append(f"{posterior.convergence()} Leave draws unset to run until they have.")
     if at_sigma_min:

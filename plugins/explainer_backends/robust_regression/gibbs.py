@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from explainer_core.parallel.jit import kernel
+from explainer_core.base import kernel
 
 _VECTORISED = {"reassoc", "contract"}
 _ROWS_PER_BLOCK = 256

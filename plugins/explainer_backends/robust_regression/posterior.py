@@ -8,8 +8,8 @@ import pandas as pd
 from arviz_stats.base import array_stats
 
 from explainer_core import ExplainerError, Findings, Rows
-from explainer_core.linear.design import Design
-from explainer_core.words import counted
+from explainer_core.base import counted
+from explainer_core.linear import Design
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -91,7 +91,7 @@ class Posterior:
             table.iloc[:-3],
             (*self.cautions, self.convergence()),
             tables={"parameters": table.iloc[-3:].reset_index(drop=True)},
-            details={"interval": f"{100 * level:g}% highest-density interval of the posterior"},
+            interval=f"{100 * level:g}% highest-density interval of the posterior",
             printed=("table", "parameters"),
         )
 

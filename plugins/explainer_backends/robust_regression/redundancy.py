@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from explainer_core.linear.design import aliased
-from explainer_core.words import listing
+from explainer_core.base import listing
+from explainer_core.linear import aliased
 
 #: A predictor is redundant if the earlier ones leave less than this share of its variance.
 _UNEXPLAINED = 0.01

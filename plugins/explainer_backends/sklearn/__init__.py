@@ -1,7 +1,11 @@
-"""Wrappers for scikit-learn's estimators, and for any function from rows to predictions."""
+"""Wrappers for scikit-learn's estimators."""
 
-from explainer_core.plugin import ADDITIVE, OUT_OF_BAG, REFIT, TREES, Wrapper, hookimpl
-from explainer_core.plugin.kinds import instance_of
+import sys
+from functools import partial
+from typing import Any
+
+from explainer_core.base import carry_along
+from explainer_core.plugin import ADDITIVE, OUT_OF_BAG, REFIT, TREES, Wrapper, hookimpl, instance_of
 
 _HERE = "explainer_backends.sklearn"
 _BOOSTERS = [
@@ -47,14 +51,6 @@ def explainer_wrappers() -> list[Wrapper]:
             priority=-10,
             provides=(ADDITIVE, REFIT),
         ),
-        Wrapper(
-            name="function",
-            summary="A function from rows to predictions, or any object with a predict method.",
-            accepts=_predicts,
-            wrap=f"{_HERE}.function:wrap",
-            describe=f"{_HERE}.function:describe",
-            priority=-20,
-        ),
     ]
 
 
@@ -66,5 +62,20 @@ def _follows_sklearn(estimator: object) -> bool:
     return hasattr(estimator, "__sklearn_tags__") and hasattr(estimator, "predict")
 
 
-def _predicts(estimator: object) -> bool:
-    return callable(estimator) or hasattr(estimator, "predict")
+def _present_config() -> Any:
+    """scikit-learn keeps its own for each thread, and a pipeline may rely on `transform_output`."""
+    sklearn = sys.modules.get("sklearn")
+    return (
+        partial(_under, sklearn.get_config())
+        if sklearn and hasattr(sklearn, "get_config")
+        else None
+    )
+
+
+def _under(config: dict[str, Any]) -> Any:
+    from sklearn import config_context
+
+    return config_context(**config)
+
+
+carry_along(_present_config)

@@ -5,19 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from explainer_backends.scikit.conventions import sklearn_feed
+from explainer_backends.scikit.trees import encoder_levels, set_bits, sklearn_tree
 from explainer_backends.sklearn.generic import native_of, score_factor
-from explainer_core.data.rows import Rows
-from explainer_core.data.schema import Schema
-from explainer_core.errors import NotApplicable
-from explainer_core.models.links import Link
-from explainer_core.models.model import FittedModel
-from explainer_core.plugin.registry import Registry
-from explainer_core.trees.ensemble import Tree, TreeEnsemble
-from explainer_core.trees.sklearn_trees import encoder_levels, set_bits, sklearn_tree
-from explainer_core.wrapping.estimators import sklearn_feed, wrapped
-from explainer_core.wrapping.inputs import Recoding
-from explainer_core.wrapping.outputs import Outputs
-from explainer_core.wrapping.trial_rows import complete_rows
+from explainer_core import FittedModel, NotApplicable, Registry, Rows
+from explainer_core.data import Schema
+from explainer_core.models import Link
+from explainer_core.trees import Tree, TreeEnsemble
+from explainer_core.wrapping import Outputs, Recoding, complete_rows, wrapped
 
 
 def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:

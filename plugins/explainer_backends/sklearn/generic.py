@@ -6,26 +6,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainer_backends.sklearn.settings import has_base_margin
-from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
-from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.plugin import ADDITIVE
-from explainer_core.plugin.registry import Registry
-from explainer_core.wrapping.estimators import (
-    Native,
-    predicted_by,
+from explainer_backends.scikit.conventions import (
+    OwnPredictions,
+    chances_of,
+    classes_of,
     sklearn_feed,
-    sklearn_template,
-    wrapped,
 )
-from explainer_core.wrapping.outputs import Outputs, chances_of, classes_of
-from explainer_core.wrapping.trial_rows import agree, complete_rows, trial_rows
-
-NO_CHANCES = (
-    "This classifier gives classes and no chances. Each row counts as 0 or 1, so an average is "
-    "the share of rows put in the class, and measures that need chances understate the model."
+from explainer_backends.scikit.copying import Template
+from explainer_backends.sklearn.settings import has_base_margin
+from explainer_core import ExplainerError, FittedModel, Lazy, NotApplicable, Registry, Rows
+from explainer_core.models import IDENTITY, LOG, LOGIT, SOFTMAX, Link
+from explainer_core.plugin import ADDITIVE
+from explainer_core.wrapping import (
+    NO_CHANCES,
+    Native,
+    Outputs,
+    agree,
+    complete_rows,
+    predicted_by,
+    trial_rows,
+    wrapped,
 )
 
 
@@ -46,7 +46,8 @@ def native_of(estimator: Any, rows: Rows, trial: Any) -> Native:
     return Native(
         score=outputs.after(own),
         link=link,
-        template=sklearn_template(estimator),
+        copiers=Template.of(estimator),
+        respond=OwnPredictions.of(estimator, rows.schema, link),
         takes_offset=not has_base_margin(estimator),
     )
 

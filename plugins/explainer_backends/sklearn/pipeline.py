@@ -9,27 +9,30 @@ import numpy as np
 import pandas as pd
 from sklearn.pipeline import Pipeline
 
+from explainer_backends.scikit.conventions import (
+    OwnPredictions,
+    chosen_settings,
+    sklearn_feed,
+    sklearn_signature,
+)
+from explainer_backends.scikit.copying import Template
 from explainer_backends.sklearn import generic
 from explainer_backends.sklearn.settings import gap_codes, inner_signature
 from explainer_backends.sklearn.steps import UNKNOWN, Steps, encoded_columns
-from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.models.model import FittedModel, Lazy
+from explainer_core import ExplainerError, FittedModel, Lazy, NotApplicable, Registry, Rows
 from explainer_core.plugin import ADDITIVE, OUT_OF_BAG, TREES, Capability
-from explainer_core.plugin.registry import Registry
-from explainer_core.trees.ensemble import TreeEnsemble
-from explainer_core.wrapping.estimators import (
+from explainer_core.trees import TreeEnsemble
+from explainer_core.wrapping import (
     NATIVE,
     Native,
     Signature,
+    agree,
+    complete_rows,
     model_of,
     signature_of,
-    sklearn_feed,
-    sklearn_signature,
-    sklearn_template,
+    trial_rows,
     wrapped,
 )
-from explainer_core.wrapping.trial_rows import agree, complete_rows, trial_rows
 
 #: The most cells that the steps may make from the user's rows, to show that they were fitted on.
 _MAX_REPLAYED_CELLS = 50_000_000
@@ -41,7 +44,8 @@ def describe(pipeline: Any, frame: pd.DataFrame, registry: Registry) -> Signatur
             "This Pipeline only transforms. End it with a regressor or classifier."
         )
     if not (transformers := _transformers(pipeline)):
-        return signature_of(pipeline[-1], frame, registry)
+        last = signature_of(pipeline[-1], frame, registry)
+        return attrs.evolve(last, settings=chosen_settings(pipeline))
     names = getattr(transformers[0], "feature_names_in_", None)
     count = getattr(transformers[0], "n_features_in_", None)
     last = inner_signature(pipeline[-1], frame.iloc[:0], registry)
@@ -102,7 +106,7 @@ class _Parts:
         """The last step, its capability, and the feature behind each of its inputs."""
         X = trial_rows(self.rows, 1_000)
         inner = self.last_step(X)
-        held = _held(inner, capability)
+        held = inner.held(capability)
         return inner, held, self.steps.sources(inner.schema, self.rows.schema, X)
 
     def trees(self) -> TreeEnsemble:
@@ -131,20 +135,12 @@ class _Parts:
         inner = self.steps.inner_rows(final, rows.schema, rows.X, self.registry)
         inner = attrs.evolve(inner, y=rows.y, weights=rows.weights)
         try:
-            return _held(model_of(final, inner, self.registry), OUT_OF_BAG)
+            return model_of(final, inner, self.registry).held(OUT_OF_BAG)
         except NotApplicable as refusal:
             raise NotApplicable(
                 f"{refusal} A step that treats the training rows in its own way, as target "
                 "encoding does, rules them out too."
             ) from None
-
-
-def _held(inner: FittedModel, capability: Capability[Any]) -> Any:
-    """The last step's capability, or its own bare reason for lacking it."""
-    held = inner.capabilities[capability]
-    if isinstance(held, NotApplicable):
-        raise NotApplicable(*held.args)
-    return held() if isinstance(held, Lazy) else held
 
 
 def _composed(parts: _Parts) -> FittedModel:
@@ -155,7 +151,9 @@ def _composed(parts: _Parts) -> FittedModel:
     native = attrs.evolve(
         _behind(pipeline, last),
         score=partial(_through, steps, last.score),
-        respond=last.respond and partial(_through, steps, last.respond),
+        respond=OwnPredictions.of(pipeline, rows.schema, last.link)
+        if last.respond is None or isinstance(last.respond, OwnPredictions)
+        else partial(_through, steps, last.respond),
     )
     trees = parts.trees if TREES in inner.capabilities else None
     model = wrapped(pipeline, rows, native, steps.feed, trees=trees, notes=inner.notes)
@@ -177,12 +175,11 @@ def _through(steps: Steps, last: Callable[..., np.ndarray], data: Any, *more: An
 
 def _behind(pipeline: Any, last: Native) -> Native:
     """The last step's terms, with refits that go through every step, samplers included."""
-    template, name = last.template and sklearn_template(pipeline), pipeline.steps[-1][0]
-    return attrs.evolve(
-        last,
-        template=template and partial(_template, pipeline, last.template),
-        fit_settings={f"{name}__{key}": value for key, value in last.fit_settings.items()},
-    )
+    own, name = last.copiers, pipeline.steps[-1][0]
+    if not isinstance(own, Template) or Template.of(pipeline) is None:
+        return attrs.evolve(last, copiers=None)
+    settings = {f"{name}__{key}": value for key, value in own.fit_settings.items()}
+    return attrs.evolve(last, copiers=Template(partial(_template, pipeline, own.make), settings))
 
 
 def _template(pipeline: Any, last: Any) -> Any:

@@ -5,11 +5,8 @@ from typing import Any
 import attrs
 import pandas as pd
 
-from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError
-from explainer_core.models.model import FittedModel
-from explainer_core.plugin.registry import Registry
-from explainer_core.wrapping.estimators import Signature, model_of, signature_of
+from explainer_core import ExplainerError, FittedModel, Registry, Rows
+from explainer_core.wrapping import Signature, model_of, signature_of
 
 _CHOSEN_ON_THESE_ROWS = (
     "A search chose its settings. Out-of-bag and cross-validated scores on the rows that it "

@@ -8,26 +8,39 @@ from typing import Any
 import attrs
 import pandas as pd
 
-from explainer_core.errors import ExplainerError
-from explainer_core.plugin.registry import Registry
-from explainer_core.wrapping.estimators import (
-    Signature,
-    quantile_name,
-    signature_of,
-    sklearn_signature,
-)
+from explainer_backends.scikit.conventions import sklearn_signature
+from explainer_core import ExplainerError, Registry
+from explainer_core.wrapping import Signature, quantile_name, signature_of
 
 
 def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
-    """scikit-learn's signature, with what an estimator inside this one adds to it."""
+    """scikit-learn's signature, with what the estimators inside this one add to it."""
     signature = sklearn_signature(estimator, frame, registry)
-    inner = inner_signature(_held_by(estimator), frame, registry)
-    return attrs.evolve(
-        signature,
-        missing=inner.missing,
-        categories=signature.categories or inner.categories,
-        estimand=_estimand(estimator) or inner.estimand,
-    )
+    members = [inner_signature(member, frame, registry) for member in _held_by(estimator)]
+    codes = next((member.missing for member in members if member.missing), {})
+    # Members that see some of the columns, or in another order, number them otherwise.
+    if hasattr(estimator, "support_") or hasattr(estimator, "estimators_features_"):
+        one_code = len(set(codes.values())) == 1 and len(codes) == members[0].n_columns
+        codes = dict.fromkeys(range(signature.n_columns or 0), codes[0]) if one_code else {}
+    elif members and not signature.categories:
+        signature = attrs.evolve(signature, categories=members[0].categories)
+    if hasattr(estimator, "final_estimator_"):
+        members = [inner_signature(estimator.final_estimator_, frame.iloc[:0], registry)]
+    aims = [_estimand(estimator), *(member.estimand for member in members)]
+    return attrs.evolve(signature, missing=codes, estimand=next(filter(None, aims), None))
+
+
+def _held_by(estimator: Any) -> list[Any]:
+    """The fitted estimators to which this one hands its rows. Of clones, one stands for all."""
+    if calibrated := getattr(estimator, "calibrated_classifiers_", None):
+        return [calibrated[0].estimator]
+    if isinstance(members := getattr(estimator, "estimators_", None), list):
+        return members if hasattr(estimator, "named_estimators_") else members[:1]
+    return [
+        getattr(estimator, name)
+        for name in ("regressor_", "estimator_")
+        if hasattr(estimator, name)
+    ]
 
 
 def inner_signature(inner: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
@@ -35,16 +48,6 @@ def inner_signature(inner: Any, frame: pd.DataFrame, registry: Registry) -> Sign
         if inner is not None:
             return signature_of(inner, frame, registry)
     return Signature()
-
-
-def _held_by(estimator: Any) -> Any:
-    """The fitted estimator to which this one hands its rows as they are."""
-    if calibrated := getattr(estimator, "calibrated_classifiers_", None):
-        return calibrated[0].estimator
-    for name in ("regressor_", "estimator_"):
-        if hasattr(estimator, name) and not hasattr(estimator, "support_"):
-            return getattr(estimator, name)
-    return None
 
 
 def _estimand(estimator: Any) -> str | None:

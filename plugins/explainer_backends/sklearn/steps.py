@@ -12,16 +12,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, TargetEncoder
 
-from explainer_core.data.feature import Feature, Kind
-from explainer_core.data.frames import densely
-from explainer_core.data.preparation import Roles
-from explainer_core.data.rows import Rows
-from explainer_core.data.schema import Schema
-from explainer_core.errors import ExplainerError, NotApplicable
-from explainer_core.plugin.registry import Registry
-from explainer_core.wrapping.columns import fitted_features
-from explainer_core.wrapping.estimators import predicted_by, signature_of
-from explainer_core.wrapping.inputs import form_of, remembering_form
+from explainer_core import ExplainerError, NotApplicable, Registry, Rows
+from explainer_core.data import Feature, Kind, Roles, Schema, densely
+from explainer_core.wrapping import (
+    fitted_features,
+    form_of,
+    predicted_by,
+    remembering_form,
+    signature_of,
+)
 
 #: Trees read their inputs as a dense matrix, which must fit in memory.
 MAX_OUTPUTS = 2_000

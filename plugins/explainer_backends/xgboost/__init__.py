@@ -4,8 +4,7 @@ from typing import Literal
 
 import attrs
 
-from explainer_core.plugin import REFIT, TREES, Backend, Wrapper, hookimpl, option
-from explainer_core.plugin.kinds import instance_of
+from explainer_core.plugin import REFIT, TREES, Backend, Wrapper, hookimpl, instance_of, option
 
 _HERE = "explainer_backends.xgboost"
 

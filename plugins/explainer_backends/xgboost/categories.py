@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 
 from explainer_backends.xgboost.convert import tree_model
-from explainer_core.data.feature import Feature
-from explainer_core.data.schema import Schema
-from explainer_core.errors import ExplainerError
+from explainer_core import ExplainerError
+from explainer_core.data import Feature, Schema
 
 #: Up to this version, XGBoost counts a level's characters as bytes and so cuts its list short.
 _LAST_TO_TRUNCATE = [3, 2]

@@ -7,9 +7,9 @@ import numpy as np
 
 from explainer_backends.xgboost import ubjson
 from explainer_backends.xgboost.objectives import LINK_OF
-from explainer_core.errors import NotApplicable
-from explainer_core.parallel.openmp import safe_after_fork
-from explainer_core.trees.ensemble import Inputs, Tree, TreeEnsemble
+from explainer_core import NotApplicable
+from explainer_core.base import safe_after_fork
+from explainer_core.trees import Inputs, Tree, TreeEnsemble
 
 #: These keep their base score as a margin already. The others keep it as a mean.
 _BASE_IS_MARGIN = ("binary:logitraw", "multi:softprob", "multi:softmax")

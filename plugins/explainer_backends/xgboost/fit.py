@@ -10,16 +10,11 @@ from explainer_backends.xgboost import XGBoost
 from explainer_backends.xgboost.convert import base_margin, flat_trees, saved_form
 from explainer_backends.xgboost.objectives import LINK_OF, objective_for
 from explainer_backends.xgboost.training import Problem, train
-from explainer_core.data.rows import Rows
-from explainer_core.data.schema import Schema
-from explainer_core.data.splits import set_aside
-from explainer_core.errors import ExplainerError
-from explainer_core.models.model import FittedModel
-from explainer_core.parallel.openmp import own_thread
-from explainer_core.parallel.runner import thread_count
+from explainer_core import ExplainerError, FittedModel, Rows
+from explainer_core.base import counted, own_thread, thread_count
+from explainer_core.data import Schema
 from explainer_core.plugin import TREES
-from explainer_core.trees.ensemble import TreeEnsemble
-from explainer_core.words import counted
+from explainer_core.trees import TreeEnsemble
 
 _PATIENCE = 20
 _LARGE = 100_000
@@ -30,7 +25,7 @@ _FEWEST_ROWS_TO_STOP = 20
 def fit(rows: Rows, options: XGBoost, seed: int) -> FittedModel:
     rng = np.random.default_rng(seed)
     objective = objective_for(rows, options.objective)
-    held = set_aside(rows, options.holdout, rng)
+    held = rows.validation.holdout(options.holdout, rng)
     if (~held).sum() < 2:
         raise ExplainerError(
             f"holdout={options.holdout} leaves fewer than two of the {len(rows):,} rows to fit on. "

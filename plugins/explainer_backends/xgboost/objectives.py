@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 
 from explainer_backends.xgboost import XGBoost
-from explainer_core.data.preparation import Roles
-from explainer_core.data.rows import Rows
-from explainer_core.errors import ExplainerError
-from explainer_core.models.links import IDENTITY, LOG, LOGIT, SOFTMAX, Link
-from explainer_core.wrapping.estimators import quantile_name
+from explainer_core import ExplainerError, Rows
+from explainer_core.data import Roles
+from explainer_core.models import IDENTITY, LOG, LOGIT, SOFTMAX, Link
+from explainer_core.wrapping import quantile_name
 
 _BY_LINK = {
     IDENTITY: "reg:squarederror reg:squaredlogerror reg:absoluteerror reg:pseudohubererror "
@@ -54,15 +53,16 @@ def roles(options: XGBoost, roles: Roles, frame: pd.DataFrame) -> Roles:
 def objective_for(rows: Rows, wanted: str | None) -> str:
     schema, name = rows.schema, rows.schema.target.name
     has_exposure = any(offset.log for offset in schema.offsets)
-    if schema.task != "regression":
+    if schema.task.has_classes:
         if wanted is not None and not (
-            gives_classes(wanted) and (schema.task == "binary" or wanted.startswith("multi:"))
+            gives_classes(wanted)
+            and (schema.task.has_positive_class or wanted.startswith("multi:"))
         ):
             raise ExplainerError(
                 f"The objective {wanted} does not suit {name!r}, which has {len(schema.classes)} "
                 "classes. Leave the objective out."
             )
-        if schema.task == "multiclass" and schema.offsets:
+        if schema.task.is_by_class and schema.offsets:
             raise ExplainerError("An offset cannot serve more than two classes. Leave it out.")
         return _USUAL[schema.task]
     objective = wanted or ("count:poisson" if has_exposure else _USUAL["regression"])

@@ -8,11 +8,10 @@ import numpy as np
 import xgboost
 
 from explainer_backends.xgboost.objectives import LINK_OF
-from explainer_core.data.conditioning import conditioning
-from explainer_core.data.rows import Rows
-from explainer_core.data.splits import folds, set_aside
-from explainer_core.models.links import IDENTITY, LOG, SOFTMAX
-from explainer_core.parallel.runner import chunks, progress_of
+from explainer_core import Rows
+from explainer_core.base import chunks, progress_of
+from explainer_core.data import conditioning
+from explainer_core.models import IDENTITY, LOG, SOFTMAX
 
 Call = Callable[..., Any]
 #: Below this many rows one division is too noisy to stop on, so three folds take turns.
@@ -150,13 +149,12 @@ def train(
     """The booster, and words for the rows that it stopped on. `call` runs XGBoost's own work."""
     fitted, stopped_on = problem.fitted, ""
     if patience:
-        # Dividing needs only the target, so the matrix is not copied.
-        rows = attrs.evolve(problem.rows, X=problem.rows.X[:, :0]).take(fitted)
+        validation = problem.rows.validation.take(fitted)
         if len(fitted) < _FEW_ROWS:
-            fold = folds(rows, 3, rng)
+            fold = validation.folds(3, rng)
             watched, stopped_on = [fold == at for at in range(3)], "by cross-validation"
         else:
-            watched = [set_aside(rows, min(0.2, _MOST_ROWS_TO_STOP_ON / len(fitted)), rng)]
+            watched = [validation.holdout(min(0.2, _MOST_ROWS_TO_STOP_ON / len(fitted)), rng)]
             stopped_on = f"on {watched[0].sum():,} of the rows fitted"
         runs = [call(_Run, problem, settings, fitted[~mask], fitted[mask]) for mask in watched]
         rounds = _boost(call, runs, rounds, patience, "Choosing the number of trees")

@@ -9,18 +9,24 @@ import numpy as np
 import pandas as pd
 import xgboost
 
+from explainer_backends.scikit.conventions import chosen_settings
+from explainer_backends.scikit.copying import Template
 from explainer_backends.xgboost.categories import training_levels
 from explainer_backends.xgboost.convert import base_margin, flat_trees, saved_form
 from explainer_backends.xgboost.objectives import LINK_OF, estimand, gives_classes
-from explainer_core.data.rows import Rows
-from explainer_core.errors import NotApplicable
-from explainer_core.models.links import IDENTITY, SOFTMAX, Link
-from explainer_core.models.model import FittedModel, Lazy
-from explainer_core.plugin.registry import Registry
-from explainer_core.trees.ensemble import TreeEnsemble
-from explainer_core.wrapping.estimators import Native, Signature, not_fitted, wrapped
-from explainer_core.wrapping.inputs import Recoding
-from explainer_core.wrapping.outputs import Outputs, as_chances, several_targets
+from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows
+from explainer_core.data import as_chances
+from explainer_core.models import IDENTITY, SOFTMAX, Link
+from explainer_core.trees import TreeEnsemble
+from explainer_core.wrapping import (
+    Native,
+    Outputs,
+    Recoding,
+    Signature,
+    not_fitted,
+    several_targets,
+    wrapped,
+)
 
 
 @attrs.frozen(eq=False)
@@ -90,8 +96,10 @@ class _Fit:
 
         fresh = clone(self.estimator)
         if self.rounds is None:
-            # One restored by `load_model` has forgotten even this.
-            return fresh.set_params(n_estimators=self.booster.num_boosted_rounds())
+            # One restored by `load_model` has forgotten even this. A forest's count is of trees.
+            is_forest = isinstance(fresh, xgboost.XGBRFRegressor | xgboost.XGBRFClassifier)
+            count = self.booster.num_boosted_rounds()
+            return fresh if is_forest else fresh.set_params(n_estimators=count)
         # A refit has no rows to stop on, so it takes the rounds that were chosen.
         return fresh.set_params(
             n_estimators=self.rounds, early_stopping_rounds=None, callbacks=None
@@ -113,6 +121,7 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
         categories=fit.categories,
         missing={at: code for code in fit.missing for at in range(fit.booster.num_features())},
         absent_is_gap=True,
+        settings=chosen_settings(estimator),
         estimand=estimand(fit.learner["objective"]),
     )
 
@@ -130,7 +139,7 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
             fit.response if fit.link is None else partial(fit.predict, margin=True)
         ),
         link=link,
-        template=None if estimator is fit.booster else fit.template,
+        copiers=None if estimator is fit.booster else Template(fit.template),
         respond=Outputs.of(schema, fit.classes, IDENTITY).after(fit.response),
         replaced_by_offset=outputs(base_margin({"learner": fit.learner}))[0]
         if is_one_sum

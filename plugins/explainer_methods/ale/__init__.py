@@ -2,16 +2,17 @@
 
 import attrs
 
-from explainer_core.plugin import GridSpec, Method, Names, Scale, Section, hookimpl, option
-from explainer_core.plugin.options import GRID_HELP
+from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, RowLimit
+from explainer_core.base import Names as Names
+from explainer_core.plugin import Method, Scale, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
 class Ale:
-    features: Names | None = option(None, "The features to vary. By default all.")
+    features: FeatureNames | None = option(None, "The features to vary. By default all.")
     grid: GridSpec | None = option(None, GRID_HELP)
     scale: Scale = option("response", "The scale of the predictions.")
-    max_rows: int | None = option(10_000, "Use a sample of this many rows.", at_least=1)
+    max_rows: RowLimit | None = option(10_000, "Use a sample of this many rows.", at_least=1)
 
 
 @hookimpl

@@ -5,4 +5,4 @@ from explainer_core.charts import Panel, curve_panels
 
 
 def chart(result: Result) -> list[Panel]:
-    return curve_panels(result.table, axis=result.details["axis"], rule=0)
+    return curve_panels(result.table, axis=result.axis, rule=0)

@@ -1,20 +1,16 @@
 """From a model to its accumulated local effects."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
 
-from explainer_core import Context, ExplainerError, Findings
-from explainer_core.data.grids import positions, support
-from explainer_core.data.rows import Rows
-from explainer_core.data.weighted import Weights, mean, part_of, quantile
-from explainer_core.models.model import prediction_name
-from explainer_core.models.sweeps import CELLS_PER_BATCH
-from explainer_core.parallel.runner import chunks, run_tasks
-from explainer_core.words import number
+from explainer_core import Context, ExplainerError, Findings, FittedModel, Rows
+from explainer_core.base import chunks, number, run_tasks
+from explainer_core.data import Weights, mean, part_of, positions, quantile, support
+from explainer_core.models import CELLS_PER_BATCH, prediction_name
+from explainer_core.plugin import Scale
 from explainer_methods.ale import Ale
 from explainer_methods.ale.correlated import describe_partners
 from explainer_methods.ale.steps import (
@@ -44,7 +40,9 @@ def compute(context: Context, options: Ale) -> Findings:
     size = min(_ROWS_PER_TASK, CELLS_PER_BATCH // (2 * X.shape[1]))
     tasks = [(at, part) for at, (rows, _) in moves.items() for part in chunks(len(rows), size)]
     changes: dict[int, list[np.ndarray]] = {at: [np.empty((0, schema.n_outputs))] for at in chosen}
-    outcomes = run_tasks(_changes, (context.model, X, moves, options.scale), tasks, "Predicting")
+    outcomes = run_tasks(
+        partial(_changes, context.model, X, moves, options.scale), tasks, "Predicting"
+    )
     for (at, _), outcome in zip(tasks, outcomes, strict=True):
         changes[at].append(outcome)
 
@@ -63,7 +61,8 @@ def compute(context: Context, options: Ale) -> Findings:
     return Findings(
         pd.concat(parts, ignore_index=True),
         [_describe_strongest(spans, axis), *describe_partners(context, chosen)],
-        details={"axis": f"effect on {axis}", "scale": options.scale},
+        axis=f"effect on {axis}",
+        details={"scale": options.scale},
     )
 
 
@@ -100,8 +99,14 @@ def _moves(points: np.ndarray, steps: Sequence[Step]) -> tuple[np.ndarray, np.nd
     return rows, points[ends].repeat([len(step.rows) for step in steps], axis=0)
 
 
-def _changes(shared: Any, task: tuple[int, slice]) -> np.ndarray:
-    (model, X, moves, scale), (at, part) = shared, task
+def _changes(
+    model: FittedModel,
+    X: np.ndarray,
+    moves: Mapping[int, tuple[np.ndarray, np.ndarray]],
+    scale: Scale,
+    task: tuple[int, slice],
+) -> np.ndarray:
+    at, part = task
     rows, ends = moves[at]
     stack = X[rows[part]].repeat(2, axis=0)
     stack[:, at] = ends[part].ravel()

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from explainer_core import Context
-from explainer_core.data.association import STRONG, association, spread_evenly
-from explainer_core.models.links import IDENTITY
+from explainer_core.base import listing
+from explainer_core.data import STRONG, association, spread_evenly
+from explainer_core.models import IDENTITY
 from explainer_core.plugin import ADDITIVE
-from explainer_core.words import listing
 
 _ROWS = 2_000
 _COLUMNS = 300

@@ -7,9 +7,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.data.feature import Feature
-from explainer_core.data.schema import Schema
-from explainer_core.data.weighted import Weights, mean, part_of, quantile, relative
+from explainer_core.data import Feature, Schema, Weights, mean, part_of, quantile, relative
 
 _STAND_INS = 50
 _PROFILE_LEVELS = 20

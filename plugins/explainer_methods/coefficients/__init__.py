@@ -2,12 +2,13 @@
 
 import attrs
 
+from explainer_core.base import Level
 from explainer_core.plugin import COEFFICIENTS, Method, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
 class Coefficients:
-    level: float = option(0.95, "The level of the intervals.", above=0, below=1)
+    level: Level = option(0.95, "The level of the intervals.", above=0, below=1)
 
 
 @hookimpl

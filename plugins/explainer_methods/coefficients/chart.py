@@ -7,18 +7,9 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Result
-from explainer_core.charts import (
-    MUTED,
-    PRIMARY,
-    Panel,
-    clean,
-    colour_by,
-    heading,
-    plot,
-    tooltips,
-)
+from explainer_core.base import number
+from explainer_core.charts import MUTED, PRIMARY, Panel, clean, colour_by, heading, plot, tooltips
 from explainer_core.linear import INTERCEPT
-from explainer_core.words import number
 
 MAX_TERMS = 30
 #: Past this ratio of the longest reach to the shortest, one axis would hide the small terms.
@@ -37,7 +28,7 @@ def chart(result: Result) -> list[Panel]:
 
     ends = table[["estimate", "lower", "upper"]].abs().replace(np.inf, np.nan).max(axis=1)
     reach = ends.groupby(table["term"]).transform("max").replace(0, np.nan)
-    axis = result.details.get("axis", "coefficient")
+    axis = result.axis
     x_axis, x_scale = alt.Axis(title=clean(axis)), alt.Scale(zero=True)
     if reach.max() > _MAX_RATIO * reach.min():
         remarks.append("Sizes differ widely, so each term has its own scale around zero.")

@@ -6,29 +6,27 @@ from functools import partial
 import attrs
 import pandas as pd
 
-from explainer_core import Context, Findings
+from explainer_core import Context, Findings, Retelling
+from explainer_core.base import counted, listing, number
 from explainer_core.linear import INTERCEPT
-from explainer_core.models.model import prediction_name
+from explainer_core.models import prediction_name
 from explainer_core.plugin import COEFFICIENTS
-from explainer_core.results.explanation import Retelling
-from explainer_core.words import counted, listing, number
 from explainer_methods.coefficients import Coefficients
 
 
 def compute(context: Context, options: Coefficients) -> Findings:
     model = context.model
     found = model.require(COEFFICIENTS)(options.level)
-    context.rows_used = len(model.rows)
-    if not context.has_own_rows:
-        context.note("Coefficients belong to the fit, so the rows given as data play no part.")
+    context.uses_no_rows("Coefficients belong to the fit")
     outcome = prediction_name(model, "link")
-    defaults = {"axis": f"change in {outcome}", "interval": f"{100 * options.level:g}% interval"}
+
     describe = partial(_sentences, outcome, options.level, found.sentences)
     return attrs.evolve(
         found,
         sentences=describe(found.table),
         retell=Retelling(describe),
-        details={**defaults, **found.details},
+        axis=found.axis or f"change in {outcome}",
+        interval=found.interval or f"{100 * options.level:g}% interval",
         printed=found.printed or ("table",),
     )
 

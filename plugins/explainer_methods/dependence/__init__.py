@@ -5,28 +5,29 @@ from typing import Any
 
 import attrs
 
-from explainer_core.plugin import GridSpec, Method, Names, Scale, Section, hookimpl, option
-from explainer_core.plugin.options import GRID_HELP
+from explainer_core.base import GRID_HELP, FeatureName, FeatureNames, GridSpec, Level, RowLimit
+from explainer_core.base import Names as Names
+from explainer_core.plugin import Method, Scale, Section, hookimpl, option
 
 _HERE = "explainer_methods.dependence"
 
 
 @attrs.frozen(kw_only=True)
 class VariableDependence:
-    features: Names | None = option(None, "The features to show. By default all.")
+    features: FeatureNames | None = option(None, "The features to show. By default all.")
     out_of_bag: bool | None = option(
         None, "Predict each row with the trees that did not see it. By default wherever possible."
     )
     scale: Scale = option("response", "The scale of the predictions.")
-    max_rows: int | None = option(10_000, "Use a sample of this many rows.", at_least=1)
+    max_rows: RowLimit | None = option(10_000, "Use a sample of this many rows.", at_least=1)
 
 
 @attrs.frozen(kw_only=True)
 class Coplot:
-    feature: str | None = option(
+    feature: FeatureName | None = option(
         None, "The feature along the axis. By default from the strongest interaction."
     )
-    given: Names | None = option(
+    given: Sequence[FeatureName] | None = option(
         None, "One or two features that form the groups. By default from the strongest interaction."
     )
     groups: int | Mapping[str, int | Sequence[Any]] | Sequence[Any] = option(
@@ -42,8 +43,8 @@ class Coplot:
         "single rows, and never for partial.",
     )
     scale: Scale = option("response", "The scale of the predictions.")
-    level: float = option(0.95, "The level of the band, if the model gives one.", above=0, below=1)
-    max_rows: int | None = option(None, "Use a sample of this many rows.", at_least=1)
+    level: Level = option(0.95, "The level of the band, if the model gives one.", above=0, below=1)
+    max_rows: RowLimit | None = option(None, "Use a sample of this many rows.", at_least=1)
 
 
 @hookimpl

@@ -5,10 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 
 from explainer_core import Result
-from explainer_core.charts import PALETTE, Panel, curve_chart
-from explainer_core.charts.curves import MAX_PANELS
-from explainer_core.charts.scatter import row_panels
-from explainer_core.words import counted
+from explainer_core.base import counted
+from explainer_core.charts import MAX_PANELS, PALETTE, Panel, curve_chart, row_panels
 
 _MAX_OVERLAYS = 6
 #: A smaller group's curve is mostly chance, yet would set the scale for the rest.
@@ -25,7 +23,7 @@ def variable_chart(result: Result) -> list[Panel]:
 def coplot_chart(result: Result) -> list[Panel]:
     groups = result.tables["groups"]
     curves = result.tables.get("trend", result.table)
-    panels = _overlays(curves, groups, result.details)
+    panels = _overlays(curves, groups, result)
     if "trend" not in result.tables:
         return panels
     drawn, remark = _largest(groups, MAX_PANELS)
@@ -35,7 +33,7 @@ def coplot_chart(result: Result) -> list[Panel]:
 
 def _single_rows(result: Result, key: str, titles: Mapping[str, str], remark: str) -> list[Panel]:
     tables = {"rows": result.table, **result.tables} if len(result.table) else result.tables
-    return row_panels(tables, key, titles, axis=result.details["axis"], remark=remark)
+    return row_panels(tables, key, titles, axis=result.axis, remark=remark)
 
 
 def _largest(groups: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
@@ -43,9 +41,9 @@ def _largest(groups: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
     return groups.nlargest(most, "n_rows").sort_index(), remark
 
 
-def _overlays(curves: pd.DataFrame, groups: pd.DataFrame, details: Mapping) -> list[Panel]:
+def _overlays(curves: pd.DataFrame, groups: pd.DataFrame, result: Result) -> list[Panel]:
     """The groups' curves together: a panel for each class, and each group of a second feature."""
-    feature, given, axis = details["feature"], details["given"], details["axis"]
+    feature, given, axis = result.details["feature"], result.details["given"], result.axis
     groups = groups.assign(inner=groups.get("group_1", groups["group"]))
     inner, remark = _largest(
         groups.groupby("inner", sort=False, as_index=False)["n_rows"].sum(), len(PALETTE)

@@ -6,9 +6,10 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from explainer_core.data.feature import Feature
-from explainer_core.models.model import class_axis
-from explainer_core.words import number
+from explainer_core import Claim
+from explainer_core.base import number
+from explainer_core.data import Feature
+from explainer_core.models import class_axis
 from explainer_methods.dependence.groups import writer
 
 _GROUPS_COMPARED = 8
@@ -19,7 +20,7 @@ SOLID_ROWS = 10
 
 
 def describe_contrast(
-    feature: Feature, groups: pd.DataFrame, axis: str, curves: pd.DataFrame
+    feature: Feature, conditions: list[str], groups: pd.DataFrame, axis: str, curves: pd.DataFrame
 ) -> str:
     """The step in the feature, and the two groups, for which its effect differs most."""
     given = groups["given"].iloc[0]
@@ -46,7 +47,8 @@ def describe_contrast(
         f"{_movement(change)} where {where[group]}"
         for group, change in sorted(changes.items(), key=lambda item: -abs(item[1]))
     )
-    return f"As {feature.name} goes from {start} to {stop}, the {axis} {first}, and {second}."
+    text = f"As {feature.name} goes from {start} to {stop}, the {axis} {first}, and {second}."
+    return Claim(text, "interaction", [feature.name, *conditions])
 
 
 def _contrasts(

@@ -5,9 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from explainer_core import Context, Findings
-from explainer_core.models.curves import band_details, curve_means, curve_table
-from explainer_core.results.explanation import Retelling
+from explainer_core import Context, Findings, Retelling
+from explainer_core.models import band_wording, curve_means, curve_table, prediction_name
 from explainer_methods.dependence import Coplot
 from explainer_methods.dependence.contrast import describe_contrast
 from explainer_methods.dependence.groups import grouped
@@ -25,12 +24,12 @@ def compute(context: Context, options: Coplot) -> Findings:
     groups, members = grouped(context, sample.rows, given, options.groups)
     context.rows_used = sum(map(len, members))
 
-    details = sample.details(model, options.scale) | choice
+    axis, details = prediction_name(model, options.scale), sample.details(options.scale) | choice
     details |= {"feature": names[feature], "given": [names[at] for at in given]}
     if options.partial:
         grid = context.grid(feature, options.grid)
         parts = [_partial(context, sample.take(rows), feature, grid, options) for rows in members]
-        details |= band_details(model, options.level)
+
     else:
         predictions = sample.predictions(model, options.scale)
         parts = [
@@ -46,12 +45,20 @@ def compute(context: Context, options: Coplot) -> Findings:
     tables = stacked(parts) | {"groups": groups}
     table = tables.pop("table")
     curves = tables.get("trend", table)
-    describe = partial(describe_contrast, context.schema.features[feature], groups, details["axis"])
+    describe = partial(
+        describe_contrast,
+        context.schema.features[feature],
+        [names[at] for at in given],
+        groups,
+        axis,
+    )
     return Findings(
         table,
         describe(curves),
         retell=Retelling(describe, "table" if options.partial else "trend"),
         tables=tables,
+        axis=axis,
+        interval=band_wording(model, options.level) if options.partial else "",
         details=details,
         row_level=[] if options.partial else ["table"],
     )

@@ -10,11 +10,16 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, Rows
-from explainer_core.data.feature import MISSING, Feature
-from explainer_core.data.grids import MAX_LEVELS, default_grid
-from explainer_core.data.weighted import Weights, part_of, quantile
-from explainer_core.errors import unknown
-from explainer_core.words import counted, listing
+from explainer_core.base import counted, listing, unknown
+from explainer_core.data import (
+    MAX_LEVELS,
+    MISSING,
+    Feature,
+    Weights,
+    default_grid,
+    part_of,
+    quantile,
+)
 
 MAX_GROUPS = 400
 _JOINER = " & "

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, NotApplicable, Result
-from explainer_core.words import listing
+from explainer_core.base import listing
 from explainer_methods.dependence import Coplot
 from explainer_methods.dependence.contrast import SOLID_ROWS
 

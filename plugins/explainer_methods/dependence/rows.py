@@ -7,12 +7,10 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core import Context, Model, NotApplicable, Rows
-from explainer_core.data.grids import positions
-from explainer_core.data.trends import box_table, trend_table
-from explainer_core.models.model import prediction_name
+from explainer_core import Context, FittedModel, NotApplicable, Rows
+from explainer_core.base import counted
+from explainer_core.data import box_table, positions, trend_table
 from explainer_core.plugin import TREES, Scale
-from explainer_core.words import counted
 
 Tables = dict[str, pd.DataFrame]
 
@@ -47,15 +45,14 @@ class Sample:
         mask = None if self.out_of_bag is None else self.out_of_bag[:, which]
         return Sample(self.rows.take(which), mask)
 
-    def predictions(self, model: Model, scale: Scale) -> np.ndarray:
+    def predictions(self, model: FittedModel, scale: Scale) -> np.ndarray:
         if self.out_of_bag is None:
             return model.evaluate(self.rows.X, scale)
         values = model.require(TREES).predict(self.rows.X, self.out_of_bag)
         return values if scale == "link" else model.link.inverse(values)
 
-    def details(self, model: Model, scale: Scale) -> dict[str, Any]:
-        axis = prediction_name(model, scale)
-        return {"axis": axis, "scale": scale, "out_of_bag": self.out_of_bag is not None}
+    def details(self, scale: Scale) -> dict[str, Any]:
+        return {"scale": scale, "out_of_bag": self.out_of_bag is not None}
 
 
 def dependence_tables(rows: Rows, position: int, predictions: np.ndarray) -> Tables:

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Findings
-from explainer_core.data.weighted import Weights, variance
-from explainer_core.words import listing
+from explainer_core.base import listing
+from explainer_core.data import Weights, variance
+from explainer_core.models import prediction_name
 from explainer_methods.dependence import VariableDependence
 from explainer_methods.dependence.rows import Sample, dependence_tables, stacked
 
@@ -20,17 +21,22 @@ def compute(context: Context, options: VariableDependence) -> Findings:
         for position, part in zip(chosen, parts, strict=True)
     }
     strongest = sorted(movement, key=lambda name: -movement[name])
-    details = sample.details(model, options.scale)
+    axis, details = prediction_name(model, options.scale), sample.details(options.scale)
     details["order"] = strongest if options.features is None else list(movement)
     runners_up = [name for name in strongest[1:3] if movement[name] >= 0.01]
     others = listing(f"{name} for {movement[name]:.0%}" for name in runners_up)
     sentence = (
         f"Taken alone, {strongest[0]} accounts for {movement[strongest[0]]:.0%} of the variation "
-        f"in the {details['axis']}{others and '; '}{others}."
+        f"in the {axis}{others and '; '}{others}."
     )
     tables = stacked(parts)
     return Findings(
-        tables.pop("table"), sentence, tables=tables, details=details, row_level=["table"]
+        tables.pop("table"),
+        sentence,
+        tables=tables,
+        axis=axis,
+        details=details,
+        row_level=["table"],
     )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Findings
-from explainer_core.words import number
+from explainer_core.base import number
 from explainer_methods.depth_vs_vimp import DepthVsVimp
 
 _LEADING = 10

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
+from explainer_core.base import RowLimit
 from explainer_core.plugin import TREES, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 
 @attrs.frozen(kw_only=True)
 class ErrorCurve:
-    max_rows: int | None = option(None, "Score a sample of this many rows.", at_least=1)
+    max_rows: RowLimit | None = option(None, "Score a sample of this many rows.", at_least=1)
 
 
 def plan(context: Context) -> dict[str, Any] | None:

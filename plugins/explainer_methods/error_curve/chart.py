@@ -10,7 +10,7 @@ _POINTS = 120
 
 
 def chart(result: Result) -> list[Panel]:
-    table, axis = result.table, result.details["axis"]
+    table, axis = result.table, result.axis
     remark = f"Scored {' and '.join(table['source'].unique())}."
     classes = result.tables.get("classes")
     panels = [_panel(table, "All rows", axis, remark, wide=classes is None)]

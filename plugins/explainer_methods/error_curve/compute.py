@@ -1,16 +1,16 @@
 """From trees to the error after each one, or after each boosting round."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Findings, NotApplicable
-from explainer_core.models.scoring import error_name, row_errors
-from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_core.base import chunks, counted, number, run_tasks
+from explainer_core.models import Scoring, decision_of
 from explainer_core.plugin import TREES
-from explainer_core.trees.ensemble import find_leaves
-from explainer_core.words import counted, number
+from explainer_core.trees import TreeEnsemble, find_leaves
 from explainer_methods.error_curve import ErrorCurve
 
 _ROW_TREES_PER_TASK = 2_000_000
@@ -24,10 +24,10 @@ def compute(context: Context, options: ErrorCurve) -> Findings:
     if not scoring.rows.case_weights.any():
         raise NotApplicable("No row has a weight above zero. Give others as data=.")
     sums: Any = 0
-    for own, part in scoring.parts(model):
+    for part in scoring.parts():
         blocks = chunks(len(part.rows), max(512, _ROW_TREES_PER_TASK // len(trees)))
-        shared = (own, own.require(TREES), part)
-        sums += sum(run_tasks(_running_sums, shared, blocks, "Adding trees"))
+        job = partial(_running_sums, part.model.require(TREES), part)
+        sums += sum(run_tasks(job, blocks, "Adding trees"))
     errors, weights, sizes = sums
     with np.errstate(invalid="ignore"):
         overall, by_class = errors.sum(axis=1) / weights.sum(axis=1), errors / weights
@@ -42,7 +42,7 @@ def compute(context: Context, options: ErrorCurve) -> Findings:
         }
     )
     tables = {}
-    if model.task != "regression":
+    if model.task.has_classes:
         tables["classes"] = pd.DataFrame(
             {
                 "n_trees": steps.repeat(len(schema.classes)),
@@ -53,20 +53,22 @@ def compute(context: Context, options: ErrorCurve) -> Findings:
         )
     if trees.trees_per_round > 1:
         context.note(f"n_trees counts rounds, each of which adds {trees.trees_per_round} trees.")
-    name = error_name(model.task)
+    name = model.task.loss().wording
     sentence = _describe(overall, f"{name} ({scoring.source})", trees.averaged)
-    return Findings(
-        table, sentence, tables=tables, details={"axis": name, "source": scoring.source}
-    )
+    return Findings(table, sentence, tables=tables, axis=name, details={"source": scoring.source})
 
 
-def _running_sums(shared: Any, block: slice) -> np.ndarray:
+def _running_sums(trees: TreeEnsemble, scoring: Scoring, block: slice) -> np.ndarray:
     """(Weighted error, weight, rows) × rounds × classes, over the rows predicted so far."""
-    model, trees, scoring = shared
+    model, loss, choose = (
+        scoring.model,
+        scoring.model.task.loss(),
+        decision_of(scoring.model).of_chances,
+    )
     rows = scoring.rows.take(block)
     Z, y, weights = trees.inputs(rows.X), rows.target, rows.case_weights
     start = trees.base + rows.offset[:, None]
-    classes = np.zeros(len(y), np.intp) if model.task == "regression" else y.astype(np.intp)
+    classes = np.zeros(len(y), np.intp) if not model.task.has_classes else y.astype(np.intp)
     n_classes = max(1, len(model.schema.classes))
 
     total, used, errors = np.zeros_like(start), np.zeros((len(y), 1)), np.zeros(len(y))
@@ -82,7 +84,7 @@ def _running_sums(shared: Any, block: slice) -> np.ndarray:
             total[at, outputs] += trees.value[reached[: len(at)]]
             used[at] += 1
         summed = total[at] / used[at] if trees.averaged else total[at]
-        errors[at] = row_errors(model, y[at], model.link.inverse(start[at] + summed))
+        errors[at] = loss.by_row(y[at], model.link.inverse(start[at] + summed), choose)
         counts = used[:, 0] > 0
         for kind, values in enumerate((errors * weights, counts * weights, counts)):
             sums[kind, step] = np.bincount(classes, values, n_classes)

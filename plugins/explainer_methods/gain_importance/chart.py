@@ -9,7 +9,7 @@ def chart(result: Result) -> list[Panel]:
     drawn = ranking(
         shares,
         title="What each feature's splits did",
-        axis=result.details["axis"],
+        axis=result.axis,
         value="value",
         series="measure",
         top=15,

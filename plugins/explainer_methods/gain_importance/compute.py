@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Findings, NotApplicable
+from explainer_core.base import listing, number
 from explainer_core.plugin import TREES, NoOptions
-from explainer_core.trees.ensemble import TreeEnsemble
-from explainer_core.words import listing, number
+from explainer_core.trees import TreeEnsemble
 
 
 def compute(context: Context, _options: NoOptions) -> Findings:
@@ -21,9 +21,7 @@ def compute(context: Context, _options: NoOptions) -> Findings:
     if np.isnan(gain).any():
         context.note("The trees record no gain, so it is the fall in the leaves' sum of squares.")
         gain = _gain_from_leaves(trees, splits)
-    context.rows_used = len(context.model.rows)
-    if not context.has_own_rows:
-        context.note("The shares come from the trees alone, so the rows given play no part.")
+    context.uses_no_rows("The shares come from the trees alone")
 
     def shares(weights: np.ndarray | None) -> np.ndarray:
         totals = np.bincount(trees.nodes["feature"][splits], weights, len(names))[: len(names)]
@@ -39,7 +37,7 @@ def compute(context: Context, _options: NoOptions) -> Findings:
     ).sort_values("gain", ascending=False, kind="stable", ignore_index=True)
     # Refits and comparisons look for a result's figure under this name.
     table["estimate"] = table["gain"]
-    return Findings(table, _describe(table), details={"axis": "share of the total"})
+    return Findings(table, _describe(table), axis="share of the total")
 
 
 def _gain_from_leaves(trees: TreeEnsemble, splits: np.ndarray) -> np.ndarray:

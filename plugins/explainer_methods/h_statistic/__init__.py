@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from explainer_core.plugin import ADDITIVE, TREES, Method, Names, Scale, Section, hookimpl, option
+from explainer_core.base import FeatureNames, RowLimit
+from explainer_core.base import Names as Names
+from explainer_core.plugin import ADDITIVE, TREES, Method, Scale, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -14,14 +16,14 @@ if TYPE_CHECKING:
 
 @attrs.frozen(kw_only=True)
 class HStatistic:
-    features: Names | None = option(
+    features: FeatureNames | None = option(
         None, "The features to pair with each other. A single one is paired with the `top` others."
     )
     top: int = option(
         6, "Without `features`, pair this many: those that interact most.", at_least=2, at_most=50
     )
     scale: Scale = option("link", "The scale on which effects should add up.")
-    max_rows: int | None = option(
+    max_rows: RowLimit | None = option(
         180, "Use a sample of this many rows. The work grows with its square.", at_least=2
     )
 

@@ -11,7 +11,7 @@ _SHOWN = 10
 def chart(result: Result) -> list[Panel]:
     pairs, overall = result.table, result.tables["overall"]
     pairs = pairs.assign(feature=pairs["feature"] + " × " + pairs["feature_2"])
-    unit = result.details["axis"]
+    unit = result.axis
     return [_bars(pairs, "Pairs", unit), _bars(overall, "Each feature with all others", unit)]
 
 

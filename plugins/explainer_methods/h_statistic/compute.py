@@ -7,11 +7,10 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core import Context, ExplainerError, Findings, NotApplicable
-from explainer_core.data.grids import typical_row
-from explainer_core.data.rows import Rows
-from explainer_core.models.model import prediction_name
-from explainer_core.words import number
+from explainer_core import Context, ExplainerError, Findings, NotApplicable, Rows
+from explainer_core.base import number
+from explainer_core.data import typical_row
+from explainer_core.models import prediction_name
 from explainer_methods.h_statistic import HStatistic
 from explainer_methods.h_statistic.measure import Dependence, Interaction
 
@@ -53,7 +52,8 @@ def compute(context: Context, options: HStatistic) -> Findings:
         table,
         _sentences(table, overall, axis),
         tables={"overall": overall},
-        details={"axis": axis, "scale": options.scale},
+        axis=axis,
+        details={"scale": options.scale},
     )
 
 

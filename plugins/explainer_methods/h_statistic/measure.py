@@ -5,12 +5,16 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 
-from explainer_core import ExplainerError, Model
-from explainer_core.data.rows import Rows
-from explainer_core.data.weighted import relative, variance
-from explainer_core.models.model import is_link_scale
-from explainer_core.models.sweeps import CELLS_PER_BATCH, Sweep, mean_predictions, row_predictions
-from explainer_core.parallel.runner import chunks
+from explainer_core import ExplainerError, FittedModel, Rows
+from explainer_core.base import chunks
+from explainer_core.data import relative, variance
+from explainer_core.models import (
+    CELLS_PER_BATCH,
+    Sweep,
+    is_link_scale,
+    mean_predictions,
+    row_predictions,
+)
 from explainer_core.plugin import ADDITIVE, TREES, Scale
 
 
@@ -26,7 +30,9 @@ class Interaction:
 class Dependence:
     """Partial dependence at a set of rows, averaged over those same rows."""
 
-    def __init__(self, model: Model, rows: Rows, features: Sequence[int], scale: Scale) -> None:
+    def __init__(
+        self, model: FittedModel, rows: Rows, features: Sequence[int], scale: Scale
+    ) -> None:
         X = rows.X
         self.model, self.X, self.scale = model, X, scale
         self.weights = relative(rows.weights, len(X))
@@ -95,7 +101,7 @@ class Dependence:
         return Interaction(h, strength)
 
 
-def _rounding_noise(model: Model, X: np.ndarray, scale: Scale) -> float:
+def _rounding_noise(model: FittedModel, X: np.ndarray, scale: Scale) -> float:
     """The size below which a departure from adding up says nothing about the model."""
     link = model.evaluate(X, "link")
     response = model.link.inverse(link)

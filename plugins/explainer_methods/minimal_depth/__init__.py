@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 
-from explainer_core.plugin import TREES, Method, Names, Section, hookimpl, option
+from explainer_core.base import FeatureNames
+from explainer_core.base import Names as Names
+from explainer_core.plugin import TREES, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -27,7 +29,9 @@ class MinimalDepth:
 
 @attrs.frozen(kw_only=True)
 class DepthInteractions:
-    features: Names | None = option(None, "The matrix's rows and columns. By default all features.")
+    features: FeatureNames | None = option(
+        None, "The matrix's rows and columns. By default all features."
+    )
 
 
 def plan(context: Context) -> dict[str, Any] | None:

@@ -1,8 +1,8 @@
 """Minimal depths as ranked dots, and their matrix as a heat map."""
 
 from explainer_core import Result
+from explainer_core.base import number
 from explainer_core.charts import Panel, heatmap, ranking
-from explainer_core.words import number
 
 
 def chart(result: Result) -> list[Panel]:
@@ -10,7 +10,7 @@ def chart(result: Result) -> list[Panel]:
     drawn = ranking(
         result.table,
         title="Depth of each feature's first split",
-        axis=result.details["axis"],
+        axis=result.axis,
         remark=f"The root is at 0. The threshold is {number(threshold)}.",
         bars=False,
         rule=threshold,

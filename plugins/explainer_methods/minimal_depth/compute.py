@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Findings, NotApplicable
+from explainer_core.base import counted, listing, number
 from explainer_core.plugin import TREES
-from explainer_core.trees.ensemble import TreeEnsemble
-from explainer_core.words import counted, listing, number
+from explainer_core.trees import TreeEnsemble
 from explainer_methods.minimal_depth import MinimalDepth
 from explainer_methods.minimal_depth.threshold import depth_threshold
 
@@ -47,8 +47,13 @@ def compute(context: Context, options: MinimalDepth) -> Findings:
             "share_of_trees": used[order],
         }
     )
-    details = {"axis": "mean depth of the first split", "threshold": threshold}
-    return Findings(table, _describe(table, threshold), details=details)
+
+    return Findings(
+        table,
+        _describe(table, threshold),
+        axis="mean depth of the first split",
+        details={"threshold": threshold},
+    )
 
 
 def tree_heights(context: Context, trees: TreeEnsemble) -> np.ndarray:
@@ -61,9 +66,7 @@ def tree_heights(context: Context, trees: TreeEnsemble) -> np.ndarray:
         )
     if unsplit := int(np.count_nonzero(heights == 0)):
         context.note(f"The mean depths leave out {counted(unsplit, 'tree')} with no split.")
-    context.rows_used = len(context.model.rows)
-    if not context.has_own_rows:
-        context.note("Depths come from the trees alone, so the rows given play no part.")
+    context.uses_no_rows("Depths come from the trees alone")
     return heights
 
 

@@ -1,15 +1,14 @@
 """From trees to the matrix of depths within maximal subtrees."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings
-from explainer_core.parallel.jit import kernel
-from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_core.base import chunks, kernel, number, run_tasks
 from explainer_core.plugin import TREES
-from explainer_core.words import number
 from explainer_methods.minimal_depth import DepthInteractions
 from explainer_methods.minimal_depth.compute import tree_heights
 
@@ -29,9 +28,11 @@ def compute(context: Context, options: DepthInteractions) -> Findings:
     # The last entry serves the leaves, whose feature is -1.
     slot = np.full(len(schema.columns) + 1, -1)
     slot[features] = np.arange(count)
-    shared = (slot[trees.nodes["feature"]], trees.depth, trees.roots, heights, count)
+    job = partial(
+        _summed_nearness, slot[trees.nodes["feature"]], trees.depth, trees.roots, heights, count
+    )
     batches = chunks(len(trees), _NODES_PER_TASK * len(trees) // len(trees.nodes))
-    nearness: Any = sum(run_tasks(_summed_nearness, shared, batches, "Measuring subtrees"))
+    nearness: Any = sum(run_tasks(job, batches, "Measuring subtrees"))
     matrix = 1 - nearness / np.count_nonzero(heights)
 
     order = np.argsort(matrix.diagonal(), kind="stable")
@@ -43,11 +44,18 @@ def compute(context: Context, options: DepthInteractions) -> Findings:
             "estimate": matrix.ravel(),
         }
     )
-    return Findings(table, _describe(matrix, names), details={"axis": "relative depth"})
+    return Findings(table, _describe(matrix, names), axis="relative depth")
 
 
-def _summed_nearness(shared: Any, batch: slice) -> np.ndarray:
-    slots, depth, roots, heights, count = shared
+def _summed_nearness(
+    slots: np.ndarray,
+    depth: np.ndarray,
+    roots: np.ndarray,
+    heights: np.ndarray,
+    count: int,
+    batch: slice,
+) -> np.ndarray:
+
     total = np.zeros((count, count))
     own = (roots[batch.start : batch.stop + 1], heights[batch])
     _add_nearness(slots, depth, *own, total, np.zeros_like(total), np.zeros(count, np.int64))

@@ -7,23 +7,14 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 
-from explainer_core.plugin import (
-    Capability,
-    GridSpec,
-    Method,
-    Names,
-    Scale,
-    Section,
-    hookimpl,
-    option,
-)
-from explainer_core.plugin.options import GRID_HELP
+from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, Level, RowLimit
+from explainer_core.base import Names as Names
+from explainer_core.plugin import AVERAGING, Method, Scale, Section, hookimpl, option
+from explainer_core.plugin import Capability as Capability
 
 if TYPE_CHECKING:
     from explainer_core import Context
-    from explainer_methods.model_averaging.protocol import AveragedModel
 
-AVERAGING: Capability[AveragedModel] = Capability("a set of averaged models")
 
 #: The standard report cross-validates only where all its searches together stay under this.
 _TUNING_WORK = 1e10
@@ -44,12 +35,12 @@ class TuningCurve:
     metric: Literal["deviance", "accuracy"] = option(
         "deviance", "The held-out score. For a Gaussian, the deviance is the mean squared error."
     )
-    max_rows: int | None = option(None, "Use a sample of this many rows.", at_least=10)
+    max_rows: RowLimit | None = option(None, "Use a sample of this many rows.", at_least=10)
 
 
 @attrs.frozen(kw_only=True)
 class ComponentLines:
-    features: Names | None = option(
+    features: FeatureNames | None = option(
         None, "The features to vary. By default the six that matter most."
     )
     grid: GridSpec | None = option(None, GRID_HELP)
@@ -60,7 +51,7 @@ class ComponentLines:
         12, "Draw this many of the best models in the set.", at_least=1, at_most=1000
     )
     scale: Scale = option("response", "The scale of the predictions.")
-    level: float = option(0.95, "The level of the band.", above=0, below=1)
+    level: Level = option(0.95, "The level of the band.", above=0, below=1)
 
 
 def _plan_ranking(_context: Context) -> dict[str, Any]:

@@ -1,10 +1,10 @@
 """How much of the weight stands behind each term."""
 
 from explainer_core import Context, Findings, Result
+from explainer_core.base import counted, listing
 from explainer_core.charts import Panel, ranking
 from explainer_core.plugin import NoOptions
-from explainer_core.words import counted, listing
-from explainer_methods.model_averaging.protocol import as_fitted
+from explainer_methods.model_averaging.fitted import as_fitted
 
 _STRONG = 0.9
 

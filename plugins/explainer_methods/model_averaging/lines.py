@@ -1,21 +1,19 @@
 """Single models' predictions along a feature, under those of their average."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import altair as alt
 import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings, Result
-from explainer_core.charts import MUTED, Panel, curve_chart, plot
-from explainer_core.charts.curves import MAX_LEVELS, MAX_PANELS
-from explainer_core.data.grids import positions, typical_row
-from explainer_core.data.weighted import mean
-from explainer_core.errors import unknown
-from explainer_core.models.model import prediction_name
-from explainer_core.models.sweeps import Sweep, check_count
-from explainer_core.words import counted, number
-from explainer_methods.model_averaging import AVERAGING, ComponentLines
+from explainer_core.base import counted, number, unknown
+from explainer_core.charts import MAX_LEVELS, MAX_PANELS, MUTED, Panel, curve_chart, plot
+from explainer_core.data import mean, positions, typical_row
+from explainer_core.models import Sweep, check_count, prediction_name
+from explainer_core.plugin import AVERAGING
+from explainer_methods.model_averaging import ComponentLines
 
 _LEADING, _DRAWN_MODELS = 6, 12
 
@@ -45,7 +43,7 @@ def compute(context: Context, options: ComponentLines) -> Findings:
         prediction_name(context.model, options.scale),
         max(spreads, key=spreads.__getitem__),
     )
-    which = f"best {len(members):,} of the " * (len(members) < model.n_models)
+    which = f"best {len(members):,} of the " if len(members) < model.n_models else ""
     sentence = (
         f"The {which}{model.n_models:,} averaged models disagree most along "
         f"{widest}, by up to {number(spreads[widest])} in {axis}."
@@ -55,14 +53,17 @@ def compute(context: Context, options: ComponentLines) -> Findings:
             f"The best model is drawn under the average of {counted(model.n_models, 'model')}."
         )
     details = {
-        "axis": axis,
         "average": model.average,
-        "interval": f"{100 * options.level:g}% confidence band of the full average",
         "held_at": {c.name: c.describe(at) for c, at in zip(schema.columns, held, strict=True)},
     }
     tables = {"components": pd.concat(singles, ignore_index=True)}
     return Findings(
-        pd.concat(averages, ignore_index=True), sentence, tables=tables, details=details
+        pd.concat(averages, ignore_index=True),
+        sentence,
+        tables=tables,
+        axis=axis,
+        interval=f"{100 * options.level:g}% confidence band of the full average",
+        details=details,
     )
 
 
@@ -85,7 +86,7 @@ def _held_row(context: Context, given: Mapping[str, object]) -> np.ndarray:
 
 
 def chart(result: Result) -> list[Panel]:
-    axis, components = result.details["axis"], result.tables["components"]
+    axis, components = result.axis, result.tables["components"]
     components = components[components["rank"] <= _DRAWN_MODELS]
     table = result.table.assign(group=result.table["average"] + " average")
     parts = list(table.groupby("feature", sort=False))
@@ -98,7 +99,11 @@ def chart(result: Result) -> list[Panel]:
     panels: list[Panel] = []
     for name, part in parts[:MAX_PANELS]:
         own = components[components["feature"] == name]
-        texts = {"title": str(name), "axis": axis, "remark": "" if panels else remark}
+        texts: dict[str, Any] = {
+            "title": str(name),
+            "axis": axis,
+            "remark": "" if panels else remark,
+        }
         if own["value"].isna().all():
             drawn = curve_chart(part, **texts)
             own = own[own["level"].isin(own["level"].unique()[:MAX_LEVELS])]

@@ -5,11 +5,11 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Findings, Result
+from explainer_core.base import counted, listing
 from explainer_core.charts import MUTED, PRIMARY, Panel, clean, heading, plot, tooltips
 from explainer_core.linear import INTERCEPT
-from explainer_core.words import counted, listing
 from explainer_methods.model_averaging import ModelRanking
-from explainer_methods.model_averaging.protocol import as_fitted
+from explainer_methods.model_averaging.fitted import as_fitted
 
 MAX_WITH_COEFFICIENTS = 500
 _PRINTED, _DRAWN_MODELS, _DRAWN_TERMS = 10, 20, 25

@@ -4,14 +4,15 @@ import altair as alt
 import numpy as np
 
 from explainer_core import Context, Findings, NotApplicable, Result
+from explainer_core.base import counted, number
 from explainer_core.charts import MUTED, Panel, colour_by, heading, plot, tooltips
-from explainer_core.words import counted, number
-from explainer_methods.model_averaging import AVERAGING, TuningCurve
+from explainer_core.plugin import AVERAGING
+from explainer_methods.model_averaging import TuningCurve
 
 
 def compute(context: Context, options: TuningCurve) -> Findings:
     model = context.model.require(AVERAGING)
-    if options.metric == "accuracy" and context.model.task != "binary":
+    if options.metric == "accuracy" and not context.model.task.has_positive_class:
         raise NotApplicable('Accuracy needs two classes. Use metric="deviance".')
     rows = context.sampled_rows(options.max_rows)
     if (unknown := np.isnan(rows.target)).any():
@@ -37,7 +38,7 @@ def compute(context: Context, options: TuningCurve) -> Findings:
         upper=curve["estimate"] + curve["se"],
         best=(curve["n_models"] == tuning.n_models) & (curve["average"] == tuning.average),
     )
-    name = "mean squared error" if model.family.name == "gaussian" else "mean deviance"
+    name = model.family.deviance_wording
     name = score if score == "accuracy" else name
     gain = (tuning.honest - tuning.chance) * (1 if score == "accuracy" else -1)
     best, single = table.loc[table["best"], "estimate"].iloc[0], table["estimate"].iloc[0]
@@ -54,15 +55,19 @@ def compute(context: Context, options: TuningCurve) -> Findings:
     if not (beats_chance := bool(gain > 2 * tuning.gain_se)):
         sentences.insert(0, "On held-out rows these models do no better than chance.")
     details = {
-        "axis": f"held-out {name}",
-        "interval": "one standard error across folds, either way",
         "n_models": tuning.n_models,
         "average": tuning.average,
         "honest": tuning.honest,
         "chance": tuning.chance,
         "beats_chance": beats_chance,
     }
-    return Findings(table, sentences, details=details)
+    return Findings(
+        table,
+        sentences,
+        axis=f"held-out {name}",
+        interval="one standard error across folds, either way",
+        details=details,
+    )
 
 
 def chart(result: Result) -> list[Panel]:
@@ -74,7 +79,7 @@ def chart(result: Result) -> list[Panel]:
     colour = colour_by("average", table["average"])
 
     def y(field: str) -> alt.Y:
-        return alt.Y(f"{field}:Q", title=details["axis"], scale=alt.Scale(zero=False))
+        return alt.Y(f"{field}:Q", title=result.axis, scale=alt.Scale(zero=False))
 
     curves = alt.Chart().encode(x=x, color=colour)
     ring = plot(table[table["best"]], n_models="n_models", estimate="estimate", average="average")
@@ -98,4 +103,4 @@ def chart(result: Result) -> list[Panel]:
         title=heading("Cross-validated score", remark),
         height=220,
     )
-    return [Panel(drawn, f"The {details['axis']} by the number of models averaged.", wide=True)]
+    return [Panel(drawn, f"The {result.axis} by the number of models averaged.", wide=True)]

@@ -2,12 +2,14 @@
 
 import attrs
 
-from explainer_core.plugin import Method, Names, Section, hookimpl, option
+from explainer_core.base import FeatureNames, RowLimit
+from explainer_core.base import Names as Names
+from explainer_core.plugin import Method, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
 class Overview:
-    features: Names | None = option(
+    features: FeatureNames | None = option(
         None, "The columns to describe beside the target. By default the model's features."
     )
     top: int = option(
@@ -19,7 +21,7 @@ class Overview:
     pairs: int = option(
         7, "How many numeric columns the pairs plot holds. 0 leaves it out.", at_least=0, at_most=10
     )
-    max_rows: int | None = option(
+    max_rows: RowLimit | None = option(
         100_000, "Make the charts from a sample of this many rows. The table uses all.", at_least=1
     )
 

@@ -7,9 +7,20 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Result
-from explainer_core.charts import ACCENT, MUTED, PRIMARY, Panel, colour_by, heading, plot, ranking
-from explainer_core.charts.scatter import packed, row_panels, thinned
-from explainer_core.data.trends import bulk, smooth, smooth_points
+from explainer_core.charts import (
+    ACCENT,
+    MUTED,
+    PRIMARY,
+    Panel,
+    colour_by,
+    heading,
+    packed,
+    plot,
+    ranking,
+    row_panels,
+    thinned,
+)
+from explainer_core.data import bulk, smooth, smooth_points
 
 _PAIRS_DOTS = 1800
 _BARS = 12
@@ -22,7 +33,7 @@ def chart(result: Result) -> list[Panel]:
     panels = []
     if details["order"]:
         titles = {name: name for name in details["order"]}
-        panels = row_panels(tables, "feature", titles, axis=details["axis"])
+        panels = row_panels(tables, "feature", titles, axis=result.axis)
     if "pairs" in tables:
         panels.append(_pairs(tables["pairs"], tables["correlation"], result.table["count"].max()))
     if not panels:

@@ -7,22 +7,27 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Findings
-from explainer_core.data.association import SAMPLED_ROWS, STRONG, column_association, spread_evenly
-from explainer_core.data.feature import Feature
-from explainer_core.data.frames import find_column
-from explainer_core.data.grids import positions
-from explainer_core.data.schema import Schema
-from explainer_core.data.trends import box_table, bulk, trend_table
-from explainer_core.data.weighted import (
+from explainer_core.base import counted, listing
+from explainer_core.data import (
+    SAMPLED_ROWS,
+    STRONG,
+    Feature,
+    Schema,
     Weights,
     as_counts,
+    box_table,
+    bulk,
+    column_association,
+    find_column,
     mean,
     part_of,
+    positions,
     quantile,
     relative,
+    spread_evenly,
+    trend_table,
     variance,
 )
-from explainer_core.words import counted, listing
 from explainer_methods.overview import Overview
 
 #: Single rows kept for the charts: more than any draws, so each says that it shows a sample.
@@ -78,7 +83,7 @@ def compute(context: Context, options: Overview) -> Findings:
             schema, columns[target], drawn, chosen, part_of(weights, chosen)
         ):
             tables |= against
-            details |= {"order": ranked[: options.top], "axis": _axis(schema)}
+            details |= {"order": ranked[: options.top]}
             if trimmed := [column.feature.name for column in drawn if _has_outliers(column)]:
                 context.note(f"The trends leave out far outliers of {listing(trimmed)}.")
         if len(ranked) > options.top:
@@ -87,11 +92,12 @@ def compute(context: Context, options: Overview) -> Findings:
 
     numbers = [columns[name] for name in ranked if _is_varied_number(columns[name])]
     if len(numbers := numbers[: options.pairs]) > 1:
-        classes = columns[target] if target and schema.task != "regression" else None
+        classes = columns[target] if target and schema.task.has_classes else None
         tables |= _pairs(numbers, classes, chosen)
     return Findings(
         table,
         _sentences(table, tables["association"], target, len(source)),
+        axis=_axis(schema) if "order" in details else "",
         tables=tables,
         details=details,
         row_level=[name for name in ("rows", "pairs") if name in tables],
@@ -153,9 +159,9 @@ def _associations(context: Context, columns: list[Column]) -> pd.DataFrame:
 
 def _axis(schema: Schema) -> str:
     name = schema.target.name
-    if schema.task == "binary":
+    if schema.task.has_positive_class:
         return f"share with {name} = {schema.classes[-1]}"
-    return name if schema.task == "regression" else f"share of each {name} class"
+    return name if not schema.task.has_classes else f"share of each {name} class"
 
 
 def _against_target(
@@ -164,7 +170,7 @@ def _against_target(
     """Trends of the target, or of each class's share, and for a numeric one boxes and rows."""
     known = np.flatnonzero(~np.isnan(target.values))
     outcome = target.values[known, None]
-    if schema.task != "regression":
+    if schema.task.has_classes:
         outcome = (outcome == np.arange(len(schema.classes))[-schema.n_outputs :]).astype(float)
     drawn = spread_evenly(len(known), _DRAWN_ROWS)
     parts: dict[str, list[pd.DataFrame]] = {"trend": [], "boxes": [], "rows": []}
@@ -173,11 +179,11 @@ def _against_target(
         parts["trend"].append(
             trend_table(schema, feature, values, outcome, part_of(weights, known))
         )
-        if schema.task == "regression" and feature.is_category:
+        if not schema.task.has_classes and feature.is_category:
             parts["boxes"].append(
                 box_table(schema, feature, values, outcome, part_of(weights, known))
             )
-        elif schema.task == "regression":
+        elif not schema.task.has_classes:
             single = positions(feature, values[drawn])
             parts["rows"].append(single.assign(row=rows[known[drawn]], estimate=outcome[drawn, 0]))
     return {name: pd.concat(part, ignore_index=True) for name, part in parts.items() if part}

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from explainer_core.plugin import GridSpec, Method, Names, Scale, Section, hookimpl, option
-from explainer_core.plugin.options import GRID_HELP
+from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, Level, RowLimit
+from explainer_core.base import Names as Names
+from explainer_core.plugin import Method, Scale, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 @attrs.frozen(kw_only=True)
 class PartialDependence:
-    features: Names | None = option(None, "The features to vary. By default all.")
+    features: FeatureNames | None = option(None, "The features to vary. By default all.")
     grid: GridSpec | None = option(None, GRID_HELP)
     scale: Scale = option("response", "The scale of the predictions.")
     ice: int | bool = option(
@@ -29,8 +30,8 @@ class PartialDependence:
     )
     surface: bool = option(False, "Vary the two `features` together.")
     out_of_bag: bool = option(False, "Predict each row only with the trees that did not see it.")
-    level: float = option(0.95, "The level of the band, if the model gives one.", above=0, below=1)
-    max_rows: int | None = option(None, "Average over a sample of this many rows.", at_least=1)
+    level: Level = option(0.95, "The level of the band, if the model gives one.", above=0, below=1)
+    max_rows: RowLimit | None = option(None, "Average over a sample of this many rows.", at_least=1)
 
 
 def plan(context: Context) -> dict[str, Any]:

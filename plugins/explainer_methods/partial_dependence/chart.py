@@ -4,16 +4,24 @@ import altair as alt
 import pandas as pd
 
 from explainer_core import Result
-from explainer_core.charts import MUTED, Panel, curve_chart, curve_panels, heatmap, plot
-from explainer_core.charts.curves import MAX_LEVELS, MAX_PANELS
-from explainer_core.words import number
+from explainer_core.base import number
+from explainer_core.charts import (
+    MAX_LEVELS,
+    MAX_PANELS,
+    MUTED,
+    Panel,
+    curve_chart,
+    curve_panels,
+    heatmap,
+    plot,
+)
 
 _ICE_DRAWN = 60
 _MAX_SURFACES = 9
 
 
 def chart(result: Result) -> list[Panel]:
-    table, axis = result.table, result.details["axis"]
+    table, axis = result.table, result.axis
     if "feature_2" in table:
         return _surfaces(table, axis)
     if "ice" in result.tables and "model" not in table:

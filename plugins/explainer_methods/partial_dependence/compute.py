@@ -3,19 +3,31 @@
 import math
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
 
+import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core import Context, ExplainerError, Findings, Rows
-from explainer_core.data.grids import positions, typical_row
-from explainer_core.data.weighted import Weights
-from explainer_core.errors import NotApplicable
-from explainer_core.models.curves import band_details, curve_means, curve_table
-from explainer_core.models.model import prediction_name
-from explainer_core.models.sweeps import Sweep, check_count, mean_predictions, row_predictions
-from explainer_core.results.explanation import Retelling
+from explainer_core import (
+    Context,
+    ExplainerError,
+    Findings,
+    FittedModel,
+    NotApplicable,
+    Retelling,
+    Rows,
+)
+from explainer_core.data import Weights, positions, typical_row
+from explainer_core.models import (
+    Sweep,
+    band_wording,
+    check_count,
+    curve_means,
+    curve_table,
+    mean_predictions,
+    prediction_name,
+    row_predictions,
+)
 from explainer_methods.partial_dependence import PartialDependence
 from explainer_methods.partial_dependence.sentences import describe_curves, describe_surface
 
@@ -51,59 +63,53 @@ def compute(context: Context, options: PartialDependence) -> Findings:
 
     # First, as it is the likelier to be refused for its size.
     tables = {"ice": _ice(context, rows, grids, options, mask)} if options.ice else {}
-    shared = (model, grids, options, mask)
+    job = _Means(model, grids, options, mask)
     if options.typical:
         context.note("The other features are held at their medians and commonest levels.")
-        means = _means(shared, typical_row(rows)[None], None)
+        means = job.over(typical_row(rows)[None], None)
     else:
-        parts = list(context.each_partition(_totals, shared, rows))
+        parts = list(context.each_partition(job.totals, rows))
         if not (weight := sum(own for _, own in parts)) > 0:
             raise NotApplicable("No row has a weight above zero. Give others as data=.")
         means = np.sum([totals for totals, _ in parts], axis=0) / weight
 
     axis = prediction_name(model, options.scale)
-    details = {"axis": axis, "scale": options.scale}
+    details = {"scale": options.scale}
     if options.surface:
         table = schema.by_class(_surface_positions(context, grids), estimate=means)
         return Findings(
             table,
             describe_surface(table, axis),
+            axis=axis,
             details=details,
             retell=Retelling(partial(describe_surface, axis=axis)),
         )
 
-    if options.centered:
-        details["axis"] = f"change in {axis}"
+    shown = f"change in {axis}" if options.centered else axis
     table = curve_table(model, grids, means, rows, options.scale, options.level)
     if options.typical:
         table = table.drop(columns=["share", "n_rows"], errors="ignore")
     sentences = describe_curves(table, axis)
-    retell = Retelling(partial(describe_curves, axis=details["axis"]))
+    retell = Retelling(partial(describe_curves, axis=shown))
     if options.centered:
         # The band is for the curve's height, not for its change from the first point.
         table = _centred(table.drop(columns=["lower", "upper"], errors="ignore"))
-    else:
-        details |= band_details(model, options.level)
+
     return Findings(
-        table, sentences, tables=tables, details=details, row_level=tuple(tables), retell=retell
+        table,
+        sentences,
+        tables=tables,
+        axis=shown,
+        interval="" if options.centered else band_wording(model, options.level),
+        details=details,
+        row_level=tuple(tables),
+        retell=retell,
     )
 
 
 def _pair(grids: Mapping[int, np.ndarray]) -> Sweep:
     mesh = np.meshgrid(*grids.values(), indexing="ij")
     return Sweep(tuple(grids), np.column_stack([axis.ravel() for axis in mesh]))
-
-
-def _means(shared: Any, X: np.ndarray, weights: Weights) -> np.ndarray:
-    model, grids, options, mask = shared
-    if options.surface:
-        return mean_predictions(model, X, [_pair(grids)], options.scale, mask, weights)[0]
-    return curve_means(model, X, weights, grids, options.scale, mask)
-
-
-def _totals(shared: Any, rows: Rows, _number: int) -> tuple[np.ndarray, float]:
-    weight = rows.case_weights.sum()
-    return _means(shared, rows.X, rows.weights) * weight, weight
 
 
 def _surface_positions(context: Context, grids: Mapping[int, np.ndarray]) -> pd.DataFrame:
@@ -144,3 +150,21 @@ def _ice(
         parts.append(context.schema.by_class(part, estimate=values))
     table = pd.concat(parts, ignore_index=True)
     return _centred(table) if options.centered else table
+
+
+@attrs.frozen(eq=False)
+class _Means:
+    model: FittedModel
+    grids: dict[int, np.ndarray]
+    options: PartialDependence
+    out_of_bag: np.ndarray | None
+
+    def over(self, X: np.ndarray, weights: Weights) -> np.ndarray:
+        model, scale, mask = self.model, self.options.scale, self.out_of_bag
+        if self.options.surface:
+            return mean_predictions(model, X, [_pair(self.grids)], scale, mask, weights)[0]
+        return curve_means(model, X, weights, self.grids, scale, mask)
+
+    def totals(self, rows: Rows, _number: int) -> tuple[np.ndarray, float]:
+        weight = rows.case_weights.sum()
+        return self.over(rows.X, rows.weights) * weight, weight

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from explainer_core.data.grids import point_name
-from explainer_core.models.model import class_axis
-from explainer_core.words import listing, numbers_apart
+from explainer_core import Claim
+from explainer_core.base import listing, numbers_apart
+from explainer_core.data import point_name
+from explainer_core.models import class_axis
 
 _DESCRIBED = 3
 _RARE = 0.01
@@ -18,7 +19,10 @@ def describe_curves(table: pd.DataFrame, axis: str) -> list[str]:
     by_feature: dict[str, pd.DataFrame] = {}
     for curve in strongest:
         by_feature.setdefault(curve["feature"].iloc[0], curve)
-    return [_describe(curve, axis) for curve in list(by_feature.values())[:_DESCRIBED]]
+    return [
+        Claim(_describe(curve, axis), "note" if _is_flat(curve) else "effect", [feature])
+        for feature, curve in list(by_feature.items())[:_DESCRIBED]
+    ]
 
 
 def describe_surface(table: pd.DataFrame, axis: str) -> str:

@@ -2,13 +2,14 @@
 
 import attrs
 
+from explainer_core.base import RowLimit
 from explainer_core.plugin import Method, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
 class Performance:
     out_of_bag: bool = option(True, "Prefer out-of-bag rows to held-out ones, if there are both.")
-    max_rows: int | None = option(None, "Score a sample of this many rows.", at_least=1)
+    max_rows: RowLimit | None = option(None, "Score a sample of this many rows.", at_least=1)
 
 
 @hookimpl

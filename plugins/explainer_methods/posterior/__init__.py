@@ -2,45 +2,23 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from explainer_core.plugin import Capability, Method, Names, Section, hookimpl, option
+from explainer_core.base import Level, Names, RowLimit
+from explainer_core.plugin import POSTERIOR, Method, Section, hookimpl, option
+from explainer_core.plugin import Capability as Capability
 
 if TYPE_CHECKING:
-    import numpy as np
-    import pandas as pd
-
-    from explainer_core import Context, Rows
-
-
-class Draws(Protocol):
-    """What a backend provides as "posterior draws"."""
-
-    #: The coefficients and then the errors' scale, their degrees of freedom and R².
-    draws: pd.DataFrame
-    #: The names of the coefficients alone.
-    terms: tuple[str, ...]
-    cautions: tuple[str, ...]
-
-    def convergence(self) -> str:
-        """A sentence on whether the chains have converged."""
-
-    def summary(self, level: float) -> pd.DataFrame:
-        """A row for each parameter, with term, estimate, se, lower, upper and median."""
-
-    def replicate(self, rows: Rows, count: int, rng: np.random.Generator) -> np.ndarray:
-        """Targets simulated for these rows, as count × rows."""
-
-
-POSTERIOR: Capability[Draws] = Capability("posterior draws")
+    from explainer_core import Context
+    from explainer_core import Rows as Rows
 
 
 @attrs.frozen(kw_only=True)
 class PosteriorDensities:
     terms: Names | None = option(None, "The coefficients, sigma, nu or r2. By default all.")
-    level: float = option(0.95, "The share of the posterior in each interval.", above=0, below=1)
+    level: Level = option(0.95, "The share of the posterior in each interval.", above=0, below=1)
 
 
 @attrs.frozen(kw_only=True)
@@ -51,9 +29,9 @@ class PosteriorPairs:
 
 @attrs.frozen(kw_only=True)
 class PredictiveCheck:
-    level: float = option(0.95, "The level of the predictive intervals.", above=0, below=1)
+    level: Level = option(0.95, "The level of the predictive intervals.", above=0, below=1)
     replicates: int = option(1000, "How many data sets to simulate.", at_least=100, at_most=100_000)
-    max_rows: int | None = option(2000, "Check a sample of this many rows.", at_least=2)
+    max_rows: RowLimit | None = option(2000, "Check a sample of this many rows.", at_least=2)
 
 
 def plan_pairs(context: Context) -> dict[str, Any] | None:

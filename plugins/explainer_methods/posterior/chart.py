@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Result
+from explainer_core.base import counted, number
 from explainer_core.charts import ACCENT, MUTED, PRIMARY, Panel, clean, heading, plot, tooltips
-from explainer_core.words import counted, number
 
 MAX_COEFFICIENTS = 9
 MAX_ROWS = 200

@@ -7,10 +7,10 @@ import pandas as pd
 from scipy.ndimage import gaussian_filter1d
 
 from explainer_core import Context, ExplainerError, Findings, NotApplicable
-from explainer_core.errors import unknown
+from explainer_core.base import number, unknown
 from explainer_core.linear import INTERCEPT
-from explainer_core.words import number
-from explainer_methods.posterior import POSTERIOR, Draws, PosteriorDensities, PosteriorPairs
+from explainer_core.plugin import POSTERIOR, Draws
+from explainer_methods.posterior import PosteriorDensities, PosteriorPairs
 
 _POINTS, _BINS_PER_POINT = 60, 5
 _DRAWS_SHOWN = 250
@@ -34,10 +34,8 @@ def densities(context: Context, options: PosteriorDensities) -> Findings:
             posterior.convergence(),
         ),
         tables={"summary": summary.set_index("term").loc[names].reset_index()},
-        details={
-            "interval": f"{100 * options.level:g}% highest-density interval of the posterior",
-            "symbols": _symbols(draws),
-        },
+        interval=f"{100 * options.level:g}% highest-density interval of the posterior",
+        details={"symbols": _symbols(draws)},
     )
 
 
@@ -70,9 +68,7 @@ def pairs(context: Context, options: PosteriorPairs) -> Findings:
 
 
 def _posterior(context: Context) -> Draws:
-    context.rows_used = len(context.model.rows)
-    if not context.has_own_rows:
-        context.note("The posterior belongs to the fit, so the rows given as data play no part.")
+    context.uses_no_rows("The posterior belongs to the fit")
     return context.model.require(POSTERIOR)
 
 

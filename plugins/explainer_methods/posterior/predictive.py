@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings, NotApplicable
-from explainer_core.words import counted, listing, number
-from explainer_methods.posterior import POSTERIOR, PredictiveCheck
+from explainer_core.base import counted, listing, number
+from explainer_core.plugin import POSTERIOR
+from explainer_methods.posterior import PredictiveCheck
 
 MAX_CELLS = 50_000_000
 
@@ -56,9 +57,9 @@ def compute(context: Context, options: PredictiveCheck) -> Findings:
             else f"Simulated data match the centre, spread and tails of {name}.",
         ),
         tables={"statistics": statistics, "rows": by_row},
+        interval=f"central {share} of {options.replicates:,} data sets simulated from "
+        "the posterior",
         details={
-            "interval": f"central {share} of {options.replicates:,} data sets simulated from the "
-            "posterior",
             "coverage": coverage,
             "target": name,
             "beyond": int(((y < edges[0]) | (y > edges[-1])).sum()),

@@ -2,6 +2,7 @@
 
 import attrs
 
+from explainer_core.base import RowLimit
 from explainer_core.plugin import Method, Section, hookimpl, option
 
 
@@ -11,7 +12,7 @@ class Predictions:
         10, "The most bins of like predictions in the calibration table.", at_least=1, at_most=1000
     )
     out_of_bag: bool = option(True, "Prefer out-of-bag rows to held-out ones, if there are both.")
-    max_rows: int | None = option(None, "Use a sample of this many rows.", at_least=1)
+    max_rows: RowLimit | None = option(None, "Use a sample of this many rows.", at_least=1)
 
 
 @hookimpl

@@ -13,11 +13,13 @@ from explainer_core.charts import (
     Panel,
     clean,
     colour_by,
+    dots_per_panel,
     heading,
+    packed,
     plot,
+    thinned,
     tooltips,
 )
-from explainer_core.charts.scatter import dots_per_panel, packed, thinned
 
 _HEIGHT = 230
 
@@ -31,7 +33,7 @@ def chart(result: Result) -> list[Panel]:
     else:
         outcome = f"mean observed {target}"
         first = [_rows(result.table, target, remark)] if len(result.table) else []
-    return [*first, _calibration(tables["calibration"], details["axis"], outcome)]
+    return [*first, _calibration(tables["calibration"], result.axis, outcome)]
 
 
 def _diagonal(table: pd.DataFrame, across: str, up: str) -> tuple[alt.Chart, dict[str, Any]]:

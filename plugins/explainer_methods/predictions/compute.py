@@ -5,8 +5,8 @@ import pandas as pd
 from scipy import special
 
 from explainer_core import Context, Findings, NotApplicable, Rows
-from explainer_core.models.model import prediction_name
-from explainer_core.words import counted, number
+from explainer_core.base import counted, number
+from explainer_core.models import prediction_name
 from explainer_methods.predictions import Predictions
 
 _Z = special.ndtri(0.975)
@@ -16,7 +16,7 @@ _ROWS_PER_BIN = 10
 def compute(context: Context, options: Predictions) -> Findings:
     model, schema = context.model, context.schema
     scoring = context.scoring(options.max_rows, options.out_of_bag)
-    rows, values = scoring.rows, scoring.predictions(model)
+    rows, values = scoring.rows, scoring.predictions()
     if not (rows.case_weights.any() and np.isfinite(values).all()):
         raise NotApplicable(
             "The rows have no weight, or the model predicts a gap for some. Give others as data=."
@@ -25,14 +25,13 @@ def compute(context: Context, options: Predictions) -> Findings:
         context.note(f"Shares and means are weighted by {schema.weights}.")
     table = pd.DataFrame({"row": rows.positions, "observed": rows.target})
     tables = {}
-    if is_regression := model.task == "regression":
-        truth = rows.target[:, None]
+    if is_regression := not model.task.has_classes:
         table = table.assign(estimate=values[:, 0], residual=rows.target - values[:, 0])
         sentences = [_describe_misses(table["residual"].to_numpy(), rows, scoring.source)]
     else:
         names = np.array(schema.classes)
-        observed, predicted = rows.target.astype(np.intp), scoring.classes(model, values)
-        truth = observed[:, None] == np.arange(len(names))[-schema.n_outputs :]
+        observed, predicted = rows.target.astype(np.intp), scoring.classes(values)
+
         table = table.assign(observed=names[observed], predicted=names[predicted])
         table = schema.by_class(table, estimate=values)
         tables["confusion"] = _confusion(names, observed, predicted, rows.case_weights)
@@ -40,9 +39,9 @@ def compute(context: Context, options: Predictions) -> Findings:
 
     bins = [
         _calibration(output, actual, rows.case_weights, options.bins, is_regression)
-        for output, actual in zip(values.T, truth.T, strict=True)
+        for output, actual in zip(values.T, rows.truth.T, strict=True)
     ]
-    if model.task == "multiclass":
+    if model.task.is_by_class:
         bins = [part.assign(**{"class": k}) for part, k in zip(bins, schema.classes, strict=True)]
     tables["calibration"] = calibration = pd.concat(bins, ignore_index=True)
     if not is_regression:
@@ -53,14 +52,16 @@ def compute(context: Context, options: Predictions) -> Findings:
             f"Predicted chances differ from the observed shares by {100 * gap:.1f} percentage "
             "points on average."
         )
-    details = {
-        "source": scoring.source,
-        "target": schema.target.name,
-        "axis": prediction_name(model),
-        "interval": "95% confidence interval for the observed "
-        + ("mean in each bin" if is_regression else "share in each bin (Wilson)"),
-    }
-    return Findings(table, sentences, tables=tables, details=details, row_level=["table"])
+    covered = "mean in each bin" if is_regression else "share in each bin (Wilson)"
+    return Findings(
+        table,
+        sentences,
+        tables=tables,
+        axis=prediction_name(model),
+        interval=f"95% confidence interval for the observed {covered}",
+        details={"source": scoring.source, "target": schema.target.name},
+        row_level=["table"],
+    )
 
 
 def _confusion(

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import attrs
 
-from explainer_core.plugin import UNCERTAINTY, GridSpec, Method, Names, Section, hookimpl, option
-from explainer_core.plugin.options import GRID_HELP
+from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, Level, Role, RowLimit
+from explainer_core.base import Names as Names
+from explainer_core.plugin import UNCERTAINTY, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -16,15 +17,12 @@ if TYPE_CHECKING:
 
 @attrs.frozen(kw_only=True)
 class RelativeRisk:
-    features: Names | None = option(None, "The features to vary. By default all.")
-    reference: int | Mapping[str, Any] | None = attrs.field(
-        default=None,
-        metadata={
-            "help": "A row's position in the table, a row itself, or values by name. Any value "
-            "that it does not give is the median or the commonest level.",
-            "bounds": {"at_least": 0},
-            "row_level": True,
-        },
+    features: FeatureNames | None = option(None, "The features to vary. By default all.")
+    reference: Annotated[int | Mapping[str, Any] | None, Role.ROWS] = option(
+        None,
+        "A row's position in the table, a row itself, or values by name. Any value that it does "
+        "not give is the median or the commonest level.",
+        at_least=0,
     )
     grid: GridSpec | None = option(None, f"{GRID_HELP} For gamrr, 10 even steps.")
     marginal: bool = option(
@@ -35,8 +33,8 @@ class RelativeRisk:
         "model takes the interval from the model's own uncertainty. gamrr gives the grid and "
         "limits of R's gamRR, which are not confidence limits.",
     )
-    level: float = option(0.95, "The level of the interval.", above=0, below=1)
-    max_rows: int | None = option(
+    level: Level = option(0.95, "The level of the interval.", above=0, below=1)
+    max_rows: RowLimit | None = option(
         None, "Use a sample of this many rows for the marginal form or gamRR's limits.", at_least=1
     )
 

@@ -10,7 +10,7 @@ _WARNING = "gamRR's limits, not a confidence interval."
 
 def chart(result: Result) -> list[Panel]:
     table = result.table
-    axis = result.details["axis" if "model" in table else "measure"]
+    axis = result.axis if "model" in table else result.details["measure"]
     panels = curve_panels(table, axis=axis, rule=1)
     if result.details["style"] == "gamrr":
         # A chart may travel without its page, so it carries the warning itself.

@@ -6,16 +6,20 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from explainer_core import Context, ExplainerError, Findings, NotApplicable
-from explainer_core.data.grids import positions, support
-from explainer_core.data.weighted import Weights, part_of
-from explainer_core.models.curves import band_details
-from explainer_core.models.model import Model, prediction_name
-from explainer_core.models.sweeps import Sweep, mean_predictions
-from explainer_core.models.uncertainty import mean_gradient, ratio_band
+from explainer_core import Context, ExplainerError, Findings, FittedModel, NotApplicable, Retelling
+from explainer_core.base import listing, number
+from explainer_core.data import Weights, part_of, positions, support
+from explainer_core.linear import FAMILIES
+from explainer_core.models import (
+    LOG,
+    Sweep,
+    band_wording,
+    mean_gradient,
+    mean_predictions,
+    prediction_name,
+    ratio_band,
+)
 from explainer_core.plugin import UNCERTAINTY
-from explainer_core.results.explanation import Retelling
-from explainer_core.words import listing, number
 from explainer_methods.relative_risk import RelativeRisk, gamrr
 from explainer_methods.relative_risk.reference import private_tables, reference_row
 from explainer_methods.relative_risk.sentences import describe
@@ -71,8 +75,7 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
         context.note("Some predictions are below zero, where a ratio has no useful meaning.")
 
     measure, axis = _names(model)
-    details = {"axis": axis, "measure": measure, "style": options.style}
-    details |= {"interval": gamrr.INTERVAL} if is_gamrr else band_details(model, options.level)
+
     shown = list(grids) if options.marginal else range(len(schema.columns))
     held = pd.concat(
         [positions(schema.columns[at], reference[[at]]) for at in shown], ignore_index=True
@@ -84,7 +87,9 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
         retell(table),
         retell=Retelling(retell),
         tables={"reference": held},
-        details=details,
+        axis=axis,
+        interval=gamrr.INTERVAL if is_gamrr else band_wording(model, options.level),
+        details={"measure": measure, "style": options.style},
         row_level=private_tables(context, options.reference),
         printed=["reference"] if len(held) <= _MOST_PRINTED and not options.marginal else [],
     )
@@ -123,7 +128,12 @@ def _checked_base(context: Context, base: np.ndarray) -> np.ndarray:
 
 
 def _band(
-    model: Model, X: np.ndarray, weights: Weights, sweep: Sweep, means: np.ndarray, level: float
+    model: FittedModel,
+    X: np.ndarray,
+    weights: Weights,
+    sweep: Sweep,
+    means: np.ndarray,
+    level: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     if model.get(UNCERTAINTY) is None:
         return np.full_like(means[:-1], np.nan), np.full_like(means[:-1], np.nan)
@@ -134,15 +144,15 @@ def _band(
     return lower[:, None], upper[:, None]
 
 
-def _names(model: Model) -> tuple[str, str]:
+def _names(model: FittedModel) -> tuple[str, str]:
     """What this model's ratio is called, and a name that holds for any model of the target."""
     target = model.schema.target
-    if model.task != "regression":
+    if model.task.has_classes:
         name = prediction_name(model).replace("chance", "relative risk", 1)
         return name, name
     general = f"ratio of means of {target.name}"
     made = {**model.provenance, **model.provenance.get("options", {})}
-    family = made.get("family") or "poisson"
-    is_count = model.link.name == "log" and family == "poisson" and target.kind == "integer"
+    family = FAMILIES.get(made.get("family") or "poisson")
+    is_count = model.link == LOG and family and family.counts_events and target.kind == "integer"
     is_risk = is_count or model.link.name == "logit"
     return f"relative risk of {target.name}" if is_risk else general, general

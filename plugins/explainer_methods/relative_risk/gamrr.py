@@ -3,10 +3,9 @@
 import numpy as np
 from scipy import special
 
-from explainer_core import Context, ExplainerError
-from explainer_core.data.feature import label_of
-from explainer_core.models.model import Model
-from explainer_core.models.sweeps import Sweep, row_predictions
+from explainer_core import Context, ExplainerError, FittedModel
+from explainer_core.data import label_of
+from explainer_core.models import Sweep, row_predictions
 
 POINTS = 10
 INTERVAL = (
@@ -40,7 +39,9 @@ def grid(column: np.ndarray, reference: float, count: int) -> tuple[np.ndarray, 
     return observed[[np.abs(observed - step).argmin() for step in steps]], is_reference
 
 
-def half_widths(model: Model, X: np.ndarray, sweep: Sweep, count: int, level: float) -> np.ndarray:
+def half_widths(
+    model: FittedModel, X: np.ndarray, sweep: Sweep, count: int, level: float
+) -> np.ndarray:
     """Points × outputs, before division by the reference's prediction. `X` samples `count` rows."""
     spread = row_predictions(model, X, [sweep])[0].std(axis=0, ddof=1)
     # gamRR writes 1.96, and its tables are printed to more digits than that has.

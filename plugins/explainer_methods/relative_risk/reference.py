@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError
-from explainer_core.data.grids import typical_row
-from explainer_core.errors import unknown
-from explainer_core.words import counted, listing
+from explainer_core.base import counted, listing, unknown
 
 
 def reference_row(context: Context, given: int | Mapping[str, Any] | None) -> np.ndarray:
     """The reference as one encoded row, with typical values for what is not given."""
-    schema, row = context.schema, _typical(context)
+    schema, row = context.schema, context.typical_row()
     named = _named(context, given)
     for name, value in named.items():
         at = schema.positions[name]
@@ -49,21 +47,6 @@ def private_tables(context: Context, given: int | Mapping[str, Any] | None) -> l
     names = context.schema.names
     is_row = isinstance(given, int) or (len(names) > 1 and all(name in given for name in names))
     return ["reference", "table"] if is_row else ["reference"]
-
-
-def _typical(context: Context) -> np.ndarray:
-    """Models that are compared, and refits, share one reference as they share their grids."""
-    row = typical_row(context.rows)
-    for rows in context.study.grid_rows[:1]:
-        for shared, value in zip(rows.schema.columns, typical_row(rows), strict=True):
-            if (at := context.schema.positions.get(shared.name)) is None or np.isnan(value):
-                continue
-            own = context.schema.columns[at]
-            if shared.is_category and shared.describe(value) in own.labels:
-                row[at] = own.labels.index(shared.describe(value))
-            elif not (shared.is_category or own.is_category):
-                row[at] = value
-    return row
 
 
 def _named(context: Context, given: int | Mapping[str, Any] | None) -> dict[str, Any]:

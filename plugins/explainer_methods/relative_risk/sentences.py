@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from explainer_core.data.grids import point_name
-from explainer_core.models.model import class_axis
-from explainer_core.words import numbers_apart
+from explainer_core.base import numbers_apart
+from explainer_core.data import point_name
+from explainer_core.models import class_axis
 from explainer_methods.relative_risk import RelativeRisk
 
 _DESCRIBED = 3

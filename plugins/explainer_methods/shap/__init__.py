@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Annotated, Any, Literal, Protocol, runtime_checkable
 
 import attrs
 
-from explainer_core.plugin import Method, Names, Scale, Section, hookimpl, option
+from explainer_core.base import Names, Role, RowLimit
+from explainer_core.plugin import Method, Scale, Section, hookimpl, option
 
 
 @runtime_checkable
@@ -20,17 +21,14 @@ class Table(Protocol):
 
 @attrs.frozen(kw_only=True)
 class Shap:
-    rows: int | Table | Mapping[str, Any] | Sequence[int] | None = attrs.field(
-        default=None,
-        metadata={
-            "help": "The rows to explain: how many to draw at random, a list of positions counted "
-            "from 0, or new rows as a frame or a mapping. A single row is drawn as a waterfall.",
-            "bounds": {"at_least": 1},
-            "row_level": True,
-        },
+    rows: Annotated[int | Table | Mapping[str, Any] | Sequence[int] | None, Role.ROWS] = option(
+        None,
+        "The rows to explain: how many to draw at random, a list of positions counted from 0, or "
+        "new rows as a frame or a mapping. A single row is drawn as a waterfall.",
+        at_least=1,
     )
     scale: Scale = option("link", "The scale on which the parts add up.")
-    max_rows: int | Literal["auto"] | None = option(
+    max_rows: RowLimit | Literal["auto"] | None = option(
         "auto",
         "Without `rows`, explain a sample of this many. By default as many as take seconds.",
         at_least=1,

@@ -4,16 +4,16 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
 
-from explainer_core import ExplainerError, Model
-from explainer_core.data.weighted import Weights, mean, relative
-from explainer_core.models.model import is_link_scale
-from explainer_core.models.sweeps import CELLS_PER_BATCH, Sweep
-from explainer_core.parallel.runner import chunks, progress_of, run_tasks
+from explainer_core import ExplainerError, FittedModel
+from explainer_core.base import chunks, progress_of, run_tasks
+from explainer_core.data import Weights, mean, relative
+from explainer_core.models import CELLS_PER_BATCH, Sweep, is_link_scale
 from explainer_core.plugin import Scale
 
 MAX_SAMPLED_ROWS = 20_000
@@ -25,7 +25,7 @@ MAX_STACKED_CELLS = 50_000_000
 class Payout:
     """What the features share out: the prediction, less any offset that simply adds to it."""
 
-    model: Model
+    model: FittedModel
     scale: Scale
 
     @property
@@ -65,13 +65,13 @@ class AdditiveShares:
         return self._terms(X) - self.centres
 
     def _terms(self, X: np.ndarray) -> np.ndarray:
-        shared = (self.payout, self.reference, X)
-        columns = run_tasks(_term, shared, range(X.shape[1]), "Explaining rows")
+        job = partial(_term, self.payout, self.reference, X)
+        columns = run_tasks(job, range(X.shape[1]), "Explaining rows")
         return np.stack(list(columns), axis=1)
 
 
-def _term(shared: Any, column: int) -> np.ndarray:
-    payout, reference, X = shared
+def _term(payout: Payout, reference: np.ndarray, X: np.ndarray, column: int) -> np.ndarray:
+
     distinct, which = np.unique(X[:, column], return_inverse=True)
     points = np.append(reference[0, column], distinct)
     parts = chunks(len(points), CELLS_PER_BATCH // X.shape[1])

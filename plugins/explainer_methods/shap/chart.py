@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Result
+from explainer_core.base import counted
 from explainer_core.charts import (
     ACCENT,
+    HEIGHT,
+    MAX_LEVELS,
+    MAX_PANELS,
     MUTED,
     PALETTE,
     PRIMARY,
@@ -16,16 +20,13 @@ from explainer_core.charts import (
     clean,
     colour_by,
     heading,
+    packed,
     plot,
+    position_axis,
     ranking,
 )
-from explainer_core.charts.curves import HEIGHT, MAX_LEVELS, MAX_PANELS
-from explainer_core.charts.scatter import packed
-from explainer_core.charts.style import position_axis
-from explainer_core.data.feature import MISSING
-from explainer_core.data.trends import bulk
-from explainer_core.models.model import class_axis
-from explainer_core.words import counted
+from explainer_core.data import MISSING, bulk
+from explainer_core.models import class_axis
 from explainer_methods.shap.waterfall import waterfalls
 
 _SWARM_FEATURES = 10
@@ -38,7 +39,7 @@ _GAP_COLOUR = PALETTE[2]
 
 
 def chart(result: Result) -> list[Panel]:
-    table, importance, axis = result.table, result.tables["importance"], result.details["axis"]
+    table, importance, axis = result.table, result.tables["importance"], result.axis
     if len(table) and table["row"].min() == table["row"].max():
         return waterfalls(table, axis)
     names = list(importance["feature"].unique())

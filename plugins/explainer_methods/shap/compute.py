@@ -1,20 +1,18 @@
 """From a model to its SHAP values: which rows, which algorithm, and the check that they add up."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core import Context, ExplainerError, Findings, Model, NotApplicable, Rows
-from explainer_core.data.association import spread_evenly
-from explainer_core.data.weighted import Weights, drawn_by_weight, mean, variance
-from explainer_core.models.gaps import predictable
-from explainer_core.models.model import prediction_name
-from explainer_core.parallel.runner import chunks
+from explainer_core import Context, ExplainerError, Findings, FittedModel, NotApplicable, Rows
+from explainer_core.base import chunks, counted, number, numbers_apart
+from explainer_core.data import Weights, drawn_by_weight, mean, spread_evenly, variance
+from explainer_core.models import predictable, prediction_name
 from explainer_core.plugin import ADDITIVE, TREES
-from explainer_core.words import counted, number, numbers_apart
 from explainer_methods.shap import Shap
 from explainer_methods.shap.background import (
     MAX_STACKED_CELLS,
@@ -79,7 +77,7 @@ def compute(context: Context, options: Shap) -> Findings:
         is_own = given is None and context.has_own_rows
         _note_baseline(context, payout, shares.baseline, (chosen, parts) if is_own else None)
     if context.is_partitioned and options.rows is None and not isinstance(shares, SampledShares):
-        sums = list(context.each_partition(_summed_sizes, (payout, shares), chosen))
+        sums = list(context.each_partition(partial(_summed_sizes, payout, shares), chosen))
         total = context.rows_used
         sizes = np.sum([summed for summed, _ in sums], axis=0) / sum(weight for _, weight in sums)
 
@@ -92,7 +90,7 @@ def compute(context: Context, options: Shap) -> Findings:
 
     table, importance = long_table(schema, chosen, parts), importance_table(schema, sizes)
     axis = prediction_name(model, options.scale)
-    details: dict[str, Any] = {"axis": axis, "scale": options.scale, "algorithm": shares.algorithm}
+    details: dict[str, Any] = {"scale": options.scale, "algorithm": shares.algorithm}
     if drawn is not None:
         details["dependence"] = [schema.names[at] for at in drawn]
     is_single = len(chosen) == 1
@@ -101,12 +99,13 @@ def compute(context: Context, options: Shap) -> Findings:
         table,
         describe_row(table, axis) if is_single else describe_importance(importance, parts, axis),
         tables={"importance": importance},
+        axis=axis,
         details=details,
         row_level=row_level,
     )
 
 
-def _is_additive(model: Model) -> bool:
+def _is_additive(model: FittedModel) -> bool:
     return len(model.get(ADDITIVE) or ()) == len(model.schema.features)
 
 
@@ -173,7 +172,7 @@ def _note_baseline(
         )
 
 
-def _given_rows(context: Context, wanted: Any) -> tuple[Model, Rows] | None:
+def _given_rows(context: Context, wanted: Any) -> tuple[FittedModel, Rows] | None:
     """The rows that were picked or handed in, with a model that knows their levels."""
     if wanted is None or isinstance(wanted, int):
         return None
@@ -240,8 +239,10 @@ def _checked_parts(payout: Payout, shares: Shares, X: np.ndarray) -> Parts:
     return Parts(of_features, shares.baseline, offset, prediction)
 
 
-def _summed_sizes(shared: Any, rows: Rows, _number: int) -> tuple[np.ndarray, float]:
-    (payout, shares), schema = shared, rows.schema
+def _summed_sizes(
+    payout: Payout, shares: Shares, rows: Rows, _number: int
+) -> tuple[np.ndarray, float]:
+    schema = rows.schema
     total = np.zeros((len(schema.features), schema.n_outputs))
     for part in chunks(len(rows), DEFAULT_TABLE_ROWS // total.size):
         sizes = abs(_checked_parts(payout, shares, rows.X[part]).shares)

@@ -19,8 +19,8 @@ from typing import Any
 
 import numpy as np
 
-from explainer_core.parallel.jit import kernel
-from explainer_core.trees.routing import INLINED, goes_left
+from explainer_core.base import kernel
+from explainer_core.trees import INLINED, goes_left
 
 LANES = 128
 

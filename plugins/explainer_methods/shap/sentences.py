@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from explainer_core.models.model import class_axis
-from explainer_core.words import listing, number, numbers_apart
+from explainer_core.base import listing, number, numbers_apart
+from explainer_core.models import class_axis
 from explainer_methods.shap.tables import Parts
 
 _NAMED = 3

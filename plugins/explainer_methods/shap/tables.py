@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Result, Rows
-from explainer_core.data.feature import MISSING
-from explainer_core.data.schema import Schema
+from explainer_core.data import MISSING, Schema
 
 
 @attrs.frozen(eq=False)
@@ -48,7 +47,7 @@ def long_table(schema: Schema, rows: Rows, parts: Parts) -> pd.DataFrame:
     if any(is_date := [feature.kind == "date" for feature in schema.features]):
         days = np.where(is_date, X, np.nan)[..., None]
         columns["date"] = spread(np.round(days * 86_400e3).astype("datetime64[ms]"))
-    if schema.task == "multiclass":
+    if schema.task.is_by_class:
         columns["class"] = text(schema.classes, np.arange(shape[2]))
     columns |= {"estimate": parts.shares.ravel(), "baseline": spread(parts.baseline)}
     if schema.offsets:

@@ -1,12 +1,11 @@
 """SHAP values of tree ensembles, from the covers that the trees recorded."""
 
-from functools import cache
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
 
-from explainer_core.parallel.runner import chunks, run_tasks
-from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.base import chunks, run_tasks
+from explainer_core.trees import TreeEnsemble
 from explainer_methods.shap.kernels import LANES, SPLIT, add_shares, survey
 
 #: Work is counted in steps: one row at one split and one quadrature point.
@@ -63,7 +62,7 @@ class TreeShares:
             block_parts = chunks(n_blocks, min(int(blocks_per_task), 16))
             tiles = [(blocks, some_trees) for blocks in block_parts for some_trees in tree_parts]
             total = np.zeros((n_blocks, n_outputs, self.n_columns, LANES))
-            outcomes = run_tasks(_tile, (self, inputs), tiles, "Explaining rows")
+            outcomes = run_tasks(partial(_tile, self, inputs), tiles, "Explaining rows")
             for (blocks, _), outcome in zip(tiles, outcomes, strict=True):
                 total[blocks] += outcome.reshape(total[blocks].shape)
             by_row = total.transpose(0, 3, 2, 1).reshape(-1, self.n_columns, n_outputs)
@@ -86,8 +85,8 @@ def _aligned(*shape: int, fill: float) -> np.ndarray:
     return room[start : start + count].reshape(*shape, LANES)
 
 
-def _tile(shared: Any, tile: tuple[slice, slice]) -> np.ndarray:
-    (plan, inputs), (blocks, some_trees) = shared, tile
+def _tile(plan: TreeShares, inputs: np.ndarray, tile: tuple[slice, slice]) -> np.ndarray:
+    blocks, some_trees = tile
     trees, height, width = plan.trees, plan.height, plan.rules.shape[1]
     shares = _aligned(blocks.stop - blocks.start, len(plan.baseline) * plan.n_columns, fill=0.0)
     scratch = (

@@ -4,10 +4,10 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
+from explainer_core.base import counted, number
 from explainer_core.charts import ACCENT, MUTED, PRIMARY, Panel, clean, heading, plot, tooltips
-from explainer_core.data.grids import point_name
-from explainer_core.models.model import class_axis
-from explainer_core.words import counted, number
+from explainer_core.data import point_name
+from explainer_core.models import class_axis
 
 _STEPS = 12
 _MAX_CLASSES = 3

@@ -6,27 +6,27 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from explainer_core.plugin import Capability, GridSpec, Method, Section, hookimpl, option
+from explainer_core.base import GridSpec, Level, RowLimit
+from explainer_core.plugin import SMOOTHS, Method, Section, hookimpl, option
+from explainer_core.plugin import Capability as Capability
 
 if TYPE_CHECKING:
     from explainer_core import Context
-
-SMOOTHS: Capability[Any] = Capability("smooth terms")
 
 
 @attrs.frozen(kw_only=True)
 class SmoothTerms:
     grid: GridSpec = option(40, "How many even steps to draw a curve at, or the values by feature.")
-    level: float = option(0.95, "The level of the bands.", above=0, below=1)
+    level: Level = option(0.95, "The level of the bands.", above=0, below=1)
     residuals: bool = option(True, "Add partial residuals, which show single rows of the data.")
-    max_rows: int | None = option(
+    max_rows: RowLimit | None = option(
         2_000, "Give partial residuals for a sample of this many rows.", at_least=1
     )
 
 
 def plan(context: Context) -> dict[str, Any]:
     # Residuals of two classes fall into two bands, which say little and crowd the curves.
-    return {"residuals": context.model.task != "binary"}
+    return {"residuals": not context.model.task.has_positive_class}
 
 
 @hookimpl

@@ -3,10 +3,17 @@
 import pandas as pd
 
 from explainer_core import Result
-from explainer_core.charts import MUTED, Panel, curve_chart, ranking
-from explainer_core.charts.curves import MAX_PANELS
-from explainer_core.charts.scatter import dots_per_panel, packed, thinned
-from explainer_core.words import counted
+from explainer_core.base import counted
+from explainer_core.charts import (
+    MAX_PANELS,
+    MUTED,
+    Panel,
+    curve_chart,
+    dots_per_panel,
+    packed,
+    ranking,
+    thinned,
+)
 
 
 def chart(result: Result) -> list[Panel]:
@@ -14,7 +21,7 @@ def chart(result: Result) -> list[Panel]:
         axis = "effective degrees of freedom"
         bars = ranking(result.table, title="Smooths", axis=axis, value="edf")
         return [Panel(bars, f"The {axis} of each smooth.", wide=True)]
-    curves, axis = result.tables["curves"], result.details["axis"]
+    curves, axis = result.tables["curves"], result.axis
     tests = result.table.drop_duplicates("feature").set_index("feature")
     tests = tests[tests.index.isin(curves["feature"])]
     cut = ""

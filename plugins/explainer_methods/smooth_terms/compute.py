@@ -1,39 +1,22 @@
 """From a model's smooths to their tests, curves and partial residuals."""
 
 from collections.abc import Mapping
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from explainer_core import Context, Findings
-from explainer_core.data.grids import positions, support
-from explainer_core.data.trends import bulk
-from explainer_core.models.model import prediction_name
-from explainer_core.models.sweeps import Sweep
-from explainer_core.plugin import UNCERTAINTY, GridSpec
-from explainer_core.words import counted, listing, number
-from explainer_methods.smooth_terms import SMOOTHS, SmoothTerms
+from explainer_core.base import GridSpec, counted, listing, number
+from explainer_core.data import bulk, positions, support
+from explainer_core.models import Sweep, band_wording, prediction_name
+from explainer_core.plugin import SMOOTHS, Smooths
+from explainer_methods.smooth_terms import SmoothTerms
 
 _PRINTED = ("n", "edf", "r2_adjusted", "deviance_explained", "criterion", "score", "scale")
 #: A smooth with fewer effective degrees of freedom than this looks straight.
 _STRAIGHT = 1.1
-
-
-class Smooths(Protocol):
-    """What a backend holds under the capability "smooth terms"."""
-
-    #: The figures in `_PRINTED`, and `family`, `link` and `test`.
-    figures: Mapping[str, Any]
-    #: The positions of the features that have a curve.
-    drawn: list[int]
-
-    def tests(self) -> pd.DataFrame:
-        """A row for each smooth: feature, edf, ref_df, statistic, p_value, any k and lambda."""
-
-    def curve(self, position: int, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """One feature's smooth at encoded rows, and its standard error."""
 
 
 def compute(context: Context, options: SmoothTerms) -> Findings:
@@ -53,15 +36,14 @@ def compute(context: Context, options: SmoothTerms) -> Findings:
     context.rows_used = len(model.rows)
     if not context.has_own_rows:
         context.note("The tests belong to the fit. The rows given as data supply the residuals.")
-    outcome = prediction_name(model, "link")
-    details = {"axis": f"effect on {outcome}", **figures}
-    if (uncertainty := model.get(UNCERTAINTY)) is not None:
-        details["interval"] = uncertainty.describe(options.level)
+
     return Findings(
         table,
         _sentences(table, figures, model.schema.target.name),
         tables=tables,
-        details=details,
+        axis=f"effect on {prediction_name(model, 'link')}",
+        interval=band_wording(model, options.level),
+        details=figures,
         row_level=["residuals"] if "residuals" in tables else [],
         printed=("table", "fit"),
     )

@@ -4,12 +4,15 @@ from typing import Literal
 
 import attrs
 
-from explainer_core.plugin import Method, Names, Section, hookimpl, option
+from explainer_core.base import FeatureNames, Level, RowLimit
+from explainer_core.base import Names as Names
+from explainer_core.data import LOSS_NAMES
+from explainer_core.plugin import Method, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
 class Vimp:
-    features: Names | None = option(None, "The features to disturb. By default all.")
+    features: FeatureNames | None = option(None, "The features to disturb. By default all.")
     noise: Literal["permute", "random", "anti"] = option(
         "permute",
         "Shuffle the feature's values, or at each split on it take a random branch or the other "
@@ -20,10 +23,11 @@ class Vimp:
         'How many trees are scored together out of bag: 1 is per tree, "all" the whole ensemble.',
         at_least=1,
     )
-    loss: Literal["error", "brier"] = option(
+    loss: str = option(
         "error",
         "The squared error or the misclassification rate, or for classes the Brier score, which "
         "also sees rare ones.",
+        choices=LOSS_NAMES,
     )
     repeats: int | None = option(
         None,
@@ -32,14 +36,16 @@ class Vimp:
         at_least=1,
         at_most=1_000,
     )
-    level: float = option(0.95, "The level of the interval.", above=0, below=1)
-    max_rows: int | None = option(50_000, "Score a sample of this many rows.", at_least=2)
+    level: Level = option(0.95, "The level of the interval.", above=0, below=1)
+    max_rows: RowLimit | None = option(50_000, "Score a sample of this many rows.", at_least=2)
 
 
 @attrs.frozen(kw_only=True)
 class VimpPairs(Vimp):
-    features: Names | None = option(None, "The features to pair with each other. By default all.")
-    max_rows: int | None = option(5_000, "Score a sample of this many rows.", at_least=2)
+    features: FeatureNames | None = option(
+        None, "The features to pair with each other. By default all."
+    )
+    max_rows: RowLimit | None = option(5_000, "Score a sample of this many rows.", at_least=2)
 
 
 @hookimpl

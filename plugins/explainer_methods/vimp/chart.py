@@ -11,7 +11,7 @@ _PAIRS_SHOWN = 15
 
 
 def chart(result: Result) -> list[Panel]:
-    table, axis = result.table, result.details.get("axis", "rise in error")
+    table, axis = result.table, result.axis
     remark = f"{result.details.get('scored')}."
     if "model" in table:
         remark = "The models may be scored in different ways, so compare the order, not the sizes."
@@ -44,7 +44,7 @@ def pairs_chart(result: Result) -> list[Panel]:
         table,
         name="pair",
         title="Pairs that do not add up",
-        axis=result.details["axis"],
+        axis=result.axis,
         remark="Orange marks a correlated pair." if len(marked) else "",
         top=_PAIRS_SHOWN,
     )

@@ -1,15 +1,13 @@
 """From a model to the importance of each feature, overall and for each class."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_core import Context, Findings
-from explainer_core.words import counted, listing, number
+from explainer_core import Claim, Context, Findings
+from explainer_core.base import counted, listing, number
 from explainer_methods.vimp import Vimp
-from explainer_methods.vimp.measure import measure
+from explainer_methods.vimp.measure import Measured, measure
 from explainer_methods.vimp.tally import mean_and_error
 
 _DISTURBING = {
@@ -36,7 +34,7 @@ def compute(context: Context, options: Vimp) -> Findings:
         )
 
     table, tables = table_of(0), {}
-    if context.model.task != "regression":
+    if context.model.task.has_classes:
         sizes = dict(zip(schema.classes, count[1:, 0], strict=True))
         parts = [
             table_of(group).assign(**{"class": name})
@@ -50,22 +48,25 @@ def compute(context: Context, options: Vimp) -> Findings:
             context.note(f"One scored row gives no interval for class {listing(lone)}.")
 
     pool = " and the pool of shuffled values" if options.noise == "permute" else ""
-    details = measured.details | {
-        "axis": f"rise in {measured.details['error']}",
-        "baseline": float(mean[0, -1]),
-        "interval": f"{100 * options.level:g}% confidence interval for the choice of scored rows, "
+    baseline = float(mean[0, -1])
+    return Findings(
+        table,
+        _describe(table, measured, baseline, options),
+        tables=tables,
+        axis=f"rise in {measured.request.loss.wording}",
+        interval=f"{100 * options.level:g}% confidence interval for the choice of scored rows, "
         f"with the fitted model{pool} held fixed",
-    }
-    return Findings(table, _describe(table, details, options), tables=tables, details=details)
+        details=measured.details | {"baseline": baseline},
+    )
 
 
-def _describe(table: pd.DataFrame, details: dict[str, Any], options: Vimp) -> list[str]:
-    error = details["error"]
+def _describe(table: pd.DataFrame, measured: Measured, baseline: float, options: Vimp) -> list[str]:
+    error = measured.request.loss.wording
     clear = table["feature"][table["lower"] > 0].tolist()
     if not clear:
         return [
             f"No feature clearly raises the {error} when it is disturbed.",
-            f"{details['scored']}.",
+            f"{measured.scored}.",
         ]
     first, others = table[table["lower"] > 0].iloc[0], clear[1:3]
     lead = f"The model relies most on {first['feature']}"
@@ -74,10 +75,15 @@ def _describe(table: pd.DataFrame, details: dict[str, Any], options: Vimp) -> li
     elif options.features is not None:
         lead = f"Of the features asked for, the model relies most on {first['feature']}"
     sentences = [
-        f"{lead}, then on {listing(others)}." if others else f"{lead}.",
-        f"{details['scored']}, "
+        Claim(
+            f"{lead}, then on {listing(others)}." if others else f"{lead}.",
+            "driver",
+            clear[:3],
+            measured.source,
+        ),
+        f"{measured.scored}, "
         f"{_DISTURBING[options.noise].format(first['feature'])} raises the {error} by "
-        f"{number(first['estimate'])}, from {number(details['baseline'])}.",
+        f"{number(first['estimate'])}, from {number(baseline)}.",
     ]
     if unclear := table["feature"][table["lower"] <= 0].tolist():
         named = listing(unclear) if len(unclear) <= 6 else counted(len(unclear), "feature")

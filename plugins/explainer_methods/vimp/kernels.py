@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from explainer_core.parallel.jit import kernel
-from explainer_core.trees.routing import INLINED, child, goes_left
+from explainer_core.base import kernel
+from explainer_core.trees import INLINED, child, goes_left
 
 #: SHUFFLED takes values from the tree's other out-of-bag rows, REPLACED from the same row of
 #: `donors`.
@@ -156,6 +156,26 @@ def leaf_sums(trees: Trees, noise: Noise, work: Workspace, Z: np.ndarray, sums: 
     for tree in range(len(trees.outputs)):
         for row in range(len(Z)):
             _add(trees, work, tree, _walk(trees, noise, work, Z, tree, row, row), sums, row)
+
+
+@kernel
+def block_sums(
+    trees: Trees,
+    noise: Noise,
+    work: Workspace,
+    block: tuple[int, int],
+    first_row: int,
+    sums: np.ndarray,
+    voters: np.ndarray,
+) -> None:
+    """As `leaf_sums`, for some rows, from those of one block's trees that did not see each."""
+    for tree in range(block[0], block[1]):
+        for at in range(noise.starts[tree], noise.starts[tree + 1]):
+            row = np.int64(noise.members[at])
+            if first_row <= row < first_row + len(sums):
+                count = _walk(trees, noise, work, noise.donors, tree, row, at - noise.starts[tree])
+                _add(trees, work, tree, count, sums, row - first_row)
+                voters[row - first_row] += 1
 
 
 @inlined

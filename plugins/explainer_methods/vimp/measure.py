@@ -1,6 +1,6 @@
 """Chooses the rows and the way of scoring them, for single features and for pairs alike."""
 
-from functools import reduce
+from functools import partial, reduce
 from operator import add
 from typing import Any
 
@@ -8,11 +8,10 @@ import attrs
 import numpy as np
 
 from explainer_core import Context, ExplainerError, NotApplicable
-from explainer_core.data.weighted import drawn_by_weight
-from explainer_core.models.links import IDENTITY
-from explainer_core.models.scoring import error_name
+from explainer_core.base import counted, number
+from explainer_core.data import Loss, drawn_by_weight
+from explainer_core.models import IDENTITY
 from explainer_core.plugin import TREES
-from explainer_core.words import counted, number
 from explainer_methods.vimp import Vimp
 from explainer_methods.vimp.out_of_bag import batches_are_blocks, tally_blocks
 from explainer_methods.vimp.plans import rare_class
@@ -28,15 +27,27 @@ _REPEATED_ROWS = 20_000
 class Measured:
     request: Request
     tally: Tally
-    #: Plain values on what was scored: "error", "source", "scored", "block_size" and "repeats".
-    details: dict[str, Any]
+    source: str
+    #: What was scored on which rows, as the start of a sentence.
+    scored: str
+    block_size: int | None
     #: Whether the tally's batches are blocks of trees, rather than repeats.
     over_blocks: bool
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return {
+            "error": self.request.loss.wording,
+            "source": self.source,
+            "scored": self.scored,
+            "block_size": self.block_size,
+            "repeats": self.request.repeats,
+        }
 
 
 def measure(context: Context, options: Vimp, features: list[int], with_pairs: bool) -> Measured:
     model, trees = context.model, context.model.get(TREES)
-    error = _error_name(context, options)
+    loss = _loss(context, options)
     if options.noise != "permute" and trees is None:
         raise NotApplicable(
             f'noise="{options.noise}" acts on the splits of trees, which this {model.label} model '
@@ -59,7 +70,7 @@ def measure(context: Context, options: Vimp, features: list[int], with_pairs: bo
         features=np.array(features),
         with_pairs=with_pairs,
         noise=options.noise,
-        brier=options.loss == "brier",
+        loss=loss,
         repeats=1 if options.noise == "anti" else repeats,
         seed=int(context.rng("noise").integers(2**62)),
     )
@@ -68,40 +79,31 @@ def measure(context: Context, options: Vimp, features: list[int], with_pairs: bo
         unit = {len(trees): "the whole forest", 1: "each tree"}.get(block_size)
         scored = f"{unit or f'each block of {block_size:,} trees'} on its out-of-bag rows"
     else:
-        pool, tallies = scoring.rows.X, []
+        pool, tallies = np.asarray(scoring.rows.X), []
         if (weights := scoring.rows.weights) is not None:
             pool = pool[drawn_by_weight(weights, len(pool), context.rng("pool"))]
-        for own, part in scoring.parts(model):
-            shared = (own, request, pool)
-            tallies += filter(None, context.each_partition(tally_rows, shared, part.rows))
+        for part in scoring.parts():
+            job = partial(tally_rows, part.model, request, pool)
+            tallies += filter(None, context.each_partition(job, part.rows))
         scored = f"the whole model {scoring.source}"
     tally = _checked(context, reduce(add, tallies))
-    details = {
-        "error": error,
-        "source": scoring.source,
-        "scored": f"Scored for {scored}",
-        "block_size": block_size,
-        "repeats": request.repeats,
-    }
-    return Measured(request, tally, details, batches_are_blocks(n_blocks, request.repeats))
+    over_blocks = batches_are_blocks(n_blocks, request.repeats)
+    return Measured(request, tally, scoring.source, f"Scored for {scored}", block_size, over_blocks)
 
 
-def _error_name(context: Context, options: Vimp) -> str:
-    task, is_brier = context.model.task, options.loss == "brier"
-    if is_brier and task == "regression":
-        raise NotApplicable("The Brier score is for classes, and this is a regression. Unset loss.")
+def _loss(context: Context, options: Vimp) -> Loss:
+    loss = context.model.task.loss(options.loss)
     if rare := rare_class(context):
+        remedy = (
+            'Try loss="brier".' if loss.counts_classes else f"The {loss.wording} is used instead."
+        )
         context.note(
             f"Only {number(100 * rare[1], 2)}% of the rows are {rare[0]}, so the misclassification "
-            "rate can miss what matters for them. "
-            + ("The Brier score is used instead." if is_brier else 'Try loss="brier".')
+            f"rate can miss what matters for them. {remedy}"
         )
-    elif is_brier:
-        context.note(
-            "The Brier score, the squared error of the predicted chances, stands in for the "
-            "coarser misclassification rate."
-        )
-    return "Brier score" if is_brier else error_name(task)
+    elif loss.remark:
+        context.note(loss.remark)
+    return loss
 
 
 def _block_size(context: Context, options: Vimp, n_trees: int) -> int:

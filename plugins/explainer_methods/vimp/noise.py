@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.trees import TreeEnsemble
 from explainer_methods.vimp import kernels
 from explainer_methods.vimp.tally import Request
 

@@ -3,13 +3,15 @@
 from itertools import groupby, product
 from typing import Any
 
+import attrs
 import numpy as np
 
-from explainer_core import Rows
-from explainer_core.data.weighted import drawn_by_weight
-from explainer_core.models.model import Model, decision_of
-from explainer_core.parallel.runner import chunks, run_tasks
-from explainer_core.plugin.capabilities import TREES
+from explainer_core import FittedModel, Rows
+from explainer_core.base import chunks, run_tasks
+from explainer_core.data import Brier, Misclassification, SquaredError, drawn_by_weight
+from explainer_core.models import Decision, decision_of
+from explainer_core.plugin import TREES
+from explainer_core.trees import TreeEnsemble
 from explainer_methods.vimp import kernels
 from explainer_methods.vimp.noise import kernel_trees, salt, shuffles, workspace
 from explainer_methods.vimp.tally import Request, Tally, class_members, row_moments
@@ -27,7 +29,7 @@ def batches_are_blocks(n_blocks: int, repeats: int) -> bool:
 
 
 def tally_blocks(
-    model: Model, rows: Rows, mask: np.ndarray, request: Request, block_size: int
+    model: FittedModel, rows: Rows, mask: np.ndarray, request: Request, block_size: int
 ) -> Tally:
     trees, rng = model.require(TREES), np.random.default_rng(request.seed)
     n_blocks, n_features = len(trees) // block_size, rows.X.shape[1]
@@ -45,17 +47,10 @@ def tally_blocks(
         kernels.Noise(kind, salt(rng), Z, members, givers, starts, shuffles(rng, sizes, n_features))
         for _ in range(request.repeats)
     ]
-    is_regression = rows.schema.task == "regression"
-    scored = (
-        trees.base + (0 if request.brier else decision_of(model).lead),
-        _loss_kind(rows, request),
-        rows.target,
-        np.zeros(len(rows), np.int64) if is_regression else rows.target.astype(np.int64) + 1,
-        rows.case_weights,
-        _scales(rows, mask.reshape(n_blocks, block_size, -1).any(axis=1)),
-        block_size,
+    scales = _scales(rows, mask.reshape(n_blocks, block_size, -1).any(axis=1))
+    job = _Blocks(
+        trees, int(trees.depth.max()), noises, request, rows, decision_of(model), scales, block_size
     )
-    shared = (kernel_trees(trees), noises, request, n_features, int(trees.depth.max()), scored)
 
     batches = chunks(n_blocks, -(-n_blocks // _BATCHES))
     walks = batches[0].stop * (
@@ -67,7 +62,7 @@ def tally_blocks(
     weights = np.zeros(len(batches) if by_blocks else request.repeats)
     differences = np.zeros((len(weights), request.n_pairs))
     rises: Any = 0
-    outcomes = zip(tasks, run_tasks(_score, shared, tasks, "Disturbing features"), strict=True)
+    outcomes = zip(tasks, run_tasks(job, tasks, "Disturbing features"), strict=True)
     for part, of_part in groupby(outcomes, key=lambda outcome: outcome[0][0]):
         by_row: Any = 0
         for (_, repeat, (batch, _)), (singles, pairs) in of_part:
@@ -76,12 +71,6 @@ def tally_blocks(
             weights[batch if by_blocks else repeat] += singles[0, :, -1].sum()
         rises += row_moments(rows.take(part), *by_row)
     return Tally(rises, differences, weights)
-
-
-def _loss_kind(rows: Rows, request: Request) -> int:
-    if rows.schema.task != "regression" and not request.brier:
-        return kernels.MISCLASSIFIED
-    return kernels.BRIER if rows.schema.task == "multiclass" else kernels.SQUARED
 
 
 def _scales(rows: Rows, scored: np.ndarray) -> np.ndarray:
@@ -93,21 +82,79 @@ def _scales(rows: Rows, scored: np.ndarray) -> np.ndarray:
     return np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
 
 
-def _score(shared: Any, task: tuple[slice, int, tuple[int, slice]]) -> tuple[np.ndarray, ...]:
-    trees, noises, request, n_features, depth, scored = shared
-    rows, repeat, (_, blocks) = task
-    count, n_outputs = len(request.features), len(scored[0])
-    rises = np.zeros((2, rows.stop - rows.start, count + 2))
-    differences = np.zeros(request.n_pairs)
-    kernels.block_rises(
-        trees,
-        noises[repeat],
-        workspace(request, n_features, depth),
-        *scored,
-        (blocks.start, blocks.stop),
-        rows.start,
-        np.zeros((1, count + request.n_pairs + 2, n_outputs)),
-        rises,
-        differences,
-    )
-    return rises, differences
+@attrs.frozen(eq=False)
+class _Blocks:
+    """Gives the rises and the pairs' differences for some rows, one repeat and some blocks."""
+
+    trees: TreeEnsemble
+    depth: int
+    noises: list[kernels.Noise]
+    request: Request
+    rows: Rows
+    decision: Decision
+    scales: np.ndarray
+    block_size: int
+
+    def __call__(self, task: tuple[slice, int, tuple[int, slice]]) -> tuple[np.ndarray, np.ndarray]:
+        part, repeat, (_, blocks) = task
+        request, rows, base = self.request, self.rows, self.trees.base
+        count, noise = len(request.features), self.noises[repeat]
+        rises = np.zeros((2, part.stop - part.start, count + 2))
+        differences = np.zeros(request.n_pairs)
+        work = workspace(request, rows.X.shape[1], self.depth)
+        groups = np.zeros(len(rows), np.int64)
+        if rows.schema.task.has_classes:
+            groups[part] = rows.target[part] + 1
+        if (kind := self._compiled_loss()) is None:
+            for block in range(blocks.start, blocks.stop):
+                losses = self._losses(noise, work, part, block)
+                scales = self.scales[block, [np.zeros_like(groups[part]), groups[part]]]
+                weights = (scales * rows.case_weights[part] * ~np.isnan(losses[:, 0]))[..., None]
+                clean, losses = np.hsplit(np.nan_to_num(losses), [1])
+                singles, pairs = np.hsplit(losses - clean, [count])
+                rises += weights * np.hstack([singles, clean, np.ones_like(clean)])
+                earlier, later = request.pairs()
+                differences += weights[0, :, 0] @ (pairs - singles[:, earlier] - singles[:, later])
+            return rises, differences
+        kernels.block_rises(
+            kernel_trees(self.trees),
+            noise,
+            work,
+            base + (self.decision.lead if request.loss.counts_classes else 0),
+            kind,
+            rows.target,
+            groups,
+            rows.case_weights,
+            self.scales,
+            self.block_size,
+            (blocks.start, blocks.stop),
+            part.start,
+            np.zeros((1, count + request.n_pairs + 2, len(base))),
+            rises,
+            differences,
+        )
+        return rises, differences
+
+    def _compiled_loss(self) -> int | None:
+        """The kernel's own form of the loss, if it has one. Any other is left to its class."""
+        brier = kernels.BRIER if self.rows.schema.task.is_by_class else kernels.SQUARED
+        kinds = {
+            SquaredError: kernels.SQUARED,
+            Misclassification: kernels.MISCLASSIFIED,
+            Brier: brier,
+        }
+        return kinds.get(type(self.request.loss))
+
+    def _losses(
+        self, noise: kernels.Noise, work: kernels.Workspace, part: slice, block: int
+    ) -> np.ndarray:
+        """Rows × (undisturbed, singles, pairs), with NaN for a row that the whole block saw."""
+        request, y, base = self.request, self.rows.target[part], self.trees.base
+        sums = np.zeros((len(y), 1 + len(request.features) + request.n_pairs, len(base)))
+        voters, own = np.zeros(len(y)), (block * self.block_size, (block + 1) * self.block_size)
+        kernels.block_sums(kernel_trees(self.trees), noise, work, own, part.start, sums, voters)
+        request.add_up(sums)
+        losses, seen = np.full(sums.shape[:2], np.nan), voters > 0
+        predictions = base + sums[seen] / voters[seen, None, None]
+        losses[seen] = request.loss.by_row(y[seen, None], predictions, self.decision.of_chances)
+        return losses

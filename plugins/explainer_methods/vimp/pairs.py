@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_core import Context, ExplainerError, Findings, NotApplicable
-from explainer_core.data.association import association
-from explainer_core.words import numbers_apart
+from explainer_core import Claim, Context, ExplainerError, Findings, NotApplicable
+from explainer_core.base import numbers_apart
+from explainer_core.data import association
 from explainer_methods.vimp import VimpPairs
 from explainer_methods.vimp.measure import Measured, measure
 from explainer_methods.vimp.tally import mean_and_error, moments
@@ -33,7 +33,7 @@ def compute(context: Context, options: VimpPairs) -> Findings:
     if count[0] < 2 and options.noise != "anti":
         error = np.full_like(error, np.nan)
         context.note("One draw of the noise gives no Monte Carlo error. Raise repeats for one.")
-    if context.model.task != "regression":
+    if context.model.task.has_classes:
         context.note(
             "A classifier's error has a ceiling, so two strong features can cost less than their "
             "sum with no interaction."
@@ -61,11 +61,13 @@ def compute(context: Context, options: VimpPairs) -> Findings:
     }
     order = np.argsort(-abs(difference), kind="stable")
     table = pd.DataFrame({name: values[order] for name, values in columns.items()})
-    details = measured.details | {
-        "axis": f"paired less additive rise in {measured.details['error']}",
-        "interval": _interval(measured, options),
-    }
-    return Findings(table, [*_describe(table), f"{details['scored']}."], details=details)
+    return Findings(
+        table,
+        [*_describe(table), f"{measured.scored}."],
+        axis=f"paired less additive rise in {measured.request.loss.wording}",
+        interval=_interval(measured, options),
+        details=measured.details,
+    )
 
 
 def _interval(measured: Measured, options: VimpPairs) -> str:
@@ -81,10 +83,14 @@ def _describe(table: pd.DataFrame) -> list[str]:
         return ["No pair's importance clearly differs from the sum of its two features' own."]
     top = clear.iloc[0]
     paired, additive = numbers_apart(top["paired"], top["additive"])
-    sentences = [
-        f"{top['feature']} and {top['feature_2']} show the largest clear departure from adding up: "
-        f"disturbing both raises the error by {paired}, against "
-        f"{additive} for the two in turn."
+    sentences: list[str] = [
+        Claim(
+            f"{top['feature']} and {top['feature_2']} show the largest clear departure from adding "
+            f"up: disturbing both raises the error by {paired}, against {additive} for "
+            "the two in turn.",
+            "interaction",
+            top[["feature", "feature_2"]],
+        )
     ]
     if top["correlated"]:
         sentences.append("They are correlated, which can cause this with no interaction.")

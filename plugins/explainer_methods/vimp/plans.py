@@ -17,7 +17,7 @@ _PREDICTIONS = 60_000
 def rare_class(context: Context) -> tuple[str, float] | None:
     """The least common class and its share, if it is too rare for a misclassification rate."""
     y, classes = context.rows.y, context.schema.classes
-    if context.model.task == "regression" or y is None:
+    if not context.model.task.has_classes or y is None:
         return None
     known = ~np.isnan(y)
     sizes = np.bincount(y[known].astype(np.intp), context.rows.case_weights[known], len(classes))
@@ -45,5 +45,5 @@ def plan_pairs(context: Context) -> dict[str, Any] | None:
 
 def _loss(context: Context) -> str:
     # Without many trees to average over, the rate moves by whole rows and ranks by luck.
-    is_coarse = context.model.task != "regression" and context.out_of_bag is None
+    is_coarse = context.model.task.has_classes and context.out_of_bag is None
     return "brier" if is_coarse or rare_class(context) else "error"

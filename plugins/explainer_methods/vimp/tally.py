@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 from explainer_core import Rows
+from explainer_core.data import Loss
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -12,7 +13,7 @@ class Request:
     features: np.ndarray
     with_pairs: bool
     noise: str
-    brier: bool
+    loss: Loss
     repeats: int
     seed: int
 
@@ -24,6 +25,12 @@ class Request:
         """The earlier and the later member of each pair, as places in `features`."""
         later, earlier = np.tril_indices(len(self.features) * self.with_pairs, -1)
         return earlier, later
+
+    def add_up(self, sums: np.ndarray) -> None:
+        """Turn the kernels' rows × entries × outputs of changes into totals, in place."""
+        earlier, later = self.pairs()
+        sums[:, 1 + len(self.features) :] += sums[:, 1 + earlier] + sums[:, 1 + later]
+        sums[:, 1:] += sums[:, :1]
 
 
 @attrs.frozen(eq=False)
@@ -65,7 +72,7 @@ def row_moments(rows: Rows, overall: np.ndarray, in_class: np.ndarray) -> np.nda
 
 def class_members(rows: Rows) -> np.ndarray:
     """Rows × classes of ones and zeros. A regression has no columns."""
-    count = 0 if rows.schema.task == "regression" else len(rows.schema.classes)
+    count = len(rows.schema.classes)
     return (rows.target[:, None] == np.arange(count)).astype(float)
 
 

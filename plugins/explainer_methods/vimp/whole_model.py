@@ -1,17 +1,16 @@
 """Importance from a whole model's predictions, on rows in memory or on one partition."""
 
-from functools import reduce
+from functools import partial, reduce
 from operator import add
-from typing import Any
 
+import attrs
 import numpy as np
 
-from explainer_core import Model, Rows
-from explainer_core.models.model import decision_of
-from explainer_core.models.scoring import row_errors
-from explainer_core.parallel.runner import chunks, run_tasks
+from explainer_core import FittedModel, Rows
+from explainer_core.base import chunks, run_tasks
+from explainer_core.models import decision_of
 from explainer_core.plugin import TREES
-from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.trees import TreeEnsemble
 from explainer_methods.vimp import kernels
 from explainer_methods.vimp.noise import kernel_trees, salt, shuffles, workspace
 from explainer_methods.vimp.tally import Request, Tally, row_moments
@@ -21,9 +20,11 @@ _WALKS_PER_TASK = 1_000_000
 _KINDS = {"permute": kernels.REPLACED, "random": kernels.RANDOM, "anti": kernels.ANTI}
 
 
-def tally_rows(shared: tuple[Model, Request, np.ndarray], rows: Rows, number: int) -> Tally | None:
+def tally_rows(
+    model: FittedModel, request: Request, pool: np.ndarray, rows: Rows, number: int
+) -> Tally | None:
     """Score the rows that have a target, with shuffled values taken from the pool."""
-    model, request, pool = shared
+
     if (unknown := np.isnan(rows.target)).any():
         rows = rows.take(~unknown)
     if not len(rows):
@@ -40,11 +41,28 @@ def tally_rows(shared: tuple[Model, Request, np.ndarray], rows: Rows, number: in
         walks = request.repeats * len(trees) * (1 + 5 * request.with_pairs)
         size = min(_WALKS_PER_TASK // walks, _CELLS_PER_CALL // (copies * len(trees.base)))
         size, depth = min(size, _CELLS_PER_CALL // pool.shape[1]), int(trees.depth.max())
-    job = (model, trees, depth, request, rows, pool, order, maps, salts)
-    return reduce(add, run_tasks(_score, job, chunks(len(rows), size), "Disturbing features"))
+    job = partial(_score, model, trees, depth, request, rows, _Draws(pool, order, maps, salts))
+    return reduce(add, run_tasks(job, chunks(len(rows), size), "Disturbing features"))
 
 
-def _usable_trees(model: Model, request: Request) -> TreeEnsemble | None:
+@attrs.frozen(eq=False)
+class _Draws:
+    """The noise of every repeat, in a form from which any rows can look up their own."""
+
+    pool: np.ndarray
+    order: np.ndarray
+    maps: np.ndarray
+    salts: list[int]
+
+    def shuffled(self, part: slice) -> np.ndarray:
+        """Repeats × rows × columns."""
+        stride, shift = self.maps[:, None, :, 0], self.maps[:, None, :, 1]
+        places = np.arange(part.start, part.stop)[:, None]
+        donors = self.order[(stride * places + shift) % len(self.pool)]
+        return self.pool[donors, np.arange(self.pool.shape[1])]
+
+
+def _usable_trees(model: FittedModel, request: Request) -> TreeEnsemble | None:
     schema = model.schema
     # Shuffling a feature that is also an offset changes more than the trees can see.
     moves_offset = any(offset.column in schema.names for offset in schema.offsets)
@@ -52,24 +70,29 @@ def _usable_trees(model: Model, request: Request) -> TreeEnsemble | None:
     return None if request.noise == "permute" and is_hidden else model.get(TREES)
 
 
-def _score(job: Any, part: slice) -> Tally:
-    model, trees, depth, request, rows, pool, order, maps, salts = job
-    rows, count = rows.take(part), len(request.features)
-    places = np.arange(part.start, part.stop)[:, None]
-    donors = order[(maps[:, None, :, 0] * places + maps[:, None, :, 1]) % len(pool)]
-    shuffled = pool[donors, np.arange(pool.shape[1])]
+def _score(
+    model: FittedModel,
+    trees: TreeEnsemble | None,
+    depth: int,
+    request: Request,
+    rows: Rows,
+    draws: _Draws,
+    part: slice,
+) -> Tally:
+    rows, count, shuffled = rows.take(part), len(request.features), draws.shuffled(part)
     if trees is None:
         predictions = _stacked(model, request, rows.X, shuffled)
     else:
         # The kernel numbers rows from 0, and keeps a row's number above bit 32 of its draw.
-        own_salts = [drawn + (part.start << 32) for drawn in salts]
+        own_salts = [drawn + (part.start << 32) for drawn in draws.salts]
         links = [
             _walked(trees, depth, request, rows, *noise)
             for noise in zip(shuffled, own_salts, strict=True)
         ]
         predictions = model.link.inverse(np.stack(links))
 
-    losses = _losses(model, request, rows.target[:, None], predictions)
+    losses = request.loss.by_row(rows.target[:, None], predictions, decision_of(model).of_chances)
+    losses = np.where(np.isfinite(predictions).all(axis=-1), losses, np.nan)
     losses = losses * rows.case_weights[:, None]
     clean, rises = losses[..., 0], losses[..., 1:] - losses[..., :1]
     by_row = np.column_stack([rises[..., :count].mean(axis=0), clean[0], rows.case_weights])
@@ -81,16 +104,9 @@ def _score(job: Any, part: slice) -> Tally:
     )
 
 
-def _losses(model: Model, request: Request, y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
-    if not request.brier:
-        losses = row_errors(model, y, predictions)
-    else:
-        classes = np.arange(len(model.schema.classes))[-model.schema.n_outputs :]
-        losses = ((predictions - (y[..., None] == classes)) ** 2).sum(axis=-1)
-    return np.where(np.isfinite(predictions).all(axis=-1), losses, np.nan)
-
-
-def _stacked(model: Model, request: Request, X: np.ndarray, shuffled: np.ndarray) -> np.ndarray:
+def _stacked(
+    model: FittedModel, request: Request, X: np.ndarray, shuffled: np.ndarray
+) -> np.ndarray:
     """Repeats × rows × (undisturbed, singles, pairs) × outputs, from the model's own predict."""
     features = request.features
     members = [np.append(features, features[side]) for side in request.pairs()]
@@ -115,8 +131,7 @@ def _walked(
     trees: TreeEnsemble, depth: int, request: Request, rows: Rows, shuffled: np.ndarray, drawn: int
 ) -> np.ndarray:
     """One repeat of what `_stacked` gives, on the link scale, from the trees."""
-    count = len(request.features)
-    sums = np.zeros((len(rows), 1 + count + request.n_pairs, len(trees.base)))
+    sums = np.zeros((len(rows), 1 + len(request.features) + request.n_pairs, len(trees.base)))
     kernels.leaf_sums(
         kernel_trees(trees),
         kernels.Noise(_KINDS[request.noise], drawn, trees.inputs(shuffled)),
@@ -124,12 +139,10 @@ def _walked(
         trees.inputs(rows.X),
         sums,
     )
-    earlier, later = request.pairs()
-    sums[:, 1 + count :] += sums[:, 1 + earlier] + sums[:, 1 + later]
-    sums[:, 1:] += sums[:, :1]
+    request.add_up(sums)
     return trees.base + rows.offset[:, None, None] + (sums / len(trees) if trees.averaged else sums)
 
 
-def _has_own_rule(model: Model, request: Request) -> bool:
+def _has_own_rule(model: FittedModel, request: Request) -> bool:
     """Whether wrong classes are counted, and the chances do not tell which class is given."""
-    return not (request.brier or decision_of(model).follows_chances)
+    return request.loss.counts_classes and not decision_of(model).follows_chances

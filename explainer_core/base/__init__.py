@@ -1,0 +1,6 @@
+"""Errors, words, the task runner and the kernel decorator, on which all else stands."""
+
+import lazy_loader
+
+# What plugins may import is listed in __init__.pyi.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,57 @@
+"""Numbers and lists as they read in a sentence."""
+
+import math
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Without control characters, which steer terminals and abort the export of a chart."""
+    return text if text.isprintable() else _UNPRINTABLE.sub(" ", text)
+
+
+def numbers_apart(*values: float, digits: int = 3) -> list[str]:
+    """Values with digits enough to show how far apart they are."""
+    finite = sorted({value for value in values if math.isfinite(value)})
+    for low, high in pairwise(finite):
+        size = max(abs(low), abs(high))
+        if high - low > 1e-12 * size:
+            needed = math.floor(math.log10(size)) - math.floor(math.log10(high - low)) + 2
+            digits = max(digits, needed)
+    return [number(value, digits) for value in values]
+
+
+def listing(items: Iterable[object], most: int = 6, last: str = "and") -> str:
+    """'a, b and c', cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 row', '4,454 rows'."""
+    return f"{count:,} {plural(count, noun)}"
+
+
+def plural(count: int, noun: str) -> str:
+    return noun if count == 1 else f"{noun}s"
+
+
+def number(value: float, digits: int = 3) -> str:
+    """A value to `digits` significant digits, with whole units never rounded away."""
+    if math.isfinite(value) and 10 ** (digits - 1) <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.{digits}g}"
+
+
+def texts(given: Iterable[str]) -> tuple[str, ...]:
+    """Several texts, or a single one, as a tuple."""
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))

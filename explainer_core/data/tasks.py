@@ -1,0 +1,159 @@
+"""The kinds of thing that a model can predict. A new task is one more class here."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Self
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core.base.errors import ExplainerError, NotApplicable, unknown
+from explainer_core.base.words import listing
+from explainer_core.data.feature import Feature, label_of
+from explainer_core.data.losses import LOSSES, Loss
+from explainer_core.data.metrics import ClassMetrics, Metrics, NumberMetrics
+
+MAX_CLASSES = 100
+
+
+class Task(str, ABC):
+    """What is particular to a kind of target. It equals its name, as in `task == "binary"`."""
+
+    name: ClassVar[str]
+    metrics: ClassVar[Metrics]
+    #: Whether the target is the position of a class.
+    has_classes: ClassVar[bool] = False
+    #: Whether there is one output, the chance of the last class.
+    has_positive_class: ClassVar[bool] = False
+    #: Whether there is an output for each class.
+    is_by_class: ClassVar[bool] = False
+    #: What a prediction is, and what the mean of the observed target is, with {} for the subject.
+    prediction_wording: ClassVar[str]
+    observed_wording: ClassVar[str]
+
+    def __new__(cls) -> Self:
+        return super().__new__(cls, cls.name)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return type(self), ()
+
+    @abstractmethod
+    def target(self, values: pd.Series, positive: Any) -> Feature:
+        """How these values are encoded, or an error if they do not suit the task."""
+
+    @abstractmethod
+    def truth(self, y: np.ndarray, target: Feature) -> np.ndarray:
+        """Rows × outputs: what a perfect model would predict."""
+
+    def subject(self, target: Feature) -> str:
+        """What is predicted, as in "Status = good"."""
+        return target.name
+
+    def n_outputs(self, target: Feature) -> int:
+        return len(target.levels) if self.is_by_class else 1
+
+    def strata(self, y: np.ndarray) -> np.ndarray | None:
+        """The group of each row, whose share every fold must keep."""
+        return None
+
+    def loss(self, name: str = "error") -> Loss:
+        """The loss of this name for this task. By default its usual one."""
+        if name not in LOSSES:
+            raise unknown("loss", name, LOSSES)
+        for loss in LOSSES[name]:
+            if self in loss.tasks:
+                return loss
+        first = LOSSES[name][0]
+        raise NotApplicable(
+            f"The {first.wording} is for {listing(first.tasks)} tasks, and this is "
+            f"{self}. Unset loss."
+        )
+
+
+class Regression(Task):
+    name, metrics = "regression", NumberMetrics("rmse", higher_is_better=False)
+    prediction_wording, observed_wording = "predicted {}", "{}"
+
+    def target(self, values: pd.Series, positive: Any) -> Feature:
+        name, target = str(values.name), Feature.of(values)
+        if pd.api.types.infer_dtype(values, skipna=True) == "boolean":
+            target = Feature(name, "integer")
+        if target.is_category or target.kind == "date":
+            raise ExplainerError(
+                f"Regression needs a numeric target, and {name!r} holds "
+                f"{'categories' if target.is_category else 'dates'}. Convert it to numbers."
+            )
+        if positive is not None:
+            raise ExplainerError(f"positive applies to two classes, and {name!r} is a number.")
+        return target
+
+    def truth(self, y: np.ndarray, target: Feature) -> np.ndarray:
+        return y[:, None]
+
+
+class _Classification(Task):
+    has_classes, prediction_wording = True, "chance of {}"
+
+    def target(self, values: pd.Series, positive: Any) -> Feature:
+        name, distinct = str(values.name), values.nunique()
+        if distinct > MAX_CLASSES:
+            raise ExplainerError(
+                f"The target {name!r} has {distinct:,} classes, and the limit is {MAX_CLASSES}. If "
+                "it is a number, convert it to one; otherwise merge its rare classes."
+            )
+        if distinct > 2 and (self.has_positive_class or positive is not None):
+            raise ExplainerError(
+                f"A binary task needs two classes, and {name!r} has {distinct}. Recode it to two."
+            )
+        return Feature.of(values, as_category=True)
+
+    def truth(self, y: np.ndarray, target: Feature) -> np.ndarray:
+        return 1.0 * (y[:, None] == np.arange(len(target.levels))[-self.n_outputs(target) :])
+
+    def strata(self, y: np.ndarray) -> np.ndarray:
+        return y.astype(np.intp)
+
+
+class Binary(_Classification):
+    name, metrics = "binary", ClassMetrics("auc", higher_is_better=True)
+    has_positive_class, observed_wording = True, "share with {}"
+
+    def target(self, values: pd.Series, positive: Any) -> Feature:
+        target = super().target(values, positive)
+        # Sorted even for a pandas category, so that the dtype cannot change which is positive.
+        levels = list(Feature.of(pd.Series(target.levels), as_category=True).levels)
+        if positive is not None:
+            if label_of(positive) not in target.labels:
+                raise unknown("positive class", positive, target.labels)
+            levels.sort(key=lambda level: label_of(level) == label_of(positive))
+        return attrs.evolve(target, levels=tuple(levels))
+
+    def subject(self, target: Feature) -> str:
+        return f"{target.name} = {target.labels[-1]}"
+
+
+class Multiclass(_Classification):
+    name, metrics = "multiclass", ClassMetrics("accuracy", higher_is_better=True)
+    is_by_class, observed_wording = True, "share of {}"
+
+    def subject(self, target: Feature) -> str:
+        return f"each {target.name} class"
+
+
+def describe_target(values: pd.Series, wanted: str | None, positive: Any) -> tuple[Feature, Task]:
+    """The target and its task. Unless told, text or two distinct values mean classes."""
+    known = (Regression(), Binary(), Multiclass())
+    if wanted not in (None, "classification", *known):
+        raise unknown("task", wanted, [*known, "classification"])
+    is_category, distinct = Feature.of(values).is_category, values.nunique()
+    if distinct < 2:
+        raise ExplainerError(
+            f"The target {str(values.name)!r} has only one class or value, so there is nothing to "
+            "explain. Choose another column, or add rows where it differs."
+        )
+    if wanted is None and not is_category and distinct > 2:
+        wanted = Regression.name
+    elif wanted in (None, "classification", Multiclass.name):
+        wanted = Multiclass.name if distinct > 2 else Binary.name
+    task = next(task for task in known if task == wanted)
+    return task.target(values, positive), task

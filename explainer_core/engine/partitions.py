@@ -1,0 +1,111 @@
+"""A Dask DataFrame as parts that methods add up, with one seeded pool drawn across them."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core.base.errors import BadCell, ExplainerError
+from explainer_core.base.runner import run_tasks
+from explainer_core.data.feature import UnseenLevel, WrongKind
+from explainer_core.data.rows import Rows
+from explainer_core.models.gaps import gap_notes, predictable
+from explainer_core.models.model import FittedModel
+
+T = TypeVar("T")
+Extra = TypeVar("Extra")
+POOL_ROWS = 50_000
+_READING = "Reading partitions"
+
+
+@attrs.frozen(eq=False)
+class Partitions:
+    model: FittedModel
+    #: Dask's delayed partitions, without the empty ones.
+    parts: list[Any]
+    n_rows: int
+    #: Rows drawn evenly from the whole table. Grids and permuted values come from here, since a
+    #: partition of sorted data shows only a slice of a feature.
+    pool: Rows
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, model: FittedModel, table: Any) -> "Partitions":
+        schema = model.schema
+        wanted = {*schema.positions, schema.target.name, schema.weights}
+        parts = table[[name for name in table.columns if str(name) in wanted]].to_delayed()
+        counts, fresh = zip(*_surveyed(model, parts), strict=True)
+        model = model.covering(pd.concat(fresh))
+        schema, sizes = model.schema, np.array(counts)
+        n_rows, n_given = map(int, sizes.sum(axis=0))
+        if not n_rows:
+            raise ExplainerError("The data hold no row that the model can predict. Give others.")
+        parts = [part for part, (size, _) in zip(parts, sizes, strict=True) if size]
+        starts = np.cumsum([0, *sizes[sizes[:, 0] > 0, 0]])
+        rng = np.random.default_rng(model.seed)
+        drawn = np.sort(rng.choice(n_rows, min(n_rows, POOL_ROWS), replace=False))
+        pieces = np.split(drawn, np.searchsorted(drawn, starts[1:-1]))
+        picks = [piece - start for piece, start in zip(pieces, starts, strict=False)]
+        pool = Rows.encode(schema, pd.concat(_over(_pick, model, parts, picks)))
+        return cls(model, parts, n_rows, pool, gap_notes(n_given - n_rows))
+
+    def each(self, job: Callable[[Rows, int], T], weighted: bool) -> Iterator[T]:
+        job = job if weighted else partial(_unweighted, job)
+        return _over(job, self.model, self.parts, range(len(self.parts)))
+
+
+def _over(
+    job: Callable[[Rows, Extra], T], model: FittedModel, parts: list[Any], extras: Iterable[Extra]
+) -> Iterator[T]:
+    return run_tasks(partial(_on_part, job, model), zip(parts, extras, strict=True), _READING)
+
+
+def _on_part(job: Callable[[Rows, Extra], T], model: FittedModel, task: tuple[Any, Extra]) -> T:
+    part, extra = task
+    return job(predictable(model, Rows.encode(model.schema, _read(part))), extra)
+
+
+def _read(part: Any) -> pd.DataFrame:
+    # On a cluster Dask has already put the partition itself here.
+    return part if isinstance(part, pd.DataFrame) else part.compute()
+
+
+def _survey(model: FittedModel, task: tuple[Any]) -> tuple[tuple[int, int], pd.DataFrame] | BadCell:
+    """The rows usable and the rows given, and a row with each level that is new to the model."""
+    frame = _read(task[0])
+    wider = model.covering(frame)
+    try:
+        given = Rows.encode(wider.schema, frame)
+        if wider.schema.target.name in given.source:
+            with suppress(UnseenLevel, WrongKind):
+                _ = given.target
+    except BadCell as error:
+        return error
+    firsts: set[int] = set()
+    for at, (old, new) in enumerate(zip(model.schema.features, wider.schema.features, strict=True)):
+        if len(new.levels) > len(old.levels):
+            firsts.update(np.unique(given.X[:, at], return_index=True)[1])
+    return (len(predictable(wider, given)), len(given)), frame.iloc[sorted(firsts)]
+
+
+def _pick(rows: Rows, chosen: np.ndarray) -> pd.DataFrame:
+    return rows.take(chosen).frame
+
+
+def _unweighted(job: Callable[[Rows, int], T], rows: Rows, number: int) -> T:
+    return job(attrs.evolve(rows, weights=None), number)
+
+
+def _surveyed(
+    model: FittedModel, parts: list[Any]
+) -> Iterator[tuple[tuple[int, int], pd.DataFrame]]:
+    before = 0
+    for outcome in run_tasks(partial(_survey, model), zip(parts), _READING):
+        if isinstance(outcome, BadCell):
+            raise outcome.after(before)
+        before += outcome[0][1]
+        yield outcome

@@ -1,0 +1,16 @@
+from .design import ALIAS_TOLERANCE as ALIAS_TOLERANCE
+from .design import MAX_COLUMNS as MAX_COLUMNS
+from .design import Design as Design
+from .design import additive_features as additive_features
+from .design import affordable as affordable
+from .design import aliased as aliased
+from .families import FAMILIES as FAMILIES
+from .families import Family as Family
+from .formula import Term as Term
+from .formula import Variable as Variable
+from .formula import parse as parse
+from .formula import terms_of as terms_of
+from .names import FAMILY_NAMES as FAMILY_NAMES
+from .names import FORMULA_ROLES as FORMULA_ROLES
+from .names import INTERCEPT as INTERCEPT
+from .names import LINK_NAMES as LINK_NAMES

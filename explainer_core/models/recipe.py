@@ -1,0 +1,29 @@
+"""How a model is made again."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from explainer_core.base.errors import NotApplicable
+
+if TYPE_CHECKING:
+    from explainer_core.data.rows import Rows
+    from explainer_core.data.schema import Schema
+    from explainer_core.models.model import FittedModel
+
+
+class Recipe:
+    """Called on other rows, fits a model again. This one, the default, cannot."""
+
+    __slots__ = ()
+
+    def __call__(self, rows: Rows) -> FittedModel:
+        raise NotApplicable
+
+    def checked(self) -> Recipe:
+        """Itself if its refits stand for the model, or else `NotApplicable` with the reason."""
+        raise NotApplicable
+
+    def widened(self, schema: Schema) -> FittedModel | None:
+        """The same fit on a schema with more levels, if it can predict levels that it never saw."""
+        return None

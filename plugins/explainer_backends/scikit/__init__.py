@@ -1,0 +1,1 @@
+"""What backends share about scikit-learn's conventions. It registers nothing itself."""
