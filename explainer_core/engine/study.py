@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,7 @@ from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.gaps import gap_notes, predictable
 from explainer_core.models.model import FittedModel, Model
 from explainer_core.models.scoring import Scoring, Source, cross_validated
+from explainer_core.plugin.contracts import COEFFICIENTS
 from explainer_core.plugin.options import checked_seed, chosen_values, option_values, with_role
 from explainer_core.plugin.registry import Registry
 from explainer_core.plugin.specs import Method, common_options
@@ -93,7 +94,9 @@ class Study:
     def census(self) -> Census:
         holdout = self.model.holdout
         is_apart = holdout is not None and holdout.source is not self.model.rows.source
-        return Census([self.model.rows, self.rows, holdout if is_apart else None])
+        return Census(
+            [self.model.rows, self.rows, holdout if is_apart else None], partial(_terms, self.model)
+        )
 
     @cached_property
     def has_even_bags(self) -> bool:
@@ -225,3 +228,8 @@ def describe_model(model: FittedModel) -> dict[str, Any]:
         **plain(model.provenance),
         "seed": model.seed,
     }
+
+
+def _terms(model: FittedModel) -> list[str]:
+    coefficients = model.get(COEFFICIENTS)
+    return [] if coefficients is None else list(map(str, coefficients(0.95).table["term"]))

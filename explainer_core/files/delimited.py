@@ -162,7 +162,7 @@ def _check_rows(
             wanted = row > header.row and row not in dialect.skip
             if line.count(sep) != width - 1 or ('"' in line and _quotes_matter(line, sep)):
                 cells = next(text.records(chain([line], lines)), [])
-                if dialect.quotes is None and _swallows_rows(sep.join(cells), sep, width):
+                if dialect.quotes is None and _swallows_rows(cells, sep, width):
                     raise ExplainerError(
                         f"Row {row} ({quoted(line.strip())}) opens a quotation mark, and the lines "
                         f"that it encloses look like rows. Give {giving('quotes', 'text')} if they "
@@ -190,9 +190,15 @@ def _quotes_matter(line: str, sep: str) -> bool:
     return len(pieces) % 2 == 0 or sep in "".join(pieces[1::2])
 
 
-def _swallows_rows(record: str, sep: str, width: int) -> bool:
-    counts = [line.count(sep) for line in record.split("\n") if line.strip()]
-    return width > 1 and len(counts) > 1 and min(counts) >= width - 1
+def _swallows_rows(cells: list[str], sep: str, width: int) -> bool:
+    """Whether its lines would be whole rows if the quotation marks were only text."""
+    record = sep.join(cell if "\n" in cell else cell.replace(sep, "_") for cell in cells)
+    lines = [line.split(sep) for line in record.split("\n") if line.strip()]
+    return (
+        width > 1
+        and len(lines) > 1
+        and all(len(own) >= width and is_blank(own[width:]) for own in lines)
+    )
 
 
 def _has_long_digits(values: np.ndarray) -> bool:

@@ -17,7 +17,8 @@ from explainer_core.files.workbook import read_workbook
 from explainer_core.files.writing import protect_input
 
 _NESTED_TEXT = re.compile(
-    rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[\[{"]|<(\?xml|!doctype|html|table)\b)', re.IGNORECASE
+    rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[\[{"]|\[[-\d][^\n]*\]\s*\n\s*\[|<(\?xml|!doctype|html|table)\b)',
+    re.IGNORECASE,
 )
 
 

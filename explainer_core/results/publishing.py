@@ -34,12 +34,15 @@ class Publisher:
 
     def __call__(self, result: Result) -> Result:
         used = result.provenance.get("rows_used")
-        is_of_few = isinstance(used, int) and used < FEWEST_ROWS
+        is_of_few = (isinstance(used, int) and used < FEWEST_ROWS) or bool(
+            self.census and self.census.is_of_few
+        )
         hidden = set(result.all_tables if is_of_few else result.row_level)
         shown = {name: table for name, table in result.all_tables.items() if name not in hidden}
         census = self.census or _inferred(shown, result)
         tables = {
-            name: thinned(table, census, _n_rows(table, result)) for name, table in shown.items()
+            name: thinned(table, census, _n_rows(table, result), name == "trend")
+            for name, table in shown.items()
         }
         # A table that lost nothing keeps its index and its dtypes.
         changed = {n: t for n, t in tables.items() if not t.equals(shown[n].reset_index(drop=True))}

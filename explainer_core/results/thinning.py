@@ -7,21 +7,29 @@ from explainer_core.data.feature import label_of
 from explainer_core.data.grids import positions, shares
 from explainer_core.results.census import FEWEST_ROWS, Census, Column
 
-_COUNTS = ("n_rows", "count", "n")
-_EXTREMES, _QUARTILES = ("min", "max", "low", "high"), ("q1", "median", "q3")
+_COUNTS = ("n_rows", "count", "n", "size")
+_EXTREMES, _QUARTILES = ("min", "max", "low", "high"), ("q1", "median", "q3", "25%", "50%", "75%")
 #: A remark can go on its own. Any other text says what its row is about.
 _REMARKS = ("note", "text")
 #: A curve with no more points may be plain means, which cannot stand in for their neighbours.
 _FEW_POINTS = 6
 
 
-def thinned(table: pd.DataFrame, census: Census, n_rows: pd.Series) -> pd.DataFrame:
-    """`n_rows` is, for each line, the number of rows of which its `share` is a part."""
+def thinned(
+    table: pd.DataFrame, census: Census, n_rows: pd.Series, of_means: bool = False
+) -> pd.DataFrame:
+    """`n_rows` is, for each line, the number of rows of which its `share` is a part.
+
+    `of_means` says that lines are means of their own rows, which add up to the mean of all.
+    """
     if table.empty or not table.columns.is_unique:
         return table
     table, counts = table.reset_index(drop=True), row_counts(table, n_rows).reset_index(drop=True)
     is_curve = table["value"].notna() if _has_points(table) else np.zeros(len(table), dtype=bool)
-    table = table[(is_curve | ~(counts < FEWEST_ROWS)) & ~_names_few(table, census)]
+    is_few = _names_few(table, census) | _in_thin_cell(table, census)
+    if of_means and "feature" in table:
+        is_few |= _covering(table, counts, is_few | (counts < FEWEST_ROWS))
+    table = table[(is_curve | ~(counts < FEWEST_ROWS)) & ~is_few]
     for end in ("", "_2"):
         if _has_points(table, end) and len(table):
             keys = [key for key in ("model", f"feature{end}", "group") if key in table]
@@ -65,6 +73,32 @@ def _names_few(table: pd.DataFrame, census: Census) -> np.ndarray:
     return found
 
 
+def _in_thin_cell(table: pd.DataFrame, census: Census) -> np.ndarray:
+    """The lines of a surface that stand for a few rows, though each of the two levels is common."""
+    found = np.zeros(len(table), dtype=bool)
+    if {"feature", "value", "level", "feature_2", "value_2", "level_2"} <= set(table):
+        for names, part in table.groupby(["feature", "feature_2"]):
+            cells = census.thin_cells(*names)
+            ends = (
+                part[f"level{e}"].astype(object).fillna(part[f"value{e}"]).map(label_of)
+                for e in ("", "_2")
+            )
+            found[part.index] = [cell in cells for cell in zip(*ends, strict=True)]
+    return found
+
+
+def _covering(table: pd.DataFrame, counts: pd.Series, withheld: pd.Series) -> np.ndarray:
+    """A further line for each feature whose few withheld rows could be found by subtraction."""
+    found = np.zeros(len(table), dtype=bool)
+    keys = [key for key in ("model", "feature", "group", "class") if key in table]
+    for _, part in table.groupby(keys, dropna=False):
+        sizes, gone = counts[part.index], withheld[part.index]
+        are_plain_means = "value" not in part or part["value"].count() <= _FEW_POINTS
+        if are_plain_means and 0 < sizes[gone].sum() < FEWEST_ROWS and not gone.all():
+            found[sizes[~gone].idxmin()] = True
+    return found
+
+
 def _is_key(cells: pd.Series, column: Column) -> bool:
     """Whether the cells are values of the column, and not figures that share its name."""
     return bool((column.holding(cells.dropna().to_numpy(float)) > 0).mean() >= 0.5)
@@ -72,7 +106,9 @@ def _is_key(cells: pd.Series, column: Column) -> bool:
 
 def _is_few(census: Census, name: str, owner: object, cell: object) -> bool:
     text = label_of(cell)
-    if name in ("feature", "feature_2", "metric", "source", "model", "date", "date_2"):
+    if name in ("feature", "feature_2"):
+        return census.singles_out_few(text)
+    if name in ("metric", "source", "model", "date", "date_2"):
         return False
     if str(owner) in census.columns:
         return census.is_rare(text, owner)
@@ -94,6 +130,7 @@ def _curve(part: pd.DataFrame, end: str, census: Census, counts: pd.Series) -> p
     allowed = np.ones(len(points), dtype=bool)
     if column is not None and len(column.values):
         allowed = (points >= column.range[0]) & (points <= column.range[1])
+        allowed &= [label_of(point) not in column.in_thin_cells for point in points]
         if not is_counted:
             sizes = np.round(shares(column.feature, column.values, points) * len(column.values))
             may_merge = column.holding(points).sum() < len(column.values)
@@ -105,22 +142,43 @@ def _curve(part: pd.DataFrame, end: str, census: Census, counts: pd.Series) -> p
         else np.where(allowed & ~(sizes < FEWEST_ROWS), np.arange(len(points)), -1)
     )
     kept = np.unique(stands_for[stands_for >= 0])
-    part = part[part[value].isna() | part[value].isin(points[kept])].copy()
-    at, has_value = (
-        part[value].map(dict(zip(points, range(len(points)), strict=True))),
-        part[value].notna(),
-    )
+    shown = points.copy()
+    if column is not None:
+        shown[kept] = column.blurred(points[kept])
+    # Points that are rounded to the same place become one.
+    _, first, place = np.unique(shown[kept], return_index=True, return_inverse=True)
+    if len(kept):
+        stands_for = np.where(
+            stands_for < 0, -1, kept[first][place][np.searchsorted(kept, stands_for)]
+        )
+    part = _moved(part, value, points, shown)
+    at = pd.Series(np.searchsorted(points, part.pop("_from")), part.index)[part[value].notna()]
     for name in {"share", "n_rows"} & set(part) if may_merge else ():
         totals = numbers[name].groupby(stands_for).sum()
-        part.loc[has_value, name] = totals[at[has_value].astype(int)].to_numpy()
-    if column is not None and has_value.any():
-        moved = dict(zip(points[kept], column.blurred(points[kept]), strict=True))
-        part[value] = part[value].map(moved)
-        if f"date{end}" in part and column.feature.kind == "date":
-            part[f"date{end}"] = positions(column.feature, part[value].to_numpy())[
-                "date"
-            ].to_numpy()
+        part.loc[at.index, name] = totals.reindex(at, fill_value=0).to_numpy()
+    part = part.drop(at.index[~at.isin(kept[first])])
+    if column is not None and f"date{end}" in part and column.feature.kind == "date":
+        part[f"date{end}"] = positions(column.feature, part[value].to_numpy())["date"].to_numpy()
     return part
+
+
+def _moved(part: pd.DataFrame, value: str, points: np.ndarray, shown: np.ndarray) -> pd.DataFrame:
+    """The curves read again at the places shown, with each line's old place in `_from`."""
+    moved = part.assign(_from=part[value])
+    if np.array_equal(points, shown):
+        return moved
+    moved[value] = part[value].map(dict(zip(points, shown, strict=True)))
+    fixed = ("value", "value_2", "share", *_COUNTS)
+    figures = [name for name in part.select_dtypes(float) if name not in fixed]
+    known = part.dropna(subset=value)
+    # Classes, or a second feature's points, come in the same order at every point.
+    for _, curve in known.groupby(known.groupby(value).cumcount()):
+        curve = curve.sort_values(value)
+        places = moved.loc[curve.index, value]
+        places = places[places != curve[value]]
+        for name in figures:
+            moved.loc[places.index, name] = np.interp(places, curve[value], curve[name])
+    return moved
 
 
 def _merged(sizes: np.ndarray, allowed: np.ndarray) -> np.ndarray:
@@ -137,7 +195,9 @@ def _merged(sizes: np.ndarray, allowed: np.ndarray) -> np.ndarray:
 def _without_extremes(table: pd.DataFrame, census: Census) -> pd.DataFrame:
     table = table.copy()
     subjects = [census.columns.get(str(name)) for name in table.get("feature", [None] * len(table))]
-    is_of_column = "level" not in table
+    is_of_column, labels = "level" not in table, table.iloc[:, 0].astype(str)
+    is_summary = {"min", "max"} & {*labels} and not {"feature", "level"} & {*table}
+    down_the_side = labels[labels.isin(["min", "max", *_QUARTILES]) & bool(is_summary)]
     for name, cells in table.items():
         if name in _REMARKS:
             table[name] = cells.mask(
@@ -150,6 +210,12 @@ def _without_extremes(table: pd.DataFrame, census: Census) -> pd.DataFrame:
             ]
         elif cells.dtype.kind in "iuf" and name not in (*_COUNTS, "value", "value_2"):
             table[name] = cells.mask(cells.isin(census.telling_numbers))
+        # pandas' own summary has its statistics down the side.
+        for line, label in down_the_side.items() if cells.dtype.kind in "iuf" else ():
+            table[name] = table[name].astype(float)
+            table.loc[line, name] = _order_statistic(
+                label, cells[line], census.columns.get(str(name))
+            )
     return table
 
 
@@ -159,5 +225,4 @@ def _order_statistic(name: str, cell: float, column: Column | None) -> float:
         return np.nan
     if column is None:
         return np.nan if name in _EXTREMES else float(f"{cell:.3g}")
-    is_inside = column.range[0] <= cell <= column.range[1]
-    return float(column.blurred(np.array([cell]))[0]) if is_inside else np.nan
+    return np.nan if column.is_extreme(cell) else float(column.blurred(np.array([cell]))[0])

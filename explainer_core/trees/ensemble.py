@@ -239,8 +239,8 @@ def find_leaves(
     rows: np.ndarray,
     reached: np.ndarray,
 ) -> None:
-    # Several rows step down together, so that the processor overlaps their memory reads.
     """Fill `reached` with the leaf of one tree for each of `rows`."""
+    # Several rows step down together, so that the processor overlaps their memory reads.
     for start in range(0, len(rows), _LANES):
         stop = min(start + _LANES, len(rows))
         for lane in range(start, stop):

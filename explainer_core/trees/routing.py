@@ -37,6 +37,6 @@ def goes_left(node: Any, levels: np.ndarray, x: float) -> bool:
 
 @numba.njit(**INLINED)
 def child(node: Any, left: bool) -> int:
-    # Arithmetic rather than a branch, which would be mispredicted half the time.
     """The position of a node's left or right child."""
+    # Arithmetic rather than a branch, which would be mispredicted half the time.
     return node.right + (node.left - node.right) * left

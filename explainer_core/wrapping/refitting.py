@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -23,8 +23,9 @@ _SAME = 0.01
 _MOST_REPLICAS, _SLACK, _HOPELESS = 6, 1.25, 8
 #: Chance may show only in a rare choice, such as a penalty, on which several replicas agree.
 _MOST_THAT_AGREE = 20
-#: How far its mean prediction may lie from theirs, in their standard deviations.
-_SHIFT = 4
+#: How far its mean prediction may lie from theirs, in their standard deviations. A seeded fit
+#: has less excuse, as only another order of the rows can explain any difference.
+_SHIFT, _SEEDED_SHIFT = 4, 2.5
 
 
 @attrs.frozen(eq=False)
@@ -83,6 +84,16 @@ class Refitter:
         return np.array(levels)[rows.target.astype(np.intp)]
 
 
+class _Predictions(NamedTuple):
+    link: np.ndarray
+    response: np.ndarray
+
+    @classmethod
+    def of(cls, model: FittedModel, X: np.ndarray) -> "_Predictions":
+        link = model.evaluate(X, "link")
+        return cls(link, model.link.inverse(link))
+
+
 def faithful_refitter(
     model: FittedModel, ways: Iterable[Refitter], model_of_copy: Callable[[Any], FittedModel]
 ) -> Refitter:
@@ -90,15 +101,15 @@ def faithful_refitter(
     rows = model.rows
     X = trial_rows(rows)
     X = X if predicts(model, X) else rows.X[spread(len(rows), 1_000)]
-    own = model.evaluate(X)
-    same = _SAME * np.sqrt(own.var(axis=0).mean()) + 1e-9 * abs(own).max()
+    own = _Predictions.of(model, X)
+    same = _tolerance(own.response)
 
-    def replica(way: Refitter, number: int = 0) -> np.ndarray:
+    def replica(way: Refitter, number: int = 0) -> _Predictions:
         # The order of the rows is a kind of seed too.
         order = np.random.default_rng(number).permutation(len(rows)) if number else slice(None)
         fresh = way.fitted(rows.take(order), way.seed % 2**30 + number if number else None)
         try:
-            return model_of_copy(fresh).evaluate(X)
+            return _Predictions.of(model_of_copy(fresh), X)
         except ExplainerError as error:
             raise NotApplicable(str(error)) from None
 
@@ -117,12 +128,14 @@ def faithful_refitter(
     way, nearest = min(
         tried, key=lambda one: _distance(own, one[1]) * (1 if one[0].copier.uses_weights else 1.2)
     )
-    replicas = [nearest]
+    replicas, shift = [nearest], _SHIFT if way.copier.is_unseeded else _SEEDED_SHIFT
     while True:
         replicas.append(replica(way, len(replicas)))
         noise = max(_distance(*pair) for pair in combinations(replicas, 2))
         miss = min(_distance(own, other) for other in replicas)
-        if miss <= same or (miss <= _SLACK * noise + same and _is_level(own, replicas, same)):
+        if miss <= same or (
+            miss <= _SLACK * noise + same and _is_level(own, replicas, shift, same)
+        ):
             return way
         if noise < same:
             most = _MOST_THAT_AGREE if way.copier.is_unseeded else 2
@@ -137,13 +150,21 @@ def faithful_refitter(
             )
 
 
-def _distance(one: np.ndarray, other: np.ndarray) -> float:
-    return float(np.sqrt(np.mean((one - other) ** 2)))
+def _tolerance(values: np.ndarray) -> float:
+    return _SAME * np.sqrt(values.var(axis=0).mean()) + 1e-9 * abs(values).max()
 
 
-def _is_level(own: np.ndarray, replicas: list[np.ndarray], same: float) -> bool:
+def _distance(one: _Predictions, other: _Predictions) -> float:
+    return float(np.sqrt(np.mean((one.response - other.response) ** 2)))
+
+
+def _is_level(own: _Predictions, replicas: list[_Predictions], shift: float) -> bool:
     """Noise in single rows can hide a shift of all of them, as forgotten weights make."""
-    means = np.array([replica.mean(axis=0) for replica in replicas])
     # Few replicas tell little of their spread, so they are allowed less of it.
-    allowed = min(_SHIFT, len(replicas) - 1) * means.std(axis=0, ddof=1) + 2 * same
-    return bool(np.all(abs(own.mean(axis=0) - means.mean(axis=0)) <= allowed))
+    shift = min(shift, len(replicas) - 1)
+    for values, *others in zip(own, *replicas, strict=True):
+        means = np.mean(others, axis=1)
+        allowed = shift * means.std(axis=0, ddof=1) + _tolerance(values)
+        if np.any(abs(values.mean(axis=0) - means.mean(axis=0)) > allowed):
+            return False
+    return True

@@ -14,6 +14,8 @@ from sklearn import ensemble, linear_model, metrics, model_selection
 from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.datasets import load_diabetes
+from sklearn.feature_selection import RFE
 from sklearn.impute import SimpleImputer
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
@@ -276,3 +278,57 @@ def test_a_refit_that_is_another_model_is_declined(tmp_path):
 def test_a_fits_own_randomness_is_allowed_for(make):
     np.random.seed(0)
     assert all(ex.wrap(make().fit(X, Y), X, Y).get(REFIT) for _ in range(10))
+
+
+def curved():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 4)), columns=list("abcd"))
+    return X, 2 * X["a"] + X["b"] ** 2 + rng.normal(size=400)
+
+
+def test_xgboosts_forest_is_refitted_whole():
+    X, y = curved()
+    model = ex.wrap(xgboost.XGBRFRegressor(n_estimators=30, random_state=0).fit(X, y), X, y)
+    assert_allclose(model.require(REFIT)(model.rows).predict(X), model.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        linear_model.SGDClassifier(loss="log_loss", random_state=1),
+        ensemble.RandomForestClassifier(10, random_state=0),
+        xgboost.XGBClassifier(subsample=0.5, random_state=0),
+    ],
+)
+def test_noise_does_not_hide_forgotten_weights(estimator):
+    X, y = curved()
+    y = (y > 2.5).astype(int)
+    assert ex.wrap(estimator.fit(X, y), X, y).get(REFIT) is not None
+    assert ex.wrap(estimator.fit(X, y, sample_weight=1 + 4 * y), X, y).get(REFIT) is None
+
+
+def test_a_rare_random_choice_is_not_taken_for_other_rows():
+    X, y = load_diabetes(return_X_y=True, as_frame=True)
+    for seed in range(20):
+        folds = model_selection.KFold(5, shuffle=True, random_state=seed)
+        fitted = linear_model.RidgeCV([0.001, 0.01, 0.1, 1], cv=folds).fit(X, y)
+        folds.random_state = None
+        assert ex.wrap(fitted, X, y).get(REFIT) is not None, seed
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda one: ensemble.BaggingRegressor(one, 2),
+        lambda one: ensemble.VotingRegressor([("a", one)]),
+        RFE,
+    ],
+)
+def test_an_ensemble_keeps_its_members_aim_and_code_for_gaps(around):
+    X, y = curved()
+    upper = ensemble.GradientBoostingRegressor(loss="quantile", alpha=0.95, n_estimators=5)
+    with pytest.raises(ex.NotApplicable, match="95% quantile"):
+        ex.explain(ex.wrap(around(upper).fit(X, y), X, y), "performance")
+    X.loc[:50, "a"] = -999
+    model = ex.wrap(around(xgboost.XGBRegressor(n_estimators=3, missing=-999)).fit(X, y), X, y)
+    assert ex.explain(model, "partial_dependence", features=["a"]).table["value"].min() > -9

@@ -3,14 +3,17 @@
 import base64
 import json
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from numpy.testing import assert_allclose
 
 import explainer_core as ex
 from explainer_core.charts.bars import ranking
 
+ROOT = Path(__file__).parents[2]
 SECRETS = ("Person", "director", "Bailiff", "187654", "187,654", "91.37", "1951")
 
 
@@ -85,7 +88,10 @@ def test_every_point_has_five_rows(seed):
     ]:
         table = ex.explain(model, method).public().all_tables[name]
         assert set(table["feature"]) == set(model.features)
-        assert set(table["level"].dropna()) == {"clerk", "analyst", "North", "South"}
+        levels = set(table["level"].dropna())
+        assert levels <= {"clerk", "analyst", "North", "South"}
+        # Of plain means, one common level for each feature covers for the rare ones.
+        assert len(levels) == (2 if name == "trend" else 4)
         for feature, curve in table.dropna(subset="value").groupby("feature"):
             values = np.sort(frame[feature].dropna())
             assert curve["value"].between(values[4], values[-5]).all()
@@ -162,3 +168,85 @@ def test_an_outside_method_is_held_to_the_rule(tmp_path):
     assert public.sentences == ("Pay varies.",) and public.drawings()
     assert list(public.table["role"]) == ["analyst", "clerk"]
     assert list(public.tables["by_kids"]["kids"]) == [0, 1, 2]
+
+
+def salaries(**columns):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"age": rng.integers(22, 60, 150), "sex": rng.choice(["F", "M"], 150)})
+    frame["salary"] = (30_000 + 500 * frame["age"] + rng.normal(0, 3_000, 150)).round()
+    frame.loc[1, "salary"] = 123_457
+    return frame.assign(**columns)
+
+
+def figures(result):
+    tables = [table.select_dtypes("number") for table in result.all_tables.values()]
+    return np.concatenate([table.to_numpy(float).ravel() for table in tables])
+
+
+def test_one_row_in_a_cell_of_crossed_columns():
+    frame = salaries(dept=np.resize(["Ops", "Tech"], 150))
+    frame.loc[frame["dept"] == "Tech", "sex"] = "M"
+    frame.loc[1, "sex"] = "F"
+    gam = ex.fit("gam", frame, formula="salary ~ dept * sex + age")
+    assert ex.explain(gam, "coefficients").public().table["term"].tolist() == ["age"]
+    assert "F" not in {*ex.explain(gam, "relative_risk").public().table["level"]}
+    forest = ex.fit("forest", frame, "salary", n_trees=10)
+    surface = ex.explain(forest, "partial_dependence", features=["dept", "sex"], surface=True)
+    cells = surface.public().table[["level", "level_2"]].agg(" ".join, axis=1)
+    assert sorted(cells) == ["Ops F", "Ops M", "Tech M"]
+
+
+def test_a_users_own_summaries():
+    frame = salaries(kids=np.where(np.arange(150) == 1, 9, np.arange(150) % 3))
+    for table in (frame.describe(), frame.groupby("kids")["salary"].agg(["mean", "size"])):
+        (block,) = ex.Report("t").add(table, row_level=False).public().blocks
+        assert len(block.table) and 123_457 not in figures(block)
+
+
+@pytest.mark.parametrize("others", [["no"], ["no", "partly", "twice"], [0]])
+def test_no_lone_row_is_found_by_subtraction(others):
+    frame = salaries(leave=np.resize(others, 150))
+    frame.loc[1, "leave"] = 1 if others == [0] else "yes"
+    public = ex.explain(ex.fit("forest", frame, "salary", n_trees=5), "overview").public()
+    lines = public.tables["trend"].query("feature == 'leave'")
+    assert 150 * (1 - lines["share"].sum()) >= 5
+    assert len(others) > 1 or "leave" not in {*public.tables["association"]["feature_2"]}
+
+
+def test_a_rounded_point_has_its_own_estimate():
+    tail = [5.1, 12.3, 21.7, 33.3, 41.9, 58.4, 66.2, 79.5, 85.1, 93.1]
+    model = ex.wrap(lambda rows: rows["x"] / 10, pd.DataFrame({"x": [0.0] * 990 + tail}))
+    table = ex.explain(model, "partial_dependence").public().table
+    assert len(table) > 1 and table["value"].is_unique and not table["value"].isin(tail).any()
+    assert_allclose(table["estimate"], table["value"] / 10)
+
+
+def test_a_curve_thinned_to_nothing_is_not_called_flat():
+    model = ex.wrap(lambda rows: rows["x"] / 10, pd.DataFrame({"x": [0.0] * 997 + [20, 50, 90]}))
+    assert ex.explain(model, "partial_dependence").public().summary() == ""
+
+
+def test_ordinary_sentences_stay():
+    frame = ex.read_table(ROOT / "examples/data/boston.csv")
+    frame["remark"] = ["mean", "error", "model", "most", *(f"Note {at}" for at in range(502))]
+    frame["seen"] = pd.date_range("2020-01-01", periods=506, freq="min")
+    model = ex.fit("gam", frame, "medv", features=["lstat", "rm", "dis", "nox", "seen"])
+    for method in ("performance", "vimp", "smooth_terms", "overview", "shap"):
+        result = ex.explain(model, method)
+        assert result.public().sentences[0] == result.sentences[0]
+    assert "seen" in ex.explain(model, "partial_dependence", features=["seen"]).public().summary()
+
+
+def test_the_rows_given_have_extremes_of_their_own():
+    frame = salaries()
+    model = ex.fit("forest", frame, "salary", n_trees=5)
+    few = frame[frame["age"] > 50].head(12)
+    assert (
+        ex.explain(model, "overview", data=few).public().table[["min", "max"]].isna().all(axis=None)
+    )
+
+
+def test_an_outcome_of_two_rows_is_not_described():
+    frame = salaries(left=np.where(np.arange(150) < 2, "yes", "no"))
+    public = ex.explain(ex.fit("forest", frame, "left", n_trees=9), "performance").public()
+    assert not public.summary() and public.table.empty

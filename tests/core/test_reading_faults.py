@@ -146,3 +146,13 @@ def test_no_file_that_was_read_is_saved_over(read, tmp_path):
     # A file of our own may be read back and written again.
     ex.read_table(ex.explain(model, "performance").save(tmp_path / "out.csv"))
     result.save(tmp_path / "out.csv")
+
+
+def test_an_address_of_several_lines_is_one_cell(read):
+    address = "12 High St, Flat 2\nLondon, UK"
+    assert read(f'i,v\n1,"{address}"\n2,"x"\n3,y\n')["v"].tolist() == [address, "x", "y"]
+
+
+def test_json_lines_of_arrays_are_refused(read):
+    with pytest.raises(ex.ExplainerError, match="JSON"):
+        read("[0,1]\n[1,2]\n[3,4]\n")

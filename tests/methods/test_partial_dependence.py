@@ -83,3 +83,15 @@ def test_sampling_is_stated_and_threads_change_nothing(forest):
     assert one.table.equals(two.table)
     assert "99 of the 300" in one.notes[0]
     assert one.provenance["rows_used"] == 99
+
+
+@pytest.mark.parametrize(
+    ("x", "predict", "words"),
+    [
+        (np.r_[np.zeros(970), np.linspace(20, 100, 30)], lambda rows: rows["x"] / 10, "from 0 to"),
+        (np.linspace(-3, 1.5, 200), lambda rows: rows["x"] ** 2, "and lowest at"),
+    ],
+)
+def test_a_sentence_skips_neither_the_crowd_nor_a_turn(x, predict, words):
+    model = ex.wrap(predict, pd.DataFrame({"x": x}))
+    assert words in ex.explain(model, "partial_dependence").summary()

@@ -10,12 +10,16 @@ from explainer_core.models import class_axis
 
 _DESCRIBED = 3
 _RARE = 0.01
+#: An end of a curve with this share of the rows is no mere extreme.
+_CROWD = 0.1
 
 
 def describe_curves(table: pd.DataFrame, axis: str) -> list[str]:
     """A sentence for each of the features that move the prediction most where the data lie."""
     curves = table.groupby([c for c in ("feature", "class") if c in table], sort=False)
-    strongest = sorted((curve for _, curve in curves), key=lambda curve: -_movement(curve))
+    strongest = sorted(
+        (curve for _, curve in curves if len(curve) > 1), key=lambda curve: -_movement(curve)
+    )
     by_feature: dict[str, pd.DataFrame] = {}
     for curve in strongest:
         by_feature.setdefault(curve["feature"].iloc[0], curve)
@@ -73,15 +77,22 @@ def _trend(curve: pd.DataFrame, axis: str) -> str | None:
     """A rise or a fall, if that is most of what the curve does."""
     curve = curve.sort_values("value")
     # The ends of a long grid are the column's extremes, which are quoted only if they matter.
-    for stretch in [curve.iloc[1:-1], curve] if len(curve) >= 12 else [curve]:
+    share = np.asarray(curve.get("share", np.zeros(len(curve))))
+    inner = curve.iloc[int(share[0] < _CROWD) : len(curve) - int(share[-1] < _CROWD)]
+    for stretch in [inner, curve] if len(curve) >= 12 else [curve]:
         first, last = stretch.iloc[0], stretch.iloc[-1]
         change = last["estimate"] - first["estimate"]
         if not _is_flat(stretch) and abs(change) >= 0.75 * np.ptp(curve["estimate"]):
             before, after = numbers_apart(first["estimate"], last["estimate"])
             return (
-                f"As {first['feature']} goes from {point_name(first, curve)} to "
-                f"{point_name(last, curve)}, the {axis} {'rises' if change > 0 else 'falls'} from "
-                f"{before} to {after} on average."
+                (
+                    f"As {first['feature']} goes from {point_name(first, curve)} to "
+                    f"{point_name(last, curve)}, the {axis} "
+                    f"{'rises' if change > 0 else 'falls'} from "
+                    f"{before} to {after} on average."
+                )
+                if not _turns_back(stretch, change)
+                else None
             )
     return None
 
@@ -93,3 +104,15 @@ def _ends(curve: pd.DataFrame) -> str:
         f"highest at {_place(high, curve)} ({most}) and lowest at "
         f"{point_name(low, curve)} ({least})"
     )
+
+
+def _turns_back(curve: pd.DataFrame, change: float) -> bool:
+    """Whether a quarter of the rows lie past a turn, after which it goes clearly the other way."""
+    values = curve["estimate"].to_numpy() * np.sign(change)
+    share = np.asarray(curve.get("share", np.ones(len(curve))))
+    top, bottom = values.argmax(), values.argmin()
+    turns = [
+        (share[top + 1 :].sum(), values[top] - values[-1]),
+        (share[:bottom].sum(), values[0] - values[bottom]),
+    ]
+    return any(rows >= share.sum() / 4 and depth > 0.15 * abs(change) for rows, depth in turns)
