@@ -133,9 +133,7 @@ def faithful_refitter(
         replicas.append(replica(way, len(replicas)))
         noise = max(_distance(*pair) for pair in combinations(replicas, 2))
         miss = min(_distance(own, other) for other in replicas)
-        if miss <= same or (
-            miss <= _SLACK * noise + same and _is_level(own, replicas, shift, same)
-        ):
+        if miss <= same or (miss <= _SLACK * noise + same and _is_level(own, replicas, shift)):
             return way
         if noise < same:
             most = _MOST_THAT_AGREE if way.copier.is_unseeded else 2
