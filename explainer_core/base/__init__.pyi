@@ -11,6 +11,7 @@ from .roles import Level as Level
 from .roles import Names as Names
 from .roles import Role as Role
 from .roles import RowLimit as RowLimit
+from .runner import SentOnce as SentOnce
 from .runner import chunks as chunks
 from .runner import current_client as current_client
 from .runner import progress_of as progress_of

@@ -66,3 +66,7 @@ class Validation:
         return (
             order if self.strata is None else order[np.argsort(self.strata[order], kind="stable")]
         )
+
+    def bag(self, size: int, rng: np.random.RandomState) -> np.ndarray:
+        """How often each row is among `size` drawn evenly, just as scikit-learn draws a tree's."""
+        return np.bincount(rng.randint(0, self.n_rows, size), minlength=self.n_rows)

@@ -166,7 +166,7 @@ class TreeEnsemble(SentOnce):
 
     def predict(self, X: np.ndarray, out_of_bag: np.ndarray | None = None) -> np.ndarray:
         """Rows × outputs on the link scale. With a mask, a row averages its out-of-bag trees."""
-        size = min(max(_ROW_TREES_PER_TASK // len(self), 256), 16_384)
+        size = min(max(_ROW_TREES_PER_TASK // len(self), 256), max(-(-len(X) // 2), 2_048), 16_384)
         parts = run_tasks(
             partial(_predict_rows, self, X, out_of_bag), chunks(len(X), size), "Predicting"
         )

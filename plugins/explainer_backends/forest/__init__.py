@@ -1,4 +1,4 @@
-"""Random forests, grown by scikit-learn."""
+"""Random forests: our own, and the wrapper for scikit-learn's."""
 
 from typing import Literal
 
@@ -20,14 +20,13 @@ from explainer_core.plugin import (
 class Forest:
     n_trees: int | None = option(
         None,
-        "Trees to grow. By default 500, falling to 100 for long or wide tables.",
+        "Trees to grow. By default from 100 to 500, until error and importance have settled.",
         at_least=1,
         at_most=100_000,
     )
     max_features: int | float | Literal["sqrt", "log2"] | None = option(
         None,
-        "Features tried at each split: a count, or a share. By default a third for regression and "
-        "the square root for classes.",
+        "Features tried at each split: a count, or a share. By default tuned.",
         above=0,
     )
     min_samples_split: int | None = option(
@@ -36,7 +35,10 @@ class Forest:
         at_least=2,
     )
     min_samples_leaf: int | None = option(
-        None, "Fewest distinct rows in a leaf. By default 1, and 5 above 10,000 rows.", at_least=1
+        None,
+        "Fewest distinct rows in a leaf. By default tuned; with another limit on the "
+        "trees' size it is 1, and 5 above 10,000 rows.",
+        at_least=1,
     )
     max_depth: int | None = option(None, "Greatest depth of a tree.", at_least=1)
     max_samples: int | Literal["auto"] | None = option(

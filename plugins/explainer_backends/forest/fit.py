@@ -1,80 +1,95 @@
-"""Grows a forest in batches of trees, which the task runner spreads out."""
+"""From a table and options to a forest, choosing whatever the options leave open."""
 
 import math
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from explainer_backends.forest import Forest
-from explainer_backends.forest.convert import flat_forest, out_of_bag_mask
-from explainer_backends.forest.inputs import Inputs
-from explainer_core import ExplainerError, FittedModel, Rows
-from explainer_core.base import chunks, run_tasks
-from explainer_core.data import Weights, conditioning
+from explainer_backends.forest.binning import MOST_LEVELS
+from explainer_backends.forest.growing import Grower, tree_seeds
+from explainer_backends.forest.kernels import Limits
+from explainer_backends.forest.tuning import trees_needed, tuned
+from explainer_core import ExplainerError, FittedModel, Lazy, Rows
+from explainer_core.base import listing, progress_of
 from explainer_core.plugin import OUT_OF_BAG, TREES
+from explainer_core.trees import TreeEnsemble
 
 _LARGE = 10_000
-#: Rows drawn × features tried, which sets what a tree costs: this much takes about 0.4 s.
+#: The most rows drawn × features tried for one tree, unless that leaves under `_LARGE` rows.
 _SPLIT_WORK = 300_000
+_FEWEST_TREES, _MOST_TREES = 100, 500
 
 
 def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
-    schema, inputs = rows.schema, Inputs.of(rows)
-    is_regression = not schema.task.has_classes
+    schema, is_regression = rows.schema, not rows.schema.task.has_classes
     tried = _features_per_split(options, len(schema.features), is_regression)
     most = options.max_samples
     most = int(np.clip(_SPLIT_WORK // tried, _LARGE, 50_000)) if most == "auto" else most
     drawn = min(len(rows), most or len(rows))
     affordable = min(_LARGE / len(rows), _SPLIT_WORK / 2 / (drawn * tried))
-    chosen = {
-        "n_trees": options.n_trees or int(np.clip(500 * affordable, 100, 500)),
-        "max_features": tried,
-        "max_samples": drawn,
-        "min_samples_split": options.min_samples_split or (6 if is_regression else 2),
-        "min_samples_leaf": options.min_samples_leaf or (5 if len(rows) > _LARGE else 1),
-    }
-    template = (RandomForestRegressor if is_regression else RandomForestClassifier)(
-        # Scaled up to the dummies, so that a number's chance of being tried stays the same.
-        max_features=round(tried * len(inputs.source) / len(schema.features)),
-        min_samples_split=chosen["min_samples_split"],
-        min_samples_leaf=chosen["min_samples_leaf"],
-        max_depth=options.max_depth,
-        max_samples=drawn if drawn < len(rows) else None,
+    n_trees = options.n_trees or int(np.clip(_MOST_TREES * affordable, _FEWEST_TREES, _MOST_TREES))
+    limits = Limits(
+        max_features=tried,
+        min_samples_split=options.min_samples_split or (6 if is_regression else 2),
+        min_samples_leaf=options.min_samples_leaf or (5 if len(rows) > _LARGE else 1),
+        max_depth=options.max_depth or len(rows),
     )
-    shift, scale = conditioning(rows.target) if is_regression else (0, 1)
-    y = (rows.target - shift) / scale if is_regression else rows.target.astype(np.intp)
-    batches = chunks(chosen["n_trees"], min(_SPLIT_WORK // (drawn * tried), 64))
-    job = partial(_grow, template, inputs(rows.X), y, rows.weights, seed)
-    grown = list(run_tasks(job, batches, "Growing trees"))
+    grower, free = Grower.of(rows, drawn), _left_open(options)
+    with progress_of("Tuning the forest"):
+        limits = tuned(grower, rows, limits, free, n_trees, seed)
 
-    forest = grown[0].set_params(n_estimators=chosen["n_trees"], random_state=seed)
-    forest.estimators_ = [tree for batch in grown for tree in batch.estimators_]
-    if is_regression:
-        outputs = np.ones((1, 1))
-        if (shift, scale) != (0, 1):
-            for tree in forest.estimators_:
-                tree.tree_.value[:] = tree.tree_.value * scale + shift
-    else:
-        outputs = np.eye(len(schema.classes))[forest.classes_, -schema.n_outputs :]
-
-    def own_predictions(X: np.ndarray) -> np.ndarray:
-        Z = inputs(X)
-        return forest.predict(Z) if is_regression else forest.predict_proba(Z) @ outputs
-
-    trees = flat_forest(forest.estimators_, outputs, inputs.source, inputs)
-    trees = trees.checked(rows.X[:: max(1, len(rows) // 200)], own_predictions)
-    notes = [f"Each tree was grown on {drawn:,} rows drawn from the {len(rows):,}."]
+    seeds = tree_seeds(seed, n_trees)
+    saplings = grower.grow(limits, seeds[: options.n_trees or _FEWEST_TREES], "Growing trees")
+    if len(saplings) < n_trees:
+        needed = 25 * math.ceil(min(trees_needed(grower, saplings, rows), n_trees) / 25)
+        saplings += grower.grow(limits, seeds[len(saplings) : needed], "Growing trees")
+    trees = grower.joined(saplings)
+    chosen = {
+        **limits._asdict(),
+        "n_trees": len(trees),
+        "max_samples": drawn,
+        "max_depth": options.max_depth,
+    }
     return FittedModel(
         rows=rows,
         predictor=trees.predict,
-        estimator=forest,
-        capabilities={TREES: trees, OUT_OF_BAG: out_of_bag_mask(forest, len(rows))},
-        notes=notes if drawn < len(rows) else [],
-        provenance={"options": chosen},
+        estimator=Lazy(partial(_estimator, trees, rows, chosen, seed)),
+        capabilities={TREES: trees, OUT_OF_BAG: grower.out_of_bag(saplings)},
+        notes=_notes(grower, rows),
+        provenance={"options": chosen, "tuned": free},
     )
+
+
+def _left_open(options: Forest) -> list[str]:
+    """Any limit on the trees' size settles their leaves."""
+    sizes = options.min_samples_leaf or options.min_samples_split or options.max_depth
+    given = {
+        "max_features": options.max_features,
+        "min_samples_leaf": sizes,
+        "n_trees": options.n_trees,
+    }
+    return [name for name, value in given.items() if value is None]
+
+
+def _notes(grower: Grower, rows: Rows) -> list[str]:
+    notes = []
+    if grower.drawn < len(rows):
+        notes.append(f"Each tree was grown on {grower.drawn:,} rows drawn from the {len(rows):,}.")
+    if pooled := [rows.schema.names[at] for at in grower.pooling.tables]:
+        notes.append(
+            f"The trees tell apart the {MOST_LEVELS - 1} commonest levels of {listing(pooled)}, "
+            "and take the "
+            "others as one."
+        )
+    return notes
+
+
+def _estimator(trees: TreeEnsemble, rows: Rows, chosen: dict[str, Any], seed: int) -> object:
+    from explainer_backends.forest.estimator import as_sklearn
+
+    return as_sklearn(trees, rows, chosen, seed)
 
 
 def _features_per_split(options: Forest, count: int, is_regression: bool) -> int:
@@ -91,23 +106,3 @@ def _features_per_split(options: Forest, count: int, is_regression: bool) -> int
             "that, or a share up to 1.0."
         )
     return int(wanted)
-
-
-def _grow(
-    template: Any, Z: np.ndarray, y: np.ndarray, weights: Weights, seed: int, trees: slice
-) -> Any:
-
-    # Skipping the earlier trees' seeds makes the batches add up to scikit-learn's own forest.
-    state = np.random.RandomState(seed)
-    state.randint(np.iinfo(np.int32).max, size=trees.start)
-    batch = clone(template).set_params(n_estimators=trees.stop - trees.start, random_state=state)
-    if weights is None:
-        return batch.fit(Z, y)
-    # Given weights, scikit-learn draws by them, and heavy rows are never out of bag. So the forest
-    # only draws the bags, and each tree is then grown with weights in its splits and leaves.
-    smallest = {"min_samples_split": template.min_samples_split}
-    batch.set_params(min_samples_split=len(Z) + 1).fit(Z, y).set_params(**smallest)
-    for tree, bag in zip(batch.estimators_, batch.estimators_samples_, strict=True):
-        draws = np.bincount(bag, minlength=len(Z))
-        tree.set_params(**smallest).fit(Z, y, sample_weight=draws * weights / weights.mean())
-    return batch
