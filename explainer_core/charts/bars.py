@@ -45,7 +45,7 @@ def ranking(
     labels = alt.Axis(labelExpr=_PAIR_IN_TWO_LINES, labelOffset=-6) if two_lines else alt.Undefined
     y = alt.Y("name:N", scale=alt.Scale(domain=order), title=None, axis=labels)
     shared: dict[str, Any] = {"y": y}
-    colour: Any = alt.value(PRIMARY)
+    colour: Any = alt.ColorValue(PRIMARY)
     count = 1
     if series:
         fields["series"], count = series, table[series].nunique()

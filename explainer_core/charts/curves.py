@@ -98,7 +98,7 @@ def curve_chart(
         return alt.Y(f"{field}:Q", scale=y_scale, title=clean(axis))
 
     values = {"estimate": "estimate"}
-    colour: Any = alt.value(PRIMARY)
+    colour: Any = alt.ColorValue(PRIMARY)
     if "series" in part:
         values["series"], colour = "series", colour_by("series", part["series"], legend)
     shown = [f"{field}:{'N' if field == 'series' else 'Q'}" for field in values]
@@ -171,7 +171,7 @@ def _spread(numbers: pd.DataFrame, x_field: str) -> alt.Chart:
     rug = rug[rug["share"] > 0]
     size = (4 + 12 * rug["share"] / max(rug["share"].max(), 0.12)).round()
     ticks = plot(rug, value=x_field, size=size).mark_rule(color=MUTED, strokeWidth=1.5)
-    return ticks.encode(y=alt.value(alt.ExprRef("height - datum.size")), y2=alt.value("height"))
+    return ticks.encode(y=alt.YValue(alt.ExprRef("height - datum.size")), y2=alt.Y2Value("height"))
 
 
 def _levels(

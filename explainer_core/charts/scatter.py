@@ -100,7 +100,7 @@ def scatter_chart(
         remark += f" {counted(count, 'outlying row')} left out."
     rows, cut = thinned(rows[~far], most)
     is_date = "date" in rows and rows["date"].notna().any()
-    colour: Any = alt.value(MUTED)
+    colour: Any = alt.ColorValue(MUTED)
     fields = {"estimate": "estimate"}
     if "class" in rows:
         fields["series"], colour = "class", colour_by("series", trend["class"])
@@ -139,7 +139,7 @@ def box_chart(
     fields = {name: name for name in ("level", "n_rows", *QUARTILES)}
     shared: dict[str, Any] = {
         "y": alt.Y("level:N", scale=alt.Scale(domain=order), title=None),
-        "color": alt.value(PRIMARY),
+        "color": alt.ColorValue(PRIMARY),
         "tooltip": tooltips("level:N", *(f"{name}:Q" for name in ("n_rows", *QUARTILES))),
     }
     if "class" in boxes:

@@ -26,8 +26,11 @@ def plot(table: pd.DataFrame | None = None, /, **fields: Any) -> alt.Chart:
         name: _plain(table[values] if table is not None and isinstance(values, str) else values)
         for name, values in fields.items()
     }
-    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    # Plain values skip Altair's row limit and its slow check of every cell.
+    records = tuple(
+        dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
+    )
+    # Plain values skip Altair's row limit and its slow check of every cell, and a tuple is not
+    # copied at each step of building a chart.
     return alt.Chart({"values": records})
 
 

@@ -60,7 +60,7 @@ def report(
         plan, spec_out, spec_is_public = read_spec(file, registry)
         out, public = out or spec_out, public or spec_is_public
     else:
-        plan = _recipe(file, flags, registry, list(registry.methods.values()))
+        plan = _plan(file, flags, registry, list(registry.methods.values()))
     from explainer_core.reports.document import REPORT_ENDINGS
 
     out = output_path(out or "report.html", REPORT_ENDINGS, [file, plan.path])
@@ -90,7 +90,7 @@ def explain(
 ) -> None:
     """Fit a model and run one method. Without --out, print its table."""
     registry = default_registry()
-    plan = _recipe(file, flags, registry, [registry.method(method)])
+    plan = _plan(file, flags, registry, [registry.method(method)])
     from explainer_core.reports.plan import Request
     from explainer_core.results.saving import RESULT_WRITERS
 
@@ -127,7 +127,7 @@ def plugins(
         listing.show_one(Registry(), name)
 
 
-def _recipe(file: Path, flags: dict[str, Any], registry: Registry, methods: list[Method]) -> Any:
+def _plan(file: Path, flags: dict[str, Any], registry: Registry, methods: list[Method]) -> Any:
     backends = [registry.backend(name) for name in flags["model"] or [registry.default_backend()]]
     of_models, of_methods = assign(flags["option"] or [], backends, methods)
     from explainer_core.reports.plan import Plan
@@ -143,9 +143,12 @@ def _recipe(file: Path, flags: dict[str, Any], registry: Registry, methods: list
 
 @contextmanager
 def _working(threads: int | None, scheduler: str | None) -> Iterator[None]:
+    from explainer_core.cli.warming import watch_compiling
+
     with ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(_connected(scheduler))
         stack.enter_context(settings(threads=threads, client=client, progress=True))
+        watch_compiling()
         yield
 
 

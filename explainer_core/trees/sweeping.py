@@ -62,7 +62,7 @@ def summed(
     weights = relative(weights, len(X))
     n_rows = min(len(X), _ROWS_PER_TILE)
     # Bitsets pay for every node and word; walking pays for the nodes near each row's path.
-    depth = trees.depth[trees.nodes["column"] < 0].mean()
+    depth = trees.depth[:: 1 + 2 * (len(trees.depth) // 50_000)].mean() + 1
     rows_count_alike = out_of_bag is None and (weights == 1).all()
     by_bits = rows_count_alike and len(trees.nodes) / len(trees) < 80 * depth**2
     per_task = max(1, _ROW_TREES_PER_TASK * (8 if by_bits else 1) // max(n_rows, 4096))
@@ -121,22 +121,28 @@ class _Job:
     def counted(self, tile: tuple[slice, slice]) -> np.ndarray:
         rows, some_trees = tile
         Z = self.trees.inputs(self.X[rows])
-        by_column = np.zeros((Z.shape[1], -(-len(Z) // 64) * 64))
-        by_column[:, : len(Z)] = Z.T
+
         arguments = self._start(some_trees, 1)
-        _count(*arguments, by_column, len(Z), self.trees.depth)
+        _count(*arguments, _by_column(Z), len(Z), self.trees.depth)
         return arguments[-1] * self.trees.weight
 
     def _start(self, some_trees: slice, slots: int) -> tuple[np.ndarray, ...]:
         trees, plan = self.trees, self.plan
         roots = trees.roots[some_trees.start : some_trees.stop + 1]
         sent_left = _point_masks(
-            trees.nodes, trees.levels, roots, plan.group, plan.points, plan.sizes
+            trees.nodes, trees.levels, roots, plan.group, _by_column(plan.points), plan.sizes
         )
         steps = np.zeros((slots, len(plan.sizes) + 1, len(plan.points) + 1, len(trees.base)))
         every_point = (np.int64(1) << plan.sizes) - 1
         tree_arrays = (trees.nodes, trees.levels, roots, trees.value, trees.outputs[some_trees])
         return *tree_arrays, plan.group, sent_left, every_point, steps
+
+
+def _by_column(Z: np.ndarray) -> np.ndarray:
+    """Padded to whole words of 64 rows."""
+    padded = np.zeros((Z.shape[1], -(-len(Z) // 64) * 64))
+    padded[:, : len(Z)] = Z.T
+    return padded
 
 
 def _count_bits(_typing: Any, word: Any) -> Any:
@@ -163,15 +169,15 @@ def _point_masks(
     levels: np.ndarray,
     roots: np.ndarray,
     group: np.ndarray,
-    points: np.ndarray,
+    by_column: np.ndarray,
     sizes: np.ndarray,
 ) -> np.ndarray:
-    sent_left = np.empty(roots[-1] - roots[0], np.int64)
+    sent_left, word = np.empty(roots[-1] - roots[0], np.int64), np.empty(1, np.int64)
     for at in range(roots[0], roots[-1]):
         node, bits = nodes[at], np.int64(0)
         if group[node.feature] >= 0:
-            for point in range(sizes[group[node.feature]]):
-                bits |= np.int64(goes_left(node, levels, points[point, node.column])) << point
+            _rows_left(node, levels, by_column, word)
+            bits = word[0] & ((np.int64(1) << sizes[group[node.feature]]) - 1)
         sent_left[at - roots[0]] = bits
     return sent_left
 
@@ -280,30 +286,45 @@ def _count(
     set_points = np.empty((height + 1, width), np.int64)
     n_sets = np.empty(height + 1, np.int64)
     parent = np.empty(height + 1, np.int64)
+    #: Where the subtree at each level of the path ends.
+    ends = np.empty(height + 1, np.int64)
     split = np.empty((height + 1, n_words), np.int64)
     for word in range(n_words):
         sets[0, 0, word] = -1 if n_rows >= 64 * (word + 1) else (1 << (n_rows - 64 * word)) - 1
     n_sets[0], set_group[0] = 1, -2
     for tree in range(len(outputs)):
-        for at in range(roots[tree], roots[tree + 1]):
+        following = roots[tree]
+        ends[0] = roots[tree + 1]
+        while following < roots[tree + 1]:
+            at, following = following, following + 1
             level = depth[at]
             if level:
                 above = parent[level - 1]
                 g, count = group[nodes[above].feature], n_sets[level - 1]
                 flip = -np.int64(nodes[above].right == at)
                 points, is_new = sent_left[above - first] ^ flip, g >= 0
+                ends[level], is_reached = ends[level - 1] if flip else nodes[above].right, False
                 for s in range(count):
                     exempt = -np.int64(set_group[s] == g)
                     is_new &= exempt == 0
                     set_points[level, s] = set_points[level - 1, s] & (points | ~exempt)
                     before, after, rule = sets[level - 1, s], sets[level, s], split[level - 1]
+                    anyone = np.int64(0)
                     for word in range(n_words):
                         after[word] = before[word] & ((rule[word] ^ flip) | exempt)
+                        anyone |= after[word]
+                    is_reached |= (anyone != 0) & ((s == 0) | (set_points[level, s] != 0))
                 if is_new:
                     set_group[count], set_points[level, count] = g, every_point[g] & points
+                    anyone = np.int64(0)
                     for word in range(n_words):
                         sets[level, count, word] = sets[level - 1, 0, word]
+                        anyone |= sets[level - 1, 0, word]
+                    is_reached |= (anyone != 0) & (set_points[level, count] != 0)
                 n_sets[level] = count + is_new
+                if not is_reached:
+                    following = ends[level]
+                    continue
             if nodes[at].column >= 0:
                 parent[level] = at
                 _rows_left(nodes[at], levels, by_column, split[level])

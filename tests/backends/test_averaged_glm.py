@@ -10,8 +10,10 @@ from numpy.testing import assert_allclose
 from scipy import special
 
 import explainer_core as ex
-from explainer_backends.averaged_glm import kernels
+from explainer_backends.averaged_glm import AveragedGlm, kernels
 from explainer_backends.averaged_glm.fitter import Fitter
+from explainer_backends.averaged_glm.search import search
+from explainer_core.linear.families import Family
 from explainer_core.plugin import UNCERTAINTY
 from tests.support import mixed_table, table
 
@@ -254,3 +256,24 @@ def test_narrowing_keeps_many_modest_terms():
     result = ex.explain(fit(data), "model_ranking", max_models=10)
     assert set(data.columns[:30]) <= set(result.table["terms"][0].split(" + "))
     assert "shared terms)" in result.tables["best"]["terms"][0]
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bounds_find_the_same_best_models_as_fitting_all(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(200, 8)) + rng.normal(size=(200, 1))).add_prefix("x")
+    frame["g"] = rng.choice(list("abc"), 200, p=[0.6, 0.38, 0.02])
+    eta = frame.iloc[:, :4] @ rng.normal(0, 0.5, 4)
+    family = ("binomial", "poisson", "gamma")[seed % 3]
+    y = [
+        eta + rng.logistic(size=200) > 0,
+        rng.poisson(np.exp(eta / 2)),
+        rng.gamma(2, np.exp(eta / 2)),
+    ][seed % 3]
+    rows = ex.fit(
+        "averaged_glm", frame, y, family=family, link=None if seed % 3 == 0 else "log"
+    ).rows
+    family = Family.of(rows, family, None if seed % 3 == 0 else "log")
+    whole, few = (search(rows, family, AveragedGlm(), best) for best in (None, 10))
+    assert len(few.order) < len(whole.order) / 2
+    np.testing.assert_array_equal(few.order[:10], whole.order[:10])

@@ -175,13 +175,21 @@ def test_a_pilots_loss_does_not_depend_on_its_size():
     model = ex.fit(
         "forest", mixed_table(n_rows=1500), "y", n_trees=600, max_features=2, min_samples_leaf=1
     )
-    grower, limits = Grower.of(model.rows, 1500), Limits(2, 6, 1, 1500)
-    pilots = [
-        OutOfBagLoss.of(grower, grower.grow(limits, tree_seeds(n, 15)), model.rows)
-        for n in range(8)
-    ]
+    grower, floors = Grower.of(model.rows, 1500), []
+    for seed in range(8):
+        groves = grower.grow(Limits(2, 6, 1, 1500), tree_seeds(seed, 15))
+        floors.append(
+            OutOfBagLoss.of(grower.joined(groves), grower.out_of_bag(groves), model.rows).floor
+        )
     large = np.mean((out_of_bag(model)[:, 0] - model.rows.y) ** 2)
-    assert np.mean([pilot.floor for pilot in pilots]) == pytest.approx(large, rel=0.02)
+    assert np.mean(floors) == pytest.approx(large, rel=0.02)
+
+
+def test_a_tree_is_the_same_on_a_copy_of_its_own_rows(monkeypatch):
+    whole = ex.fit("forest", mixed_table("multiclass"), "y", n_trees=5)
+    monkeypatch.setattr("explainer_backends.forest.growing._ROWS_IN_CACHE", 10)
+    copied = ex.fit("forest", mixed_table("multiclass"), "y", n_trees=5)
+    np.testing.assert_array_equal(out_of_bag(copied), out_of_bag(whole))
 
 
 def test_tuning_keeps_a_slope_among_noise_and_takes_large_leaves_for_a_weak_signal():

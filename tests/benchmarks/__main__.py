@@ -20,7 +20,7 @@ import numpy as np
 
 # This process imports little, since a child's peak memory is counted from its parent's size.
 ROOT = Path(__file__).parents[2]
-SIDES = [sys.executable, "-m", "tests.benchmarks.sides"]
+SIDES = [sys.executable, "-P", "-m", "tests.benchmarks.sides"]
 
 
 class Row(NamedTuple):
@@ -109,8 +109,40 @@ ROWS = [
         40,
         [0.25, 0.0125],
     ),
+    *(
+        Row(
+            f"Growing, {title}", workload, "our_growing", peer, side, target, lambda own: 0.01 * own
+        )
+        for title, workload, peer, side, target in [
+            ("medium", "medium", "sklearn", "sklearn_growing", 7),
+            ("medium", "medium", "ydf", "ydf_growing", 5),
+            ("medium", "medium", "ranger", "R:ranger", None),
+            ("two classes", "medium2", "sklearn", "sklearn_growing", 5),
+            ("five classes", "medium5", "sklearn", "sklearn_growing", 5),
+            ("100,000 rows", "long", "sklearn", "sklearn_growing", 5),
+        ]
+    ),
+    Row(
+        "tuning_curve, credit",
+        "credit",
+        "our_tuning_curve",
+        "0.1.0",
+        "0.1.0:our_tuning_curve",
+        5,
+        1e-6,
+    ),
 ]
 WHOLE = {"Whole forest analysis, first run": 1, "Whole forest analysis, warm": 4}
+
+
+#: By workload: how many times as fast as the release `explainer report` should be.
+REPORTS = {"iris": 2, "credit": 3, "medium": 4, "long": 4, "million": 2}
+RELEASE = "4680384"
+_YDF_REPORT = """
+import sys, pandas, ydf
+frame = pandas.read_csv(sys.argv[1])
+ydf.RandomForestLearner("y").train(frame, verbose=0).analyze(frame).to_file(sys.argv[2])
+"""
 
 
 def run(command, **environment):
@@ -118,7 +150,11 @@ def run(command, **environment):
     with tempfile.TemporaryFile() as log:
         start = time.perf_counter()
         child = subprocess.Popen(
-            command, cwd=ROOT, stdout=log, stderr=log, env=os.environ | environment
+            command,
+            cwd=ROOT,
+            stdout=log,
+            stderr=log,
+            env=os.environ | {"PYTHONPATH": str(ROOT)} | environment,
         )
         _, status, usage = os.wait4(child.pid, 0)
         child.returncode = status
@@ -130,6 +166,8 @@ def run(command, **environment):
 
 @cache
 def is_installed(package, side):
+    if side.startswith("0.1.0:"):
+        return True
     if not side.startswith("R:"):
         return find_spec(package) is not None
     command = ["Rscript", "-e", f"library({package})"]
@@ -151,10 +189,21 @@ def measure(side, workload, folder):
     if side.startswith("R:"):
         command = ["Rscript", Path(__file__).with_name("peers.R"), side[2:]]
     else:
-        command = [*SIDES, side]
-    _, memory = run([*command, workload, folder])
+        command = [*SIDES, side.removeprefix("0.1.0:")]
+    _, memory = run(
+        [*command, workload, folder], **(released(folder) if side.startswith("0.1.0:") else {})
+    )
     outcome = json.loads((Path(folder) / "outcome.json").read_text())
     return outcome["seconds"], memory, np.array(outcome["values"])
+
+
+@cache
+def released(folder):
+    """The environment in which the first release is imported in place of this code."""
+    place = Path(folder) / "release"
+    run(["git", "archive", f"--output={place}.zip", RELEASE, "explainer_core", "plugins"])
+    shutil.unpack_archive(f"{place}.zip", place)
+    return {"PYTHONPATH": os.pathsep.join(map(str, [place, place / "plugins", ROOT]))}
 
 
 def show(name, ours, peer_name, peer, target, agreement):
@@ -205,6 +254,41 @@ def whole_analysis(folder):
     return [show(name, run(command, **empty), RF, peer, goal, "") for name, goal in WHOLE.items()]
 
 
+def reports(workload, folder):
+    """The command from start to end, taking turns with the release. Each side's best run counts."""
+    table, page = data_file(folder, workload), f"{folder}/report.html"
+    command = [
+        sys.executable,
+        "-P",
+        "-m",
+        "explainer_core",
+        "report",
+        table,
+        "--target",
+        "y",
+        "--out",
+        page,
+    ]
+    sides = {}, released(folder)
+    turns = [
+        [run(command, **side) for side in sides] for _ in range(4 if workload == "iris" else 2)
+    ]
+    ours, theirs = map(min, zip(*turns, strict=True))
+    met = [show(f"Report, {workload}", ours, "0.1.0", theirs, REPORTS[workload], "")]
+    if workload == "iris" and find_spec("ydf"):
+        peer = min(run([sys.executable, "-c", _YDF_REPORT, table, page]) for _ in range(3))
+        met.append(show("Report, iris", ours, "ydf", peer, 1, ""))
+    if workload == "credit":
+        ours, theirs = (
+            run(
+                command, NUMBA_CACHE_DIR=f"{folder}/k{at}", XDG_CACHE_HOME=f"{folder}/c{at}", **side
+            )
+            for at, side in enumerate(sides)
+        )
+        met.append(show("Report, credit, first run", ours, "0.1.0", theirs, 1.5, ""))
+    return [*met, workload != "million" or ours[1] <= theirs[1]]
+
+
 def main(words):
     def wanted(name):
         return not words or any(word.lower() in name.lower() for word in words)
@@ -214,6 +298,9 @@ def main(words):
     with tempfile.TemporaryDirectory() as folder:
         met = [compare(row, folder) for row in ROWS if wanted(row.name)]
         met += whole_analysis(folder) if any(map(wanted, WHOLE)) else []
+        met += [
+            one for name in REPORTS if wanted(f"Report, {name}") for one in reports(name, folder)
+        ]
     return int(not all(met))
 
 

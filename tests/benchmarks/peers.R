@@ -8,7 +8,7 @@ options(rf.cores = parallel::detectCores(), mc.cores = parallel::detectCores(), 
 set.seed(1)
 
 # Loading a package is not part of the timed call.
-package <- switch(job, subsets = "MuMIn", gam = , bam = "mgcv", robust = "rjags", "randomForestSRC")
+package <- switch(job, subsets = "MuMIn", gam = , bam = "mgcv", robust = "rjags", ranger = "ranger", "randomForestSRC")
 suppressMessages(library(package, character.only = TRUE))
 grow <- function() rfsrc(y ~ ., data, ntree = 1000, mtry = 5, nodesize = 5, nsplit = 0, samptype = "swr")
 if (job %in% c("dependence", "vimp", "pairs", "depth")) forest <- grow()
@@ -53,6 +53,7 @@ seconds <- system.time(values <- switch(job,
   },
   gam = fitted(gam(smooths, data = data))[1:2000],
   bam = fitted(bam(smooths, data = data, discrete = TRUE))[1:2000],
+  ranger = sqrt(ranger(y ~ ., data, num.trees = 100, mtry = 7, min.node.size = 8)$prediction.error),
   robust = robust()
 ))[["elapsed"]]
 

@@ -145,6 +145,66 @@ def our_robust(folder, name):
     return 1000 * seconds / model.estimator.ess, slopes[["Spend", "PrcntTake"]]
 
 
+def _to_grow(folder, name):
+    """The table, and the fewest rows that a node needs to split."""
+    frame = load(folder, name)
+    return frame, 6 if frame["y"].dtype.kind == "f" else 2
+
+
+def our_growing(folder, name):
+    """100 trees and their out-of-bag predictions, giving the root mean squared error of those."""
+    import explainer_core as ex
+    from explainer_core.plugin import OUT_OF_BAG, TREES
+
+    frame, split = _to_grow(folder, name)
+    sizes = {"min_samples_split": split, "min_samples_leaf": 1, "max_samples": None}
+
+    def grow():
+        model = ex.fit("forest", frame, "y", n_trees=100, max_features=7, **sizes)
+        return (
+            model.require(TREES).predict(model.rows.X, model.require(OUT_OF_BAG)) - model.rows.truth
+        )
+
+    seconds, errors = timed(grow)
+    return seconds, np.sqrt(np.mean(errors**2))
+
+
+def sklearn_growing(folder, name):
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+    frame, split = _to_grow(folder, name)
+    X, y = frame.drop(columns="y"), frame["y"]
+    kind = RandomForestRegressor if y.dtype.kind == "f" else RandomForestClassifier
+    forest = kind(
+        100, max_features=7, min_samples_split=split, oob_score=True, n_jobs=-1, random_state=0
+    )
+    seconds, _ = timed(lambda: forest.fit(X, y), warm=False)
+    if y.dtype.kind == "f":
+        return seconds, np.sqrt(np.mean((forest.oob_prediction_ - y) ** 2))
+    return seconds, np.sqrt(
+        np.mean((forest.oob_decision_function_ - pd.get_dummies(y).to_numpy()) ** 2)
+    )
+
+
+def ydf_growing(folder, name):
+    import ydf
+
+    frame, _ = _to_grow(folder, name)
+    settings = {"num_trees": 100, "num_candidate_attributes": 7, "max_depth": -1, "min_examples": 3}
+    learner = ydf.RandomForestLearner("y", ydf.Task.REGRESSION, **settings)
+    seconds, model = timed(lambda: learner.train(frame, verbose=0), warm=False)
+    return seconds, model.self_evaluation().rmse
+
+
+def our_tuning_curve(folder, name):
+    """It also runs on the release, so it keeps to the calls that both have."""
+    import explainer_core as ex
+
+    model = ex.fit("averaged_glm", load(folder, name), "y")
+    seconds, result = timed(lambda: ex.explain(model, "tuning_curve"), warm=False)
+    return seconds, result.table["estimate"]
+
+
 if __name__ == "__main__":
     side, name, folder = sys.argv[1:]
     if side == "prepare":

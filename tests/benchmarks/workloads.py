@@ -16,6 +16,10 @@ def friedman(n_rows, n_columns=20, seed=0):
     return X.assign(y=signal + rng.normal(size=n_rows))
 
 
+def in_classes(frame, count):
+    return frame.assign(y="c" + pd.qcut(frame["y"], count, labels=False).astype(str))
+
+
 def linear(n_columns, logistic=False):
     rng = np.random.default_rng(1)
     X = pd.DataFrame(rng.normal(size=(1000, n_columns)) + 0.5 * rng.normal(size=(1000, 1)))
@@ -35,6 +39,13 @@ TABLES = {
     "small": lambda: table("boston").rename(columns={"medv": "y"}),
     "boosted": lambda: friedman(100_000),
     "deep": lambda: friedman(20_000),
+    "medium": lambda: friedman(10_000),
+    "medium2": lambda: in_classes(friedman(10_000), 2),
+    "medium5": lambda: in_classes(friedman(10_000), 5),
+    "long": lambda: friedman(100_000),
+    "million": lambda: friedman(1_000_000, 30).round(4),
+    "iris": lambda: table("iris").rename(columns={"Species": "y"}),
+    "credit": lambda: table("credit").rename(columns={"Status": "y"}),
     "gaussian": lambda: linear(12),
     "gaussian20": lambda: linear(20),
     "logistic": lambda: linear(12, logistic=True),

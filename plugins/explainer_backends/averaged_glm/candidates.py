@@ -19,8 +19,9 @@ class Candidates:
     parent: np.ndarray
     added: np.ndarray
     width: np.ndarray
-    #: The design columns of the first candidate, and where those of each free term stop.
+    #: The design columns of the first candidate, and where each free term's start and stop.
     root_columns: np.ndarray
+    starts: np.ndarray
     stops: np.ndarray
 
     @classmethod
@@ -41,7 +42,7 @@ class Candidates:
         if count > limit:
             return None
         parent, added, width = tree[:, :count].copy()
-        return cls(held, free, parent, added, width, root, stops)
+        return cls(held, free, parent, added, width, root, starts, stops)
 
     def __len__(self) -> int:
         return len(self.parent)
@@ -84,6 +85,13 @@ class Candidates:
             places, models = places[going], models[going]
             yield places, models
             models = self.parent[models]
+
+    def holding(self) -> np.ndarray:
+        """Free terms × candidates: whether each has the term."""
+        held = np.zeros((len(self.free), len(self)), dtype=bool)
+        for places, ancestors in self._lineage(np.arange(len(self))):
+            held[self.added[ancestors], places] = True
+        return held
 
 
 def _margins(terms: Sequence[Term]) -> np.ndarray:

@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 
 from explainer_backends.averaged_glm import AveragedGlm, kernels
+from explainer_backends.averaged_glm.bounding import least_deviances
 from explainer_backends.averaged_glm.candidates import Candidates
 from explainer_backends.averaged_glm.fitter import Fitter
 from explainer_backends.averaged_glm.space import candidate_space
@@ -68,33 +69,36 @@ class Search:
         return relative / relative.sum()
 
 
-def search(rows: Rows, family: Family, options: AveragedGlm) -> Search:
+def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = None) -> Search:
+    """With `best`, the ranking may stop anywhere after that many models."""
     design, candidates, notes = candidate_space(rows, family, options)
     fitter = Fitter.of(family, design, rows)
     criterion = _criterion(fitter, options, notes)
-    count = len(candidates)
-    deviance, rank, status = np.empty(count), np.empty(count, int), np.empty(count, np.int8)
-    for part, fits in fitter.fit_each(candidates, np.arange(count), deviance_only=True):
-        deviance[part], rank[part], status[part] = fits.deviance, fits.rank, fits.status
-    values = criterion.of(fitter, deviance, rank)
-
-    problem = np.zeros(count, np.int8)
-    problem[status == kernels.DRIFTING] = SEPARATED
-    problem[(status == kernels.FAILED) | np.isnan(values)] = UNCONVERGED
-    if rows.schema.task.has_positive_class:
-        # One row on the wrong side of a half would already cost more deviance than this.
-        problem[deviance < fitter.weights.min()] = COMPLETELY_SEPARATED
-    if (rank < candidates.width).any():
-        adds_nothing = rank == rank[candidates.parent]
-        adds_nothing[0] = False
-        problem[candidates.with_descendants(adds_nothing)] = ALIASED
-    problem[values == np.inf] = TOO_FEW_ROWS
-
     # A fold may hold one class only, which every candidate separates.
     worst_kept = _KEPT[options.separated if np.ptp(fitter.y) else "keep"]
+    count, rank = len(candidates), candidates.width.astype(int)
+    deviance, status = np.zeros(count), np.full(count, kernels.CONVERGED, np.int8)
+    floors = None if best is None else least_deviances(fitter, candidates)
+    hopes = np.zeros(count) if floors is None else criterion.of(fitter, floors, rank)
+    waiting = np.arange(count) if floors is None else np.argsort(hopes, kind="stable")
+    is_fitted = np.zeros(count, dtype=bool)
+    while len(waiting):
+        size = count if best is None or floors is None else max(2 * best, int(is_fitted.sum()))
+        models, waiting = np.sort(waiting[:size]), waiting[size:]
+        for part, fits in fitter.fit_each(candidates, models, deviance_only=True):
+            at = models[part]
+            deviance[at], rank[at], status[at] = fits.deviance, fits.rank, fits.status
+        is_fitted[models] = True
+        with np.errstate(all="ignore"):
+            values = criterion.of(fitter, deviance, rank)
+        problem = _problems(rows, candidates, fitter, deviance, rank, status, values) * is_fitted
+        ranked = np.flatnonzero(is_fitted & (problem <= worst_kept))
+        if best is not None and len(ranked) >= best:
+            waiting = waiting[hopes[waiting] <= np.sort(values[ranked])[best - 1]]
+
     for code in (np.flatnonzero(np.bincount(problem)[1:]) + 1).tolist():
         notes.append(_describe(code, code <= worst_kept, problem, candidates, fitter, criterion))
-    ranked = np.flatnonzero(problem <= worst_kept)
+
     if not len(ranked):
         raise ExplainerError(
             " ".join(["No candidate model can be ranked.", *notes, "Add rows, or fix fewer terms."])
@@ -117,6 +121,29 @@ def search(rows: Rows, family: Family, options: AveragedGlm) -> Search:
         values=values[order],
         notes=tuple(notes),
     )
+
+
+def _problems(
+    rows: Rows,
+    candidates: Candidates,
+    fitter: Fitter,
+    deviance: np.ndarray,
+    rank: np.ndarray,
+    status: np.ndarray,
+    values: np.ndarray,
+) -> np.ndarray:
+    problem = np.zeros(len(candidates), np.int8)
+    problem[status == kernels.DRIFTING] = SEPARATED
+    problem[(status == kernels.FAILED) | np.isnan(values)] = UNCONVERGED
+    if rows.schema.task.has_positive_class:
+        # One row on the wrong side of a half would already cost more deviance than this.
+        problem[deviance < fitter.weights.min()] = COMPLETELY_SEPARATED
+    if (rank < candidates.width).any():
+        adds_nothing = rank == rank[candidates.parent]
+        adds_nothing[0] = False
+        problem[candidates.with_descendants(adds_nothing)] = ALIASED
+    problem[values == np.inf] = TOO_FEW_ROWS
+    return problem
 
 
 def _criterion(fitter: Fitter, options: AveragedGlm, notes: list[str]) -> Criterion:

@@ -55,7 +55,7 @@ def tune(
             for number in range(n_folds):
                 train, test = rows.take(fold != number), rows.take(fold == number)
                 try:
-                    found = search(train, family, options)
+                    found = search(train, family, options, best=max_models)
                 except ExplainerError as error:
                     raise NotApplicable(f"A fold cannot be fitted. {error}") from None
                 largest = max(largest, min(len(found.order), max_models))

@@ -41,11 +41,13 @@ def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
         limits = tuned(grower, rows, limits, free, n_trees, seed)
 
     seeds = tree_seeds(seed, n_trees)
-    saplings = grower.grow(limits, seeds[: options.n_trees or _FEWEST_TREES], "Growing trees")
-    if len(saplings) < n_trees:
-        needed = 25 * math.ceil(min(trees_needed(grower, saplings, rows), n_trees) / 25)
-        saplings += grower.grow(limits, seeds[len(saplings) : needed], "Growing trees")
-    trees = grower.joined(saplings)
+    groves = grower.grow(limits, seeds[: options.n_trees or _FEWEST_TREES], "Growing trees")
+    trees = grower.joined(groves)
+    if len(trees) < n_trees:
+        needed = min(trees_needed(trees, grower.out_of_bag(groves), rows), n_trees)
+        if len(more := seeds[len(trees) : 25 * math.ceil(needed / 25)]):
+            groves += grower.grow(limits, more, "Growing trees")
+            trees = grower.joined(groves)
     chosen = {
         **limits._asdict(),
         "n_trees": len(trees),
@@ -56,7 +58,7 @@ def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
         rows=rows,
         predictor=trees.predict,
         estimator=Lazy(partial(_estimator, trees, rows, chosen, seed)),
-        capabilities={TREES: trees, OUT_OF_BAG: grower.out_of_bag(saplings)},
+        capabilities={TREES: trees, OUT_OF_BAG: grower.out_of_bag(groves)},
         notes=_notes(grower, rows),
         provenance={"options": chosen, "tuned": free},
     )

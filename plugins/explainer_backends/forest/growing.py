@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 import attrs
@@ -18,6 +17,8 @@ from explainer_core.trees import NODE, TreeEnsemble
 
 #: Rows drawn × features tried, for the trees of one task: about 20 ms.
 _WORK_PER_TASK = 400_000
+#: Past this many rows, a tree is quicker on a copy of its own.
+_ROWS_IN_CACHE = 30_000
 
 
 @attrs.frozen(eq=False)
@@ -40,10 +41,11 @@ class Grower(SentOnce):
             binned(rows, pooling), pooling, split_rule(rows), weights, rows.validation, drawn
         )
 
-    def grow(self, limits: Limits, seeds: np.ndarray, label: str = "") -> list["Sapling"]:
-        size = min(_WORK_PER_TASK // (self.drawn * limits.max_features), -(-len(seeds) // 4))
+    def grow(self, limits: Limits, seeds: np.ndarray, label: str = "") -> list["Grove"]:
+        work = max(self.drawn * limits.max_features, len(self.weights))
+        size = min(_WORK_PER_TASK // work, -(-len(seeds) // 2))
         batches = [seeds[part] for part in chunks(len(seeds), size)]
-        return list(chain.from_iterable(run_tasks(partial(_batch, self, limits), batches, label)))
+        return list(run_tasks(partial(_batch, self, limits), batches, label))
 
     def bag(self, seed: int, rng: np.random.RandomState) -> np.ndarray:
         """How often a tree draws each row. One that drew no weight at all takes every row."""
@@ -51,27 +53,22 @@ class Grower(SentOnce):
         draws = self.validation.bag(self.drawn, rng)
         return draws if self.weights.all() or self.weights[draws > 0].any() else np.ones_like(draws)
 
-    def joined(self, saplings: list["Sapling"]) -> TreeEnsemble:
-        whole = Grown(
-            *(_concatenated(part) for part in zip(*(one.tree for one in saplings), strict=True))
-        )
-        sizes = [len(one.tree.nodes) for one in saplings]
-        roots, nodes, rule = np.cumsum([0, *sizes]), whole.nodes, self.rule
-        firsts = np.repeat(roots[:-1].astype(np.int32), sizes)
+    def joined(self, groves: list["Grove"]) -> TreeEnsemble:
+        whole = Grown(*map(_concatenated, zip(*(one.trees for one in groves), strict=True)))
+        n_nodes, n_levels = np.concatenate([one.sizes for one in groves]).T
+        roots, nodes, rule = np.append(0, n_nodes.cumsum()), whole.nodes, self.rule
+        firsts = np.repeat(roots[:-1].astype(np.int32), n_nodes)
         nodes["left"] += firsts
         nodes["right"] += firsts
         if len(whole.levels):
-            tables = np.repeat(
-                np.cumsum([0, *(len(one.tree.levels) for one in saplings[:-1])]), sizes
-            )
-            nodes["levels_at"] += np.where(nodes["levels_at"] >= 0, tables, 0)
-        np.add(whole.value * rule.scale, rule.shift, out=whole.value)
+            tables = np.repeat((n_levels.cumsum() - n_levels).astype(np.int32), n_nodes)
+            nodes["levels_at"] += tables * (nodes["levels_at"] >= 0)
         return TreeEnsemble(
             nodes=nodes,
             levels=np.append(whole.levels, False),
             roots=roots,
-            value=whole.value,
-            outputs=np.zeros(len(sizes), np.int64),
+            value=whole.value * rule.scale + rule.shift,
+            outputs=np.zeros(len(n_nodes), np.int64),
             cover=whole.cover,
             gain=whole.gain * rule.impurity,
             depth=whole.depth,
@@ -83,16 +80,26 @@ class Grower(SentOnce):
             trees_per_round=1,
         )
 
-    def out_of_bag(self, saplings: list["Sapling"]) -> np.ndarray:
-        packed = np.stack([one.out_of_bag for one in saplings])
+    def out_of_bag(self, groves: list["Grove"]) -> np.ndarray:
+        packed = np.concatenate([one.out_of_bag for one in groves])
         return np.unpackbits(packed, axis=1, count=len(self.weights)).view(bool)
 
+    def part(self, which: np.ndarray, drawn: int) -> "Grower":
+        """The same for some of the rows."""
+        rule = attrs.evolve(self.rule, target=self.rule.target[which], slots=self.rule.slots[which])
+        bins = self.bins._replace(codes=self.bins.codes.take(which, axis=1))
+        return Grower(
+            bins, self.pooling, rule, self.weights[which], self.validation.take(which), drawn
+        )
 
-class Sapling(NamedTuple):
-    """One tree, whose nodes count from 0."""
 
-    tree: Grown
-    #: A bit for each row.
+class Grove(NamedTuple):
+    """Some trees end to end, each with its nodes and its levels counted from 0."""
+
+    trees: Grown
+    #: Trees × (nodes, entries of `levels`).
+    sizes: np.ndarray
+    #: Trees × rows, in bits.
     out_of_bag: np.ndarray
 
 
@@ -107,34 +114,36 @@ def _concatenated(parts: Sequence[np.ndarray]) -> np.ndarray:
     return joined.view(parts[0].dtype)
 
 
-def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> list[Sapling]:
-    # A cluster hands over read-only arrays, for which the kernel would be compiled again.
-    bins = Bins(*(np.require(part, requirements=["C", "W"]) for part in grower.bins))
-    rule, rng, saplings = grower.rule, np.random.RandomState(0), []
-    by_row = [
-        np.require(part, requirements=["C", "W"])
-        for part in (rule.target, rule.slots, grower.weights)
-    ]
-    most = (
-        len(grower.weights) if not grower.weights.all() else min(grower.drawn, len(grower.weights))
-    )
-    work, room = _workspace(most, *bins.low.shape, rule.n_slots), 2 * most
-    tree = Grown(
-        np.zeros(room, NODE),
-        np.empty((room, rule.n_slots)),
+def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
+    n_rows, n_slots, rng = len(grower.weights), grower.rule.n_slots, np.random.RandomState(0)
+    draws = [grower.bag(seed, rng) for seed in seeds]
+    most = max(map(np.count_nonzero, draws))
+    work, room = _workspace(most, *grower.bins.low.shape, n_slots), 2 * most * len(seeds)
+    trees = Grown(
+        np.empty(room, NODE),
+        np.empty((room, n_slots)),
         np.empty(room),
         np.empty(room),
         np.empty(room, np.int64),
-        np.empty(most * (bins.n_levels.max() + 1), bool),
+        np.empty(room // 2 * (grower.bins.n_levels.max() + 1), bool),
     )
-    for seed in map(int, seeds):
-        draws = grower.bag(seed, rng)
-        n_nodes, n_levels = grow_tree(bins, *by_row, draws, limits, seed, work, tree)
-        parts = [_concatenated([part[:n_nodes]]) for part in tree[:-1]]
-        saplings.append(
-            Sapling(Grown(*parts, tree.levels[:n_levels].copy()), np.packbits(draws == 0))
+    sizes, n_nodes, n_levels = np.empty((len(seeds), 2), np.int64), 0, 0
+    for at, (seed, drawn) in enumerate(zip(seeds, draws, strict=True)):
+        own = grower
+        if n_rows > _ROWS_IN_CACHE:
+            in_bag = np.flatnonzero(drawn > 0)
+            own, drawn = grower.part(in_bag, grower.drawn), drawn[in_bag]
+        free = Grown(*(part[n_nodes:] for part in trees[:-1]), trees.levels[n_levels:])
+        # A cluster hands over read-only arrays, for which the kernel would be compiled again.
+        arrays = (*own.bins, own.rule.target, own.rule.slots, own.weights)
+        *bins, target, slots, weights = (a if a.flags.writeable else a.copy() for a in arrays)
+        sizes[at] = grow_tree(
+            Bins(*bins), target, slots, weights, drawn, limits, int(seed), work, free
         )
-    return saplings
+        n_nodes, n_levels = n_nodes + sizes[at, 0], n_levels + sizes[at, 1]
+    used = [*(part[:n_nodes] for part in trees[:-1]), trees.levels[:n_levels]]
+    out_of_bag = np.array([np.packbits(drawn == 0) for drawn in draws])
+    return Grove(Grown(*(_concatenated([part]) for part in used)), sizes, out_of_bag)
 
 
 def _workspace(n_rows: int, n_features: int, n_bins: int, n_slots: int) -> Workspace:

@@ -7,17 +7,19 @@ from functools import cache
 import attrs
 import numpy as np
 
-from explainer_backends.forest.growing import Grower, Sapling, tree_seeds
+from explainer_backends.forest.growing import Grower, tree_seeds
 from explainer_backends.forest.kernels import Limits
 from explainer_core import Rows
+from explainer_core.trees import TreeEnsemble
 
 _LEAVES = (1, 3, 6, 12, 25, 50, 100, 200)
 _SHARES_OF_FEATURES = (0.03, 0.08, 0.18, 0.33, 0.5, 0.72, 1.0)
 #: Rows drawn × features tried over all the trees of a pilot, and the fewest and most trees in one.
-_PILOT_WORK, _PILOT_TREES = 1_500_000, (10, 400)
+_PILOT_WORK, _PILOT_TREES = 1_500_000, (10, 250)
 #: Pilots are noisy, so a step that costs under this share of the loss does not end the search.
 _LEVEL = 0.01
-_ROWS_SCORED = 20_000
+#: A longer table's pilots are grown on this many of its rows, and any forest is judged on as many.
+_PILOT_ROWS = 12_000
 #: Larger leaves or fewer features are taken unless they cost this share of the loss, as they give
 #: steadier curves and quicker trees.
 _PREFERENCE = 0.002
@@ -36,15 +38,9 @@ class OutOfBagLoss:
     spread: float
 
     @classmethod
-    def of(cls, grower: Grower, saplings: list[Sapling], rows: Rows) -> "OutOfBagLoss":
+    def of(cls, trees: TreeEnsemble, mask: np.ndarray, scored: Rows) -> "OutOfBagLoss":
         """From products of two trees' errors, whose mean does not depend on how many there are."""
-        chosen = np.arange(len(rows))
-        if len(rows) > _ROWS_SCORED:
-            chosen = np.sort(
-                np.random.default_rng(0).choice(len(rows), _ROWS_SCORED, replace=False)
-            )
-        trees, scored = grower.joined(saplings), rows.take(chosen)
-        mask = grower.out_of_bag(saplings).take(chosen, axis=1)
+
         centre = scored.truth.mean(axis=0)
         value = trees.value - centre
         value = np.column_stack([value, (value**2).sum(axis=1)])
@@ -67,14 +63,19 @@ def tuned(
     grower: Grower, rows: Rows, usual: Limits, free: Collection[str], n_trees: int, seed: int
 ) -> Limits:
     """The limits with those named in `free` moved, a step at a time, while the loss falls."""
-    n_features = len(rows.schema.features)
+    n_features, leaves = len(rows.schema.features), _LEAVES
+    if len(rows) > _PILOT_ROWS and set(free) - {"n_trees"}:
+        chosen = _some_rows(rows)
+        if grower.drawn > _PILOT_ROWS:
+            leaves = _LEAVES[1:]  # More rows favour larger leaves than the pilots' do.
+        grower, rows = grower.part(chosen, min(grower.drawn, _PILOT_ROWS)), rows.take(chosen)
     count = int(np.clip(_PILOT_WORK // (grower.drawn * usual.max_features), *_PILOT_TREES))
     # The pilots share their bags with each other, and not with the forest that is then scored.
     seeds = tree_seeds(seed ^ 0x5EED, count)
     counts = {math.ceil(share * n_features) for share in _SHARES_OF_FEATURES}
     ladders = {
         # Each runs from the costly end to the preferred one.
-        "min_samples_leaf": [size for size in _LEAVES if size <= max(1, grower.drawn / 25)],
+        "min_samples_leaf": [size for size in leaves if size <= max(1, grower.drawn / 25)],
         "max_features": sorted(
             {
                 usual.max_features,
@@ -88,7 +89,10 @@ def tuned(
 
     @cache
     def cost(limits: Limits) -> float:
-        loss = OutOfBagLoss.of(grower, grower.grow(limits, seeds), rows).with_trees(n_trees)
+        groves = grower.grow(limits, seeds)
+        loss = OutOfBagLoss.of(grower.joined(groves), grower.out_of_bag(groves), rows).with_trees(
+            n_trees
+        )
         place = sum(steps.index(getattr(limits, name)) for name, steps in ladders.items())
         return loss * (1 - _PREFERENCE) ** place
 
@@ -100,7 +104,9 @@ def tuned(
     best, before = usual, None
     if "min_samples_leaf" in ladders:
         best = moved(
-            best._replace(min_samples_leaf=1), "min_samples_leaf", 1 + (grower.drawn > 2_000)
+            best._replace(min_samples_leaf=leaves[0]),
+            "min_samples_leaf",
+            1 + (2_000 < grower.drawn < _PILOT_ROWS),
         )
     while ladders and best != before:
         before = best
@@ -118,15 +124,24 @@ def tuned(
     return best
 
 
-def trees_needed(grower: Grower, saplings: list[Sapling], rows: Rows) -> float:
+def trees_needed(trees: TreeEnsemble, mask: np.ndarray, rows: Rows) -> float:
     """How many trees it takes for the loss and the features' shares of the gain to settle."""
-    loss, n_features = OutOfBagLoss.of(grower, saplings, rows), len(rows.schema.features)
+    chosen, width = _some_rows(rows), len(rows.schema.features) + 1
+    loss = OutOfBagLoss.of(trees, mask.take(chosen, axis=1), rows.take(chosen))
     for_loss = loss.spread / (_SETTLED_LOSS * loss.floor) if loss.floor else np.inf
-    gains = np.array(
-        [
-            np.bincount(one.tree.nodes["feature"] + 1, one.tree.gain, n_features + 1)
-            for one in saplings
-        ]
+    cells = (
+        np.repeat(np.arange(len(trees)) * width, np.diff(trees.roots)) + trees.nodes["feature"] + 1
     )
+    gains = np.bincount(cells, trees.gain, len(trees) * width).reshape(-1, width)
     shares = gains / (gains.sum(axis=1).mean() or 1.0)
     return max(for_loss, shares.var(axis=0).max() / _SETTLED_SHARE**2)
+
+
+def _some_rows(rows: Rows) -> np.ndarray:
+    return (
+        np.flatnonzero(
+            rows.validation.holdout(min(_PILOT_ROWS / len(rows), 1), np.random.default_rng(0))
+        )
+        if len(rows) > _PILOT_ROWS
+        else np.arange(len(rows))
+    )

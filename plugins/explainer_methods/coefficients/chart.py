@@ -45,7 +45,7 @@ def chart(result: Result) -> list[Panel]:
     fields = ["term", "at", "start", "end", "text", "estimate", "lower", "upper"]
     terms = [clean(term) for term in table["term"].unique()]
     place: dict[str, Any] = {"y": alt.Y("term:N", scale=alt.Scale(domain=terms), title=None)}
-    colour: Any = alt.value(PRIMARY)
+    colour: Any = alt.ColorValue(PRIMARY)
     shown, count = ["term:N", "estimate:Q", "lower:Q", "upper:Q"], 1
     if "series" in table:
         series = [clean(name) for name in table["series"].unique()]

@@ -83,7 +83,7 @@ def _pairs(long: pd.DataFrame, correlation: pd.DataFrame, n_rows: int) -> Panel:
         "y": alt.Y("y:Q", scale=scale, axis=lines, title=None),
     }
     fields = {"x": "x", "y": "y"}
-    colour: Any = alt.value(PRIMARY)
+    colour: Any = alt.ColorValue(PRIMARY)
     if "class" in long:
         fields["series"], colour = "series", colour_by("series", sorted(wide.index.unique()))
     words = _labels(names, correlation)

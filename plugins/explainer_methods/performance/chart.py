@@ -50,7 +50,7 @@ def _roc(roc: pd.DataFrame, target: str, remark: str) -> Panel:
         remark += f" The first {len(PALETTE)} of {count} curves are shown."
     roc = roc.assign(series=series)[series.isin(series.unique()[: len(PALETTE)])]
     subject = "each class" if "class" in varying else f"{target} = {roc['class'].iloc[0]}"
-    colour: Any = colour_by("series", roc["series"]) if varying else alt.value(PRIMARY)
+    colour: Any = colour_by("series", roc["series"]) if varying else alt.ColorValue(PRIMARY)
     unit, percent = alt.Scale(domain=[0, 1]), alt.Axis(format="%")
     x = alt.X("flagged:Q", scale=unit, axis=percent, title="other rows flagged by mistake")
     y = alt.Y("found:Q", scale=unit, axis=percent, title=clean(f"{subject} found"))

@@ -62,7 +62,7 @@ def _calibration(table: pd.DataFrame, axis: str, outcome: str) -> Panel:
     remark = "Each dot is a bin of rows with like predictions."
     fields = {name: name for name in ("estimate", "observed", "lower", "upper", "n_rows")}
     tips = tooltips(*(f"{name}:Q" for name in fields))
-    colour: Any = alt.value(PRIMARY)
+    colour: Any = alt.ColorValue(PRIMARY)
     if "class" in table:
         if len(classes := table["class"].unique()) > len(PALETTE):
             remark += f" The first {len(PALETTE)} of {len(classes)} classes."

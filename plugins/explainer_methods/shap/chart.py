@@ -186,7 +186,7 @@ def _dependence(part: pd.DataFrame, name: str) -> Panel:
     quota, order = _DEPENDENCE_DOTS // len(groups), "value" if is_numeric else "level"
     dots = pd.concat([_thinned(group, quota, order) for group in groups])
     dots["shade"] = dots["class"] if classes else None
-    colour = colour_by("c", classes) if classes else alt.value(PRIMARY)
+    colour = colour_by("c", classes) if classes else alt.ColorValue(PRIMARY)
     remarks = [_drawn(len(dots) // len(groups), len(groups[0]))]
     if "class" in part and len(classes) < part["class"].nunique():
         remarks.append(f"The first {len(classes)} classes.")
@@ -231,5 +231,7 @@ def _scatter(dots: pd.DataFrame, name: str, colour: Any) -> list[alt.Chart]:
     ]
     if is_gap.any():
         gaps = packed(dots[is_gap], **fields).mark_point(x="width", xOffset=9, **_GAP)
-        layers.append(gaps.encode(y=y, color=colour if "class" in dots else alt.value(_GAP_COLOUR)))
+        layers.append(
+            gaps.encode(y=y, color=colour if "class" in dots else alt.ColorValue(_GAP_COLOUR))
+        )
     return layers
