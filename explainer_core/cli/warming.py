@@ -1,7 +1,8 @@
 """The first run compiles its kernels. This says so, and has a second process share the work.
 
 Compiling holds a lock on the whole interpreter, so a thread could not. The helper explains a tiny
-tree from the end of the report backwards, and leaves what it compiles in the cache on disk.
+tree from the end of the report backwards, and leaves what it compiles in the cache on disk, and
+then the pages' script.
 """
 
 import atexit
@@ -18,6 +19,7 @@ from explainer_core.data.preparation import Roles, prepare
 from explainer_core.engine.study import Study
 from explainer_core.models.capabilities import OUT_OF_BAG, TREES
 from explainer_core.models.model import FittedModel
+from explainer_core.pages.runtime import runtime_script
 from explainer_core.plugin.registry import default_registry
 from explainer_core.plugin.specs import CHAPTERS
 from explainer_core.trees.ensemble import Tree, TreeEnsemble
@@ -72,3 +74,4 @@ def _explain_a_tiny_tree() -> None:
 
 if __name__ == "__main__":
     _explain_a_tiny_tree()
+    runtime_script()

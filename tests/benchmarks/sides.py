@@ -190,7 +190,8 @@ def ydf_growing(folder, name):
     import ydf
 
     frame, _ = _to_grow(folder, name)
-    settings = {"num_trees": 100, "num_candidate_attributes": 7, "max_depth": -1, "min_examples": 3}
+    # With 6 candidates its error is that of the others with 7. With 7 it is lower, and slower.
+    settings = {"num_trees": 100, "num_candidate_attributes": 6, "max_depth": -1, "min_examples": 3}
     learner = ydf.RandomForestLearner("y", ydf.Task.REGRESSION, **settings)
     seconds, model = timed(lambda: learner.train(frame, verbose=0), warm=False)
     return seconds, model.self_evaluation().rmse

@@ -70,7 +70,7 @@ def test_the_task_is_inferred_and_can_be_overridden():
 
 def test_the_positive_class_is_the_last_unless_named():
     frame = mixed_table("binary")
-    default, flipped = forest(frame), forest(frame, positive="no")
+    default, flipped = (forest(frame, positive=p, min_samples_leaf=1) for p in (None, "no"))
     assert np.corrcoef(default.predict(frame), frame["y"] == "yes")[0, 1] > 0.8
     assert np.corrcoef(flipped.predict(frame), frame["y"] == "no")[0, 1] > 0.8
     assert "y = no" in ex.explain(flipped, "partial_dependence").details["axis"]

@@ -53,9 +53,13 @@ def shapley(worth, n_players):
     )
 
 
-def test_forests_equal_the_shap_package(forest):
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+def test_forests_equal_the_shap_package(task):
+    # With an order, as that package knows no split by a set of levels.
+    frame = mixed_table(task).astype({"colour": pd.CategoricalDtype(ordered=True)})
+    forest = ex.fit("forest", frame, "y", n_trees=8)
     trees = forest.require(TREES)
-    theirs = shap.TreeExplainer(forest.estimator).shap_values(trees.inputs(forest.rows.X))
+    theirs = shap.TreeExplainer(forest.estimator).shap_values(forest.estimator.columns_of(frame))
     theirs = theirs.reshape(*theirs.shape[:2], -1)[..., -forest.schema.n_outputs :]
     folded = np.stack([theirs[:, trees.source == at].sum(axis=1) for at in range(5)], axis=1)
     result = ex.explain(forest, "shap")

@@ -29,7 +29,8 @@ def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
     most = int(np.clip(_SPLIT_WORK // tried, _LARGE, 50_000)) if most == "auto" else most
     drawn = min(len(rows), most or len(rows))
     affordable = min(_LARGE / len(rows), _SPLIT_WORK / 2 / (drawn * tried))
-    n_trees = options.n_trees or int(np.clip(_MOST_TREES * affordable, _FEWEST_TREES, _MOST_TREES))
+    most_trees = int(np.clip(_MOST_TREES * affordable, _FEWEST_TREES, _MOST_TREES))
+    n_trees = options.n_trees or most_trees
     limits = Limits(
         max_features=tried,
         min_samples_split=options.min_samples_split or (6 if is_regression else 2),
@@ -38,7 +39,8 @@ def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
     )
     grower, free = Grower.of(rows, drawn), _left_open(options)
     with progress_of("Tuning the forest"):
-        limits = tuned(grower, rows, limits, free, n_trees, seed)
+        # Not for the user's own count, so that a smaller forest is the start of a larger one.
+        limits = tuned(grower, rows, limits, free, most_trees, seed)
 
     seeds = tree_seeds(seed, n_trees)
     groves = grower.grow(limits, seeds[: options.n_trees or _FEWEST_TREES], "Growing trees")

@@ -63,14 +63,17 @@ class Grower(SentOnce):
         if len(whole.levels):
             tables = np.repeat((n_levels.cumsum() - n_levels).astype(np.int32), n_nodes)
             nodes["levels_at"] += tables * (nodes["levels_at"] >= 0)
+        whole.value[:] *= rule.scale
+        whole.value[:] += rule.shift
+        whole.gain[:] *= rule.impurity
         return TreeEnsemble(
             nodes=nodes,
             levels=np.append(whole.levels, False),
             roots=roots,
-            value=whole.value * rule.scale + rule.shift,
+            value=whole.value,
             outputs=np.zeros(len(n_nodes), np.int64),
             cover=whole.cover,
-            gain=whole.gain * rule.impurity,
+            gain=whole.gain,
             depth=whole.depth,
             base=np.zeros(rule.n_slots),
             averaged=True,
@@ -117,8 +120,8 @@ def _concatenated(parts: Sequence[np.ndarray]) -> np.ndarray:
 def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
     n_rows, n_slots, rng = len(grower.weights), grower.rule.n_slots, np.random.RandomState(0)
     draws = [grower.bag(seed, rng) for seed in seeds]
-    most = max(map(np.count_nonzero, draws))
-    work, room = _workspace(most, *grower.bins.low.shape, n_slots), 2 * most * len(seeds)
+    most, (n_features, n_bins) = int(max(map(np.count_nonzero, draws))), grower.bins.low.shape
+    work, room = _workspace(most, n_features, n_bins, n_slots), 2 * most * len(seeds)
     trees = Grown(
         np.empty(room, NODE),
         np.empty((room, n_slots)),
@@ -133,7 +136,7 @@ def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
         if n_rows > _ROWS_IN_CACHE:
             in_bag = np.flatnonzero(drawn > 0)
             own, drawn = grower.part(in_bag, grower.drawn), drawn[in_bag]
-        free = Grown(*(part[n_nodes:] for part in trees[:-1]), trees.levels[n_levels:])
+        free = Grown._make([*(part[n_nodes:] for part in trees[:-1]), trees.levels[n_levels:]])
         # A cluster hands over read-only arrays, for which the kernel would be compiled again.
         arrays = (*own.bins, own.rule.target, own.rule.slots, own.weights)
         *bins, target, slots, weights = (a if a.flags.writeable else a.copy() for a in arrays)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from explainer_core.base import kernel
 from explainer_core.trees import INLINED
@@ -19,7 +19,8 @@ ITEM = np.dtype([("row", "u4"), ("slot", "u4"), ("weight", "f8"), ("score", "f8"
 
 
 inlined = numba.njit(error_model="numpy", **INLINED)
-u64 = np.uint64
+u64: Any = np.uint64
+trailing_zeros: Any = numbers.trailing_zeros
 
 
 class Limits(NamedTuple):

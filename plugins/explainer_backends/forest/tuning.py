@@ -12,7 +12,7 @@ from explainer_backends.forest.kernels import Limits
 from explainer_core import Rows
 from explainer_core.trees import TreeEnsemble
 
-_LEAVES = (1, 3, 6, 12, 25, 50, 100, 200)
+_LEAVES: tuple[int, ...] = (1, 3, 6, 12, 25, 50, 100, 200)
 _SHARES_OF_FEATURES = (0.03, 0.08, 0.18, 0.33, 0.5, 0.72, 1.0)
 #: Rows drawn × features tried over all the trees of a pilot, and the fewest and most trees in one.
 _PILOT_WORK, _PILOT_TREES = 1_500_000, (10, 250)
