@@ -446,3 +446,14 @@ def test_the_report_takes_the_brier_score_where_the_rate_says_little(backend, sh
     assert result.details["error"] == error
     assert any("Brier" in note for note in result.notes) == (error == "Brier score")
     assert study.ranked_features()[0] == "c"
+
+
+@pytest.mark.parametrize("task", ["regression", "binary"])
+def test_pairs_of_an_additive_model_equal_those_from_its_predictions(task):
+    model = ex.fit("gam", mixed_table(task), "y")
+    loss = "error" if task == "regression" else "brier"
+    quick, slow = (
+        ex.explain(one, "vimp_pairs", loss=loss).table
+        for one in (model, attrs.evolve(model, capabilities={}))
+    )
+    pd.testing.assert_frame_equal(quick, slow, rtol=1e-7, atol=1e-12)

@@ -9,7 +9,7 @@ import numpy as np
 from explainer_core import FittedModel, Rows
 from explainer_core.base import chunks, run_tasks
 from explainer_core.models import decision_of
-from explainer_core.plugin import TREES
+from explainer_core.plugin import ADDITIVE, TREES, Scale
 from explainer_core.trees import TreeEnsemble
 from explainer_methods.vimp import kernels
 from explainer_methods.vimp.noise import kernel_trees, salt, shuffles, workspace
@@ -35,7 +35,10 @@ def tally_rows(
     salts = [salt(rng) for _ in range(request.repeats)]
 
     copies = request.repeats * (1 + len(request.features) + request.n_pairs)
-    size = _CELLS_PER_CALL // (copies * max(pool.shape[1], model.schema.n_outputs))
+    predicted = (
+        request.repeats * (1 + len(request.features)) if _adds_up(model, request) else copies
+    )
+    size = _CELLS_PER_CALL // max(predicted * pool.shape[1], copies * model.schema.n_outputs)
     trees, depth = _usable_trees(model, request), 0
     if trees is not None:
         walks = request.repeats * len(trees) * (1 + 5 * request.with_pairs)
@@ -105,10 +108,21 @@ def _score(
 
 
 def _stacked(
-    model: FittedModel, request: Request, X: np.ndarray, shuffled: np.ndarray
+    model: FittedModel,
+    request: Request,
+    X: np.ndarray,
+    shuffled: np.ndarray,
+    scale: Scale = "response",
 ) -> np.ndarray:
     """Repeats × rows × (undisturbed, singles, pairs) × outputs, from the model's own predict."""
     features = request.features
+    if request.with_pairs and _adds_up(model, request):
+        # A pair changes the link by the sum of its two singles, so it needs no prediction.
+        links = _stacked(model, attrs.evolve(request, with_pairs=False), X, shuffled, "link")
+        earlier, later = (links[:, :, 1 + side] for side in request.pairs())
+        return model.link.inverse(
+            np.concatenate([links, earlier + later - links[:, :, :1]], axis=2)
+        )
     members = [np.append(features, features[side]) for side in request.pairs()]
     parts = []
     for batch in chunks(len(members[0]), _CELLS_PER_CALL // shuffled.size):
@@ -119,7 +133,7 @@ def _stacked(
         for columns in members:
             stack[:, :, copies, columns[batch]] = shuffled[:, :, columns[batch]]
         flat = stack.reshape(-1, X.shape[1])
-        values = model.evaluate(flat)
+        values = model.evaluate(flat, scale)
         if _has_own_rule(model, request):
             given = decision_of(model).of_rows(flat, values)
             values = np.eye(len(model.schema.classes))[given, -model.schema.n_outputs :]
@@ -146,3 +160,8 @@ def _walked(
 def _has_own_rule(model: FittedModel, request: Request) -> bool:
     """Whether wrong classes are counted, and the chances do not tell which class is given."""
     return request.loss.counts_classes and not decision_of(model).follows_chances
+
+
+def _adds_up(model: FittedModel, request: Request) -> bool:
+    additive = model.get(ADDITIVE) or frozenset()
+    return additive >= {*request.features} and not _has_own_rule(model, request)
