@@ -79,21 +79,28 @@ def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = 
     count, rank = len(candidates), candidates.width.astype(int)
     deviance, status = np.zeros(count), np.full(count, kernels.CONVERGED, np.int8)
     floors = None if best is None else least_deviances(fitter, candidates)
-    hopes = np.zeros(count) if floors is None else criterion.of(fitter, floors, rank)
-    waiting = np.arange(count) if floors is None else np.argsort(hopes, kind="stable")
-    is_fitted = np.zeros(count, dtype=bool)
+    waiting, is_fitted = np.arange(count), np.zeros(count, dtype=bool)
+    if floors is not None:
+        hopes = criterion.of(fitter, floors, rank)
+        waiting = np.argsort(hopes, kind="stable")
     while len(waiting):
-        size = count if best is None or floors is None else max(2 * best, int(is_fitted.sum()))
-        models, waiting = np.sort(waiting[:size]), waiting[size:]
+        models, waiting = waiting, waiting[:0]
+        if best and floors is not None:
+            first, waiting = np.split(models, [max(2 * best, int(is_fitted.sum()))])
+            models = np.sort(first)
         for part, fits in fitter.fit_each(candidates, models, deviance_only=True):
-            at = models[part]
-            deviance[at], rank[at], status[at] = fits.deviance, fits.rank, fits.status
-        is_fitted[models] = True
+            at = part if floors is None else models[part]
+            deviance[at], rank[at], status[at], is_fitted[at] = (
+                fits.deviance,
+                fits.rank,
+                fits.status,
+                True,
+            )
         with np.errstate(all="ignore"):
             values = criterion.of(fitter, deviance, rank)
         problem = _problems(rows, candidates, fitter, deviance, rank, status, values) * is_fitted
         ranked = np.flatnonzero(is_fitted & (problem <= worst_kept))
-        if best is not None and len(ranked) >= best:
+        if best and len(waiting) and len(ranked) >= best:
             waiting = waiting[hopes[waiting] <= np.sort(values[ranked])[best - 1]]
 
     for code in (np.flatnonzero(np.bincount(problem)[1:]) + 1).tolist():

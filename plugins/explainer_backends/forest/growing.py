@@ -48,10 +48,9 @@ class Grower(SentOnce):
         return list(run_tasks(partial(_batch, self, limits), batches, label))
 
     def bag(self, seed: int, rng: np.random.RandomState) -> np.ndarray:
-        """How often a tree draws each row. One that drew no weight at all takes every row."""
+        """How often a tree draws each row."""
         rng.seed(seed)
-        draws = self.validation.bag(self.drawn, rng)
-        return draws if self.weights.all() or self.weights[draws > 0].any() else np.ones_like(draws)
+        return self.validation.bag(self.drawn, rng)
 
     def joined(self, groves: list["Grove"]) -> TreeEnsemble:
         whole = Grown(*map(_concatenated, zip(*(one.trees for one in groves), strict=True)))
