@@ -50,3 +50,9 @@ def within_memory() -> Iterator[None]:
             "These options together need more memory than there is. Ask for less, or "
             "use fewer rows."
         ) from None
+
+
+def in_brief(error: Exception) -> str:
+    """Another library's error, short enough to quote in one of ours."""
+    first_line = str(error).strip().split("\n")[0]
+    return f"{type(error).__name__}: {first_line[:300]}"

@@ -21,7 +21,6 @@ from explainer_core.models.capabilities import OUT_OF_BAG, TREES
 from explainer_core.models.model import FittedModel
 from explainer_core.pages.runtime import runtime_script
 from explainer_core.plugin.registry import default_registry
-from explainer_core.plugin.specs import CHAPTERS
 from explainer_core.trees.ensemble import Tree, TreeEnsemble
 
 
@@ -64,7 +63,7 @@ def _explain_a_tiny_tree() -> None:
     model = FittedModel(rows=rows, predictor=trees.predict, capabilities=capabilities)
     study = Study(model, default_registry(), ranking=list(model.features))
     places = {
-        name: (CHAPTERS.index(method.section.chapter), method.section.order)
+        name: method.section.place
         for name, method in study.registry.methods.items()
         if method.section
     }

@@ -152,12 +152,16 @@ class Study:
         except NotApplicable:
             return None
 
+    def rankers(self) -> list[Method]:
+        """The methods that rank features, in the order in which they are asked."""
+        specs = [spec for spec in self.registry.methods.values() if spec.ranks_features]
+        return sorted(specs, key=lambda spec: spec.section.order if spec.section else 100)
+
     def ranked_features(self) -> list[str]:
         """All features by the first ranking that the model can give, else in the table's order."""
         if self.ranking is not None:
             return self.ranking
-        rankers = [spec for spec in self.registry.methods.values() if spec.ranks_features]
-        for spec in sorted(rankers, key=lambda spec: spec.section.order if spec.section else 100):
+        for spec in self.rankers():
             if spec.name in self.failed:
                 continue
             # A ranking that is refused says why in its own section. A fault is not hidden.

@@ -80,6 +80,11 @@ class Section:
     #: Whether a report on several models overlays them here. Otherwise each has its own.
     compared: bool = False
 
+    @property
+    def place(self) -> tuple[int, int]:
+        """Sorts sections as the report has them."""
+        return CHAPTERS.index(self.chapter), self.order
+
 
 @attrs.frozen(kw_only=True)
 class Method:

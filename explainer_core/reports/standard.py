@@ -25,7 +25,7 @@ from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import Model
 from explainer_core.plugin.options import with_role
 from explainer_core.plugin.registry import Registry, default_registry
-from explainer_core.plugin.specs import CHAPTERS, Method, Section
+from explainer_core.plugin.specs import Method, Section
 from explainer_core.reports.blocks import Block
 from explainer_core.reports.document import Report
 from explainer_core.results.blocks import Failure, Heading
@@ -78,7 +78,7 @@ def standard_report(studies: list[Study], title: str | None = None) -> Report:
     document = Report(title or f"What drives {schema.target.name}", _subtitle(studies))
     methods = sorted(
         (m for m in first.registry.methods.values() if m.section or m.name in first.overrides),
-        key=lambda m: (CHAPTERS.index(_section(m).chapter), _section(m).order, m.name),
+        key=lambda m: (_section(m).place, m.name),
     )
     with progress_of("Writing the report", len(methods) * len(studies)) as advance:
         for study in studies:
@@ -224,8 +224,7 @@ def _is_default(value: Any, default: Any) -> bool:
 
 def _try_rankings(study: Study) -> None:
     """A ranking that fails says why in its own section, and must not take the others along."""
-    rankers = [method for method in study.registry.methods.values() if method.ranks_features]
-    for method in sorted(rankers, key=lambda method: _section(method).order):
+    for method in study.rankers():
         try:
             if study.section(method.name) is not None:
                 return

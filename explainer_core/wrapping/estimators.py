@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from explainer_core.base.errors import ExplainerError, NotApplicable
+from explainer_core.base.errors import ExplainerError, NotApplicable, in_brief
 from explainer_core.base.openmp import safe_after_fork
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
@@ -64,9 +64,8 @@ def predicted_by(name: str, predict: Callable[[], Any]) -> Any:
     except ExplainerError:
         raise
     except Exception as error:
-        reason = str(error).strip().split("\n")[0][:300]
         raise ExplainerError(
-            f"The {name} could not predict these rows ({type(error).__name__}: {reason}). Give it "
+            f"The {name} could not predict these rows ({in_brief(error)}). Give it "
             "the columns, dtypes and levels that it was fitted on."
         ) from error
 

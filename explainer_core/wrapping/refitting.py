@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import attrs
 import numpy as np
 
-from explainer_core.base.errors import ExplainerError, NotApplicable
+from explainer_core.base.errors import ExplainerError, NotApplicable, in_brief
 from explainer_core.base.openmp import safe_after_fork
 from explainer_core.base.words import number
 from explainer_core.data.rows import Rows
@@ -69,10 +69,9 @@ class Refitter:
             )
             return safe_after_fork(partial(self.copier.fitted, job))
         except Exception as error:
-            reason = str(error).strip().split("\n")[0][:300]
             raise NotApplicable(
                 f"A copy of the estimator could not be fitted to {len(rows):,} of the rows "
-                f"({type(error).__name__}: {reason})."
+                f"({in_brief(error)})."
             ) from error
 
     def _labels(self, rows: Rows) -> np.ndarray:

@@ -19,9 +19,8 @@ def flat_forest(
     )
 
 
-def out_of_bag_mask(forest: Any, n_rows: int, bags: Sequence[Any] | None = None) -> np.ndarray:
-    """scikit-learn draws `estimators_samples_` anew on each access, so pass any at hand."""
-    mask = np.ones((len(forest.estimators_), n_rows), dtype=bool)
-    for tree, drawn in enumerate(bags or forest.estimators_samples_):
+def out_of_bag_mask(bags: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
+    mask = np.ones((len(bags), n_rows), dtype=bool)
+    for tree, drawn in enumerate(bags):
         mask[tree, drawn] = False
     return mask

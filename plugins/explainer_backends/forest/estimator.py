@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
 from explainer_core import Rows
-from explainer_core.data import Schema, as_chances, conditioning
+from explainer_core.data import Schema, as_chances, conditioning, relative
 from explainer_core.trees import Inputs, TreeEnsemble
 
 _NO_CHILD, _UNDEFINED = -1, -2
@@ -59,7 +59,7 @@ def as_sklearn(trees: TreeEnsemble, rows: Rows, chosen: dict[str, Any], seed: in
     names = ("max_features", "min_samples_split", "min_samples_leaf", "max_depth")
     settings, width = {name: chosen[name] for name in names}, Z.shape[1] + len(sets)
     value = as_chances(trees.value)[:, forest.classes_] if has_classes else trees.value
-    weights = rows.case_weights / rows.case_weights.mean()
+    weights = relative(rows.weights, len(rows))
     for number, (tree, bag) in enumerate(
         zip(forest.estimators_, forest.estimators_samples_, strict=True)
     ):

@@ -12,7 +12,7 @@ from explainer_backends.forest.kernels import ITEM, Grown, Limits, Workspace, gr
 from explainer_backends.forest.rules import SplitRule, split_rule
 from explainer_core import Rows
 from explainer_core.base import SentOnce, chunks, run_tasks
-from explainer_core.data import Validation
+from explainer_core.data import Validation, relative
 from explainer_core.trees import NODE, TreeEnsemble
 
 #: Rows drawn × features tried, for the trees of one task: about 20 ms.
@@ -36,7 +36,7 @@ class Grower(SentOnce):
 
     @classmethod
     def of(cls, rows: Rows, drawn: int) -> "Grower":
-        pooling, weights = Pooling.of(rows), rows.case_weights / rows.case_weights.mean()
+        pooling, weights = Pooling.of(rows), relative(rows.weights, len(rows))
         return cls(
             binned(rows, pooling), pooling, split_rule(rows), weights, rows.validation, drawn
         )
@@ -138,7 +138,7 @@ def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
         free = Grown._make([*(part[n_nodes:] for part in trees[:-1]), trees.levels[n_levels:]])
         # A cluster hands over read-only arrays, for which the kernel would be compiled again.
         arrays = (*own.bins, own.rule.target, own.rule.slots, own.weights)
-        *bins, target, slots, weights = (a if a.flags.writeable else a.copy() for a in arrays)
+        *bins, target, slots, weights = (np.require(part, requirements="W") for part in arrays)
         sizes[at] = grow_tree(
             Bins(*bins), target, slots, weights, drawn, limits, int(seed), work, free
         )

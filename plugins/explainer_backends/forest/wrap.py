@@ -74,7 +74,7 @@ def _out_of_bag(forest: Any, model: FittedModel) -> np.ndarray:
     bags = forest.estimators_samples_
     for at in spread(len(bags), _TREES_REPLAYED):
         _replay(forest, forest.estimators_[at].tree_, bags[at], Z, y)
-    return out_of_bag_mask(forest, len(rows), bags)
+    return out_of_bag_mask(bags, len(rows))
 
 
 def _replay(forest: Any, tree: Any, bag: np.ndarray, Z: np.ndarray, y: np.ndarray | None) -> None:
