@@ -4,6 +4,7 @@ from .jit import kernel as kernel
 from .openmp import own_thread as own_thread
 from .openmp import safe_after_fork as safe_after_fork
 from .roles import GRID_HELP as GRID_HELP
+from .roles import TEST_HELP as TEST_HELP
 from .roles import FeatureName as FeatureName
 from .roles import FeatureNames as FeatureNames
 from .roles import GridSpec as GridSpec
@@ -22,3 +23,4 @@ from .words import counted as counted
 from .words import listing as listing
 from .words import number as number
 from .words import numbers_apart as numbers_apart
+from .words import percent as percent

@@ -23,6 +23,8 @@ def plain(value: Any) -> Any:
         return {str(key): plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple | range | np.ndarray | pd.Index):
         return [plain(item) for item in value]
+    if callable(value):
+        return getattr(value, "__name__", type(value).__name__)
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return value if value is None or isinstance(value, int | float) else str(value)

@@ -40,3 +40,6 @@ Level = Annotated[float, Role.LEVEL]
 Names = Sequence[str]
 #: The help text of the usual `grid` option.
 GRID_HELP = "How many quantiles, or the values by feature. By default 25, and more in thin tails."
+
+#: The help text of the usual `test` option.
+TEST_HELP = "Add the column `clear`, from a test that may take refits. A report does."

@@ -7,6 +7,8 @@ from explainer_core.base.words import texts
 
 #: The code of a note on rows, columns or terms that a fit did without.
 LEFT_OUT = "left_out"
+#: The code of a model's note that must open a report.
+CAUTION = "caution"
 
 ClaimKind = Literal["skill", "driver", "effect", "interaction", "caution", "note"]
 
@@ -29,9 +31,13 @@ class Note(_Statement):
     #: Whether it concerns the whole model, so that a report says it only once.
     of_model: bool
 
-    def __new__(cls, text: str, code: str = "", of_model: bool = False) -> Self:
+    features: tuple[str, ...]
+
+    def __new__(
+        cls, text: str, code: str = "", of_model: bool = False, features: Iterable[str] = ()
+    ) -> Self:
         note = super().__new__(cls, text)
-        note.code, note.of_model = code, of_model
+        note.code, note.of_model, note.features = code, of_model, tuple(map(str, features))
         return note
 
 

@@ -55,3 +55,17 @@ def texts(given: Iterable[str]) -> tuple[str, ...]:
 
 def printable_lines(text: str) -> str:
     return "\n".join(map(printable, text.split("\n")))
+
+
+def percent(share: float, *others: float) -> str:
+    """A share as a person would round it, with digits enough to tell it from any others."""
+    if not math.isfinite(share):
+        return "undefined"
+    # Near either end, whole points would round a rare thing to never and a likely one to always.
+    edge = min(abs(share), abs(1 - share))
+    decimals = 0 if edge >= 0.095 or not edge else min(1 - math.floor(math.log10(edge * 105)), 3)
+    gaps = [abs(other - share) for other in others if abs(other - share) > 1e-6]
+    if gaps and min(gaps) < 0.02:
+        decimals = max(decimals, math.ceil(-math.log10(min(gaps) * 50)))
+    text = f"{100 * share + 0.0:,.{decimals}f}"
+    return f"{text.rstrip('0').rstrip('.') if decimals else text}%"

@@ -55,7 +55,8 @@ def report(
 
         if misplaced := given(flags, MODELS, FITTING, READING):
             raise ExplainerError(
-                f"With a spec, put --{next(iter(misplaced))} in {file.name} instead."
+                f"With a spec, put --{next(iter(misplaced)).replace('_', '-')} in "
+                f"{file.name} instead."
             )
         plan, spec_out, spec_is_public = read_spec(file, registry)
         out, public = out or spec_out, public or spec_is_public
@@ -133,6 +134,8 @@ def _plan(file: Path, flags: dict[str, Any], registry: Registry, methods: list[M
     from explainer_core.reports.plan import Plan
 
     common = given(flags, FITTING)
+    if common.get("group_by", "").lower() == "false":
+        common["group_by"] = False
     return Plan(
         path=file,
         reading=given(flags, READING),

@@ -18,6 +18,9 @@ FITTING: Flags = {
     "weights": (str, "A column of case weights."),
     "task": (str, "regression, binary or multiclass. By default inferred."),
     "positive": (str, "The positive class. By default the last in sorted order."),
+    "group_by": (str, "A column whose rows belong together, or false not to look for one."),
+    "order_by": (str, "A date or number. The model is then scored on later rows."),
+    "threshold": (float, "The chance from which a row counts as positive."),
     "seed": (int, "Seeds the fits and the methods. By default 0."),
 }
 READING: Flags = {
@@ -47,7 +50,7 @@ def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
     own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     shared = []
     for name, (kind, help) in {**FITTING, **MODELS, **RUNNING, **READING}.items():
-        spellings = ["-o", "--option"] if name == "option" else [f"--{name}"]
+        spellings = ["-o", "--option"] if name == "option" else [f"--{name.replace('_', '-')}"]
         annotation = Annotated[kind | None, typer.Option(*spellings, help=help)]  # type: ignore[valid-type]
         command.__annotations__[name] = annotation
         keyword = inspect.Parameter.KEYWORD_ONLY

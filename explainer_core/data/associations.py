@@ -12,6 +12,7 @@ from explainer_core.data.rows import Rows
 STRONG = 0.6
 #: Enough to place an association within about 0.02.
 SAMPLED_ROWS = 10_000
+_PARTNER_ROWS, _PARTNER_COLUMNS = 2_000, 300
 #: Fewer rows than this line up perfectly by chance too often.
 _FEWEST_ROWS = 5
 
@@ -101,3 +102,18 @@ def _cramers_v(first: np.ndarray, second: np.ndarray) -> float:
     phi_squared = (sizes**2 / (across[cells // len(down)] * down[cells % len(down)])).sum() - 1
     beyond_chance = max(phi_squared - (shape - 1).prod() / (count - 1), 0)
     return float(np.sqrt(beyond_chance / (shape - 1 - (shape - 1) ** 2 / (count - 1)).min()))
+
+
+def partners(rows: Rows, features: Sequence[int]) -> dict[int, tuple[int, float]]:
+    """For each of these that has a strongly associated feature: the closest one, and how close."""
+    every = range(len(rows.schema.features))
+    columns = list(dict.fromkeys([*features, *every]))[:_PARTNER_COLUMNS]
+    if not features or len(columns) < 2:
+        return {}
+    matrix = association(rows.take(spread_evenly(len(rows), _PARTNER_ROWS)), columns)
+    np.fill_diagonal(matrix, 0)
+    return {
+        feature: (columns[row.argmax()], float(row.max()))
+        for feature, row in zip(features, matrix, strict=False)
+        if row.max() >= STRONG
+    }

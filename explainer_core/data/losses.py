@@ -4,10 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from explainer_core.base.errors import ExplainerError, NotApplicable, in_brief
 
 if TYPE_CHECKING:  # Options list the losses, and a listing must not wait for NumPy.
     import numpy as np
+
+if TYPE_CHECKING:
+    from explainer_core.data.rows import Rows
+    from explainer_core.data.validation import Validation
+
+_LEAST_SHARE, _BATCHES = 1e-3, 30
 
 #: From (...) × outputs of chances to the positions of classes.
 Choose = Callable[["np.ndarray"], "np.ndarray"]
@@ -27,15 +35,26 @@ class Loss(ABC):
     tasks: ClassVar[tuple[str, ...]]
     #: Whether it looks at the class given, and not at the chances.
     counts_classes: ClassVar[bool] = False
+    #: Whether a row's loss needs no other row. If not, `by_row` must be given them all.
+    is_by_row: ClassVar[bool] = True
     #: What a reader who expects the task's usual loss should be told.
     remark: ClassVar[str] = ""
 
     def __init_subclass__(cls) -> None:
-        LOSSES.setdefault(cls.name, []).append(cls())
+        if hasattr(cls, "name"):
+            LOSSES.setdefault(cls.name, []).append(cls())
 
     @abstractmethod
     def by_row(self, y: np.ndarray, predictions: np.ndarray, choose: Choose) -> np.ndarray:
         """From the target, and predictions with the outputs along their last axis."""
+
+    def of_rows(self, rows: Rows, predictions: np.ndarray, choose: Choose) -> np.ndarray:
+        """A value for each of all the rows scored. Their weighted mean is the loss."""
+        return self.by_row(rows.target, predictions, choose)
+
+    def units(self, rows: Rows) -> Validation:
+        """How the values of `of_rows` hang together, for their standard error."""
+        return rows.validation
 
 
 class SquaredError(Loss):
@@ -69,3 +88,116 @@ class Brier(Loss):
     def by_row(self, y: np.ndarray, predictions: np.ndarray, choose: Choose) -> np.ndarray:
         classes = [1] if predictions.shape[-1] == 1 else list(range(predictions.shape[-1]))
         return ((predictions - (y[..., None] == classes)) ** 2).sum(axis=-1)
+
+
+class LogLoss(Loss):
+    """Minus the log of the true class's chance, which counts as at least one in a thousand."""
+
+    name, wording, tasks = "log_loss", "log loss", ("binary", "multiclass")
+
+    def by_row(self, y: np.ndarray, predictions: np.ndarray, choose: Choose) -> np.ndarray:
+        import numpy as np
+
+        if predictions.shape[-1] == 1:
+            chances = abs(1 - y - predictions[..., 0])
+        else:
+            chances = (predictions * (y[..., None] == range(predictions.shape[-1]))).sum(axis=-1)
+        return -np.log(chances.clip(_LEAST_SHARE))
+
+
+class ClassDeviance(LogLoss):
+    """Twice the log loss."""
+
+    name, wording = "deviance", "mean deviance"
+
+    def by_row(self, y: np.ndarray, predictions: np.ndarray, choose: Choose) -> np.ndarray:
+        return 2 * super().by_row(y, predictions, choose)
+
+
+class PoissonDeviance(Loss):
+    """The usual loss for counts."""
+
+    name, wording, tasks = "deviance", "mean Poisson deviance", ("regression",)
+
+    def by_row(self, y: np.ndarray, predictions: np.ndarray, choose: Choose) -> np.ndarray:
+        if (y < 0).any():
+            raise NotApplicable("The Poisson deviance needs a target of at least zero. Unset loss.")
+        return poisson_deviance(y, predictions)
+
+
+def poisson_deviance(y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """A mean counts as at least a thousandth of what came, since a forest may predict zero."""
+    from scipy import special
+
+    return 2 * special.kl_div(y, predictions[..., 0].clip(_LEAST_SHARE * y.clip(max=1)))
+
+
+class PooledLoss(Loss):
+    """A loss of all the rows at once. Each row gets its batch's jackknife pseudo-value."""
+
+    is_by_row = False
+
+    @abstractmethod
+    def total(self, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> float:
+        """From the target and rows × outputs."""
+
+    def by_row(self, y: np.ndarray, predictions: np.ndarray, choose: Choose) -> np.ndarray:
+        raise NotApplicable(f"The {self.wording} is not a sum over rows. Choose another loss.")
+
+    def units(self, rows: Rows) -> Validation:
+        import numpy as np
+
+        batches = rows.validation.folds(_BATCHES, np.random.default_rng(0))
+        return type(rows.validation)(len(rows), groups=batches)
+
+    def of_rows(self, rows: Rows, predictions: np.ndarray, choose: Choose) -> np.ndarray:
+        import numpy as np
+
+        y, weights, batches = rows.target, rows.weights, self.units(rows).units
+        assert batches is not None
+        shares = np.bincount(batches, rows.case_weights) / rows.case_weights.sum()
+        kept = (batches != batch for batch in range(len(shares)))
+        whole = self.total(y, predictions, weights)
+        rests = [
+            self.total(y[k], predictions[k], None if weights is None else weights[k]) for k in kept
+        ]
+        moves = np.nan_to_num((whole - np.array(rests)) * (1 - shares) / shares.clip(1e-300))
+        return (whole + moves - shares @ moves)[batches]
+
+
+class OneLessAuc(PooledLoss):
+    """How often a row of a class is ranked below a row of another."""
+
+    name, wording, tasks = "auc", "share of pairs misranked (1 − AUC)", ("binary", "multiclass")
+
+    def total(self, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> float:
+        from explainer_core.data.class_metrics import mean_auc
+
+        return 1 - mean_auc(y, predictions, weights)
+
+
+class OwnLoss(PooledLoss):
+    """A user's function of the target and the predictions: one number, or one for each row."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function, self.name = function, "own"  # type: ignore[misc]
+        self.wording = getattr(function, "__name__", "<").replace("_", " ")  # type: ignore[misc]
+        self.wording = "loss" if "<" in self.wording else self.wording  # type: ignore[misc]
+
+    def total(self, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> float:
+        import numpy as np
+
+        given = predictions[:, 0] if predictions.shape[1] == 1 else predictions
+        try:
+            values = np.asarray(self._function(y, given), dtype=float)
+            if values.shape == y.shape:
+                return float(np.average(values, weights=weights))
+            return float(
+                values if weights is None else self._function(y, given, sample_weight=weights)
+            )
+        except Exception as error:
+            raise ExplainerError(
+                f"The loss function failed ({in_brief(error)}). It must take the target and the "
+                "predictions, and return a loss for each row, or one for all with any "
+                "sample_weight."
+            ) from error

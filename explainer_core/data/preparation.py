@@ -1,6 +1,7 @@
 """Gives each column of a raw table its role, and says what is left out."""
 
-from typing import Any
+from collections.abc import Collection
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -11,6 +12,8 @@ from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame, find_column
+from explainer_core.data.keys import is_named_as_identifier
+from explainer_core.data.kinship import numbers_rows, with_kin
 from explainer_core.data.rows import Rows, checked_weights
 from explainer_core.data.schema import Offset, Schema
 from explainer_core.data.tasks import describe_target
@@ -35,6 +38,9 @@ class Roles:
     weights: str | None = None
     task: str | None = None
     positive: Any = None
+    #: None has groups looked for, and False has not.
+    group_by: str | Literal[False] | None = None
+    order_by: str | None = None
 
 
 def with_column(
@@ -108,7 +114,7 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     if roles.weights:
         weightless = checked_weights(source[roles.weights].where(keep, 1)) == 0
         _leave_out(keep, weightless, "with a weight of zero", notes)
-    for name in offsets:
+    for name in filter(None, [*offsets, roles.order_by]):
         _leave_out(keep, source[name].isna(), f"with no {name}", notes)
     _kept(source, keep, notes)
     features = _informative(source.loc[keep, names], roles, accepts_gaps, notes)
@@ -131,15 +137,54 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
         task=task,
         offsets=roles.offsets,
         weights=roles.weights,
+        group_by=roles.group_by or None,
+        order_by=roles.order_by,
     )
     rows = Rows.encode(schema, frame)
-    return attrs.evolve(rows, y=rows.target, source=source, positions=np.flatnonzero(keep)), notes
+    rows = attrs.evolve(rows, y=rows.target, source=source, positions=np.flatnonzero(keep))
+    # A column that the user names as a feature is wanted as one, and so must be in every fold.
+    is_free = roles.features is None and len(features) > 1
+    rows = with_ties(rows, roles, notes, barred=() if is_free else schema.names)
+    if is_free and rows.schema.group_by in schema.names:
+        rows = _without_feature(rows, schema.index(rows.schema.group_by))
+        text = f"Left out {rows.schema.group_by} as a feature, since it identifies the subjects."
+        notes.append(Note(text, LEFT_OUT))
+    return rows, notes
+
+
+def with_ties(rows: Rows, roles: Roles, notes: list[str], barred: Collection[str] = ()) -> Rows:
+    """The rows with their groups and times checked, or with groups looked for if none is named."""
+    if not roles.group_by and roles.order_by is None:
+        rows, found = with_kin(rows, barred, roles.group_by is None)
+        notes.extend(found)
+    elif rows.groups is not None:
+        if (count := rows.validation.n_units) < 2:
+            raise ExplainerError(
+                f"All rows have the same {roles.group_by}, so none could be kept back to score the "
+                "model. Give group_by a column with more values."
+            )
+        notes.append(f"Rows with the same {roles.group_by} are kept together, in {count:,} groups.")
+        if gaps := int(rows.frame[roles.group_by].isna().sum()):
+            notes.append(f"Of those, {gaps:,} are single rows with no {roles.group_by}.")
+    if rows.times is not None and not np.ptp(rows.times):
+        raise ExplainerError(
+            f"All rows have the same {roles.order_by}, so none is later than another. Give "
+            "order_by a column with more values."
+        )
+    return rows
+
+
+def _without_feature(rows: Rows, at: int) -> Rows:
+    features = rows.schema.features
+    schema = attrs.evolve(rows.schema, features=features[:at] + features[at + 1 :])
+    return attrs.evolve(rows, schema=schema, X=np.delete(rows.X, at, axis=1))
 
 
 def _feature_names(source: pd.DataFrame, roles: Roles, target: str) -> list[str]:
     excluded = {find_column(source, name, "excluded") for name in roles.exclude}
     if roles.features is None:
-        taken = {target, roles.weights, *(offset.column for offset in roles.offsets), *excluded}
+        offsets = (offset.column for offset in roles.offsets)
+        taken = {target, roles.weights, roles.group_by, *offsets, *excluded}
         return [name for name in source.columns if name not in taken]
     names = dict.fromkeys(find_column(source, name, "feature") for name in roles.features)
     if target in names:
@@ -167,6 +212,7 @@ def _informative(
     frame: pd.DataFrame, roles: Roles, accepts_gaps: bool, notes: list[str]
 ) -> list[Feature]:
     features, reasons = [], {"empty": [], "constant": [], "identifier": []}  # type: ignore[var-annotated]
+    serial: list[str] = []
     for name, values in frame.items():
         feature = Feature.of(values, as_category=name in roles.categories)
         filled = values.count()
@@ -181,11 +227,14 @@ def _informative(
             reasons["constant"].append(name)
         elif roles.features is None and _is_identifier(feature, values):
             reasons["identifier"].append(name)
+            serial.extend([] if feature.is_category else [feature.name])
         else:
             features.append(feature)
     notes.extend(
         Note(
-            f"Left out the {reason} {plural(len(names), 'column')} {listing(names, 20)}.", LEFT_OUT
+            f"Left out the {reason} {plural(len(names), 'column')} {listing(names, 20)}.",
+            LEFT_OUT,
+            features=[name for name in names if name in serial],
         )
         for reason, names in reasons.items()
         if names
@@ -206,6 +255,8 @@ def _offset_column(values: pd.Series) -> Feature:
 
 
 def _is_identifier(feature: Feature, values: pd.Series) -> bool:
+    if feature.kind == "integer" and is_named_as_identifier(feature.name):
+        return numbers_rows(feature, feature.encode(values))
     filled = values.count()
     if filled < max(_FEWEST_ROWS_FOR_IDENTIFIER, len(values) / 2):
         return False
@@ -220,3 +271,11 @@ def with_offsets(
     frame, exposure = with_column(frame, exposure, "exposure")
     named = [(offset, False), (exposure, True)]
     return frame, tuple(Offset(name, log) for name, log in named if name is not None)
+
+
+def with_order(frame: pd.DataFrame, group_by: Any, order_by: Any) -> tuple[pd.DataFrame, Any, Any]:
+    """The frame with the columns of both settings, each given by name or as values."""
+    if not isinstance(group_by, bool):
+        frame, group_by = with_column(frame, group_by, "group")
+    frame, order_by = with_column(frame, order_by, "order")
+    return frame, None if group_by is True else group_by, order_by

@@ -1,5 +1,6 @@
 """Encoded rows: what backends fit and methods work on."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -7,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import BadCell, ExplainerError, NotApplicable
+from explainer_core.data.keys import group_numbers, times_of
 from explainer_core.data.schema import Schema
 from explainer_core.data.validation import Validation
 
@@ -24,6 +26,9 @@ class Rows:
     #: The table as it was given, with text labels, and where each of these rows stands in it.
     source: pd.DataFrame
     positions: np.ndarray
+    #: A number that rows which belong together share, and each row's time, where there are any.
+    groups: np.ndarray | None = None
+    times: np.ndarray | None = None
 
     @classmethod
     def encode(cls, schema: Schema, data: Any) -> "Rows":
@@ -43,6 +48,8 @@ class Rows:
             None if weights is None else checked_weights(weights),
             frame,
             np.arange(len(frame)),
+            group_numbers(frame[schema.group_by]) if schema.group_by in frame else None,
+            times_of(frame[schema.order_by]) if schema.order_by in frame else None,
         )
 
     def __len__(self) -> int:
@@ -79,7 +86,7 @@ class Rows:
 
     @property
     def validation(self) -> Validation:
-        return Validation(len(self), self.schema.task.strata(self.target))
+        return Validation(len(self), self.schema.task.strata(self.target), self.groups, self.times)
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -88,13 +95,15 @@ class Rows:
 
     def take(self, which: np.ndarray | slice) -> "Rows":
         """The rows picked by positions, a mask or a slice."""
-        return attrs.evolve(
-            self,
-            X=self.X[which],
-            y=None if self.y is None else self.y[which],
-            weights=None if self.weights is None else self.weights[which],
-            positions=self.positions[which],
-        )
+        names = ("X", "y", "weights", "positions", "groups", "times")
+        parts = {name: getattr(self, name) for name in names}
+        return attrs.evolve(self, **{k: v[which] for k, v in parts.items() if v is not None})
+
+    def shuffled(self, features: Sequence[int], rng: np.random.Generator) -> "Rows":
+        """With these features' values dealt, together, to other rows."""
+        X = np.array(self.X)
+        X[:, features] = X[np.ix_(rng.permutation(len(X)), features)]
+        return attrs.evolve(self, X=X)
 
 
 def checked_weights(values: pd.Series) -> np.ndarray:

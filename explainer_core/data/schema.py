@@ -1,6 +1,7 @@
 """What a model takes and what it predicts."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError, unknown
-from explainer_core.base.words import listing, plural
+from explainer_core.base.words import listing, plural, texts
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame
 from explainer_core.data.tasks import Task
@@ -36,6 +37,9 @@ class Schema:
     carried: tuple[Feature, ...] = ()
     offsets: tuple[Offset, ...] = ()
     weights: str | None = None
+    #: The columns by which rows belong together, and by which they are ordered in time.
+    group_by: str | None = None
+    order_by: str | None = None
     #: Whether the cells that a sparse matrix leaves out are gaps, as XGBoost has it, or zeros.
     absent_is_gap: bool = False
 
@@ -129,3 +133,16 @@ class Schema:
             table = table.loc[table.index.repeat(self.n_outputs)].reset_index(drop=True)
             table["class"] = list(self.classes) * (len(table) // self.n_outputs)
         return table.assign(**{name: np.ravel(array) for name, array in values.items()})
+
+    def groups(self, named: Mapping[str, Iterable[object]] | None) -> dict[str, list[int]]:
+        """The positions in each named group of features, and every other feature alone."""
+        groups = {str(name): self.select(texts(own)) for name, own in (named or {}).items()}  # type: ignore[arg-type]
+        times = Counter(at for members in groups.values() for at in members)
+        if twice := [repr(self.names[at]) for at, count in times.items() if count > 1]:
+            raise ExplainerError(f"{listing(twice)} stands in two feature groups. Choose one.")
+        alone = {name: [at] for at, name in enumerate(self.names) if at not in times}
+        if taken := [repr(name) for name in groups if name in alone]:
+            raise ExplainerError(
+                f"The group {listing(taken)} has another feature's name. Rename it."
+            )
+        return groups | alone

@@ -1,6 +1,7 @@
 """The kinds of thing that a model can predict. A new task is one more class here."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import attrs
@@ -9,9 +10,11 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.base.words import listing
+from explainer_core.data.class_metrics import BinaryMetrics, ClassMetrics
 from explainer_core.data.feature import Feature, label_of
-from explainer_core.data.losses import LOSSES, Loss
-from explainer_core.data.metrics import ClassMetrics, Metrics, NumberMetrics
+from explainer_core.data.losses import LOSSES, Loss, OwnLoss
+from explainer_core.data.metrics import Metrics
+from explainer_core.data.number_metrics import NumberMetrics
 
 MAX_CLASSES = 100
 
@@ -21,6 +24,8 @@ class Task(str, ABC):
 
     name: ClassVar[str]
     metrics: ClassVar[Metrics]
+    #: The name of the loss that tests use, as it moves with every change in a prediction.
+    smooth_loss: ClassVar[str] = "error"
     #: Whether the target is the position of a class.
     has_classes: ClassVar[bool] = False
     #: Whether there is one output, the chance of the last class.
@@ -56,8 +61,10 @@ class Task(str, ABC):
         """The group of each row, whose share every fold must keep."""
         return None
 
-    def loss(self, name: str = "error") -> Loss:
-        """The loss of this name for this task. By default its usual one."""
+    def loss(self, name: str | Callable[..., Any] = "error") -> Loss:
+        """The loss of this name for this task, or a function as one. By default its usual one."""
+        if callable(name):
+            return OwnLoss(name)
         if name not in LOSSES:
             raise unknown("loss", name, LOSSES)
         for loss in LOSSES[name]:
@@ -71,7 +78,7 @@ class Task(str, ABC):
 
 
 class Regression(Task):
-    name, metrics = "regression", NumberMetrics("rmse", higher_is_better=False)
+    name, metrics = "regression", NumberMetrics()
     prediction_wording, observed_wording = "predicted {}", "{}"
 
     def target(self, values: pd.Series, positive: Any) -> Feature:
@@ -92,7 +99,7 @@ class Regression(Task):
 
 
 class _Classification(Task):
-    has_classes, prediction_wording = True, "chance of {}"
+    has_classes, prediction_wording, smooth_loss = True, "chance of {}", "brier"
 
     def target(self, values: pd.Series, positive: Any) -> Feature:
         name, distinct = str(values.name), values.nunique()
@@ -115,7 +122,7 @@ class _Classification(Task):
 
 
 class Binary(_Classification):
-    name, metrics = "binary", ClassMetrics("auc", higher_is_better=True)
+    name, metrics = "binary", BinaryMetrics()
     has_positive_class, observed_wording = True, "share with {}"
 
     def target(self, values: pd.Series, positive: Any) -> Feature:
@@ -133,7 +140,7 @@ class Binary(_Classification):
 
 
 class Multiclass(_Classification):
-    name, metrics = "multiclass", ClassMetrics("accuracy", higher_is_better=True)
+    name, metrics = "multiclass", ClassMetrics()
     is_by_class, observed_wording = True, "share of {}"
 
     def subject(self, target: Feature) -> str:

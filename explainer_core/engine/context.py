@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import attrs
 import numpy as np
@@ -18,10 +18,11 @@ from explainer_core.data.grids import MAX_LEVELS, default_grid, typical_row
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.data.weighted import Weights
-from explainer_core.models.bags import UNEVEN
 from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import FittedModel
-from explainer_core.models.scoring import Scoring, check_scorable
+from explainer_core.models.scoring import Scoring, Source, check_scorable
+from explainer_core.models.skill import has_skill
+from explainer_core.plugin.specs import JUDGED_ROWS
 from explainer_core.results.explanation import Result
 
 if TYPE_CHECKING:
@@ -84,16 +85,15 @@ class Context:
 
     @property
     def out_of_bag(self) -> np.ndarray | None:
-        """The trees × rows mask, if the model has one and these are its own rows."""
-        return (
-            self.model.get(OUT_OF_BAG) if self.has_own_rows and self._study.has_even_bags else None
-        )
+        """The trees × rows mask, if the model has one that can score these, its own rows."""
+        is_fit = self.has_own_rows and not self._study.bag_fault and self.rows.times is None
+        return self.model.get(OUT_OF_BAG) if is_fit else None
 
     def require_out_of_bag(self) -> np.ndarray:
         if not self.has_own_rows:
             raise NotApplicable("Only the model's own rows can be out of bag. Leave out data=.")
-        if not self._study.has_even_bags:
-            raise NotApplicable(f"{UNEVEN} Leave out out_of_bag.")
+        if self._study.bag_fault:
+            raise NotApplicable(f"{self._study.bag_fault} Leave out out_of_bag.")
         return self.model.require(OUT_OF_BAG)
 
     def note(self, text: str) -> None:
@@ -117,35 +117,83 @@ class Context:
         chosen = self.sample(len(self.rows), max_rows)
         return self.rows if len(chosen) == len(self.rows) else self.rows.take(chosen)
 
-    def scoring(self, max_rows: int | None = None, out_of_bag: bool = True) -> Scoring:
-        """Rows with a known target: out-of-bag, else held out, else the rows given."""
+    def scoring(
+        self, max_rows: int | None = None, out_of_bag: bool = True, cross_validate: bool = True
+    ) -> Scoring:
+        """Rows with a known target: out-of-bag, else held out, else cross-validated."""
         check_scorable(self.model)
-        scoring = self._all_scoring if out_of_bag else self._in_sample_or_held_out
+        kept, key = self._study.scorings, (self.weighted, out_of_bag, cross_validate)
+        if key not in kept:
+            fresh = attrs.evolve(self, notes=[])
+            kept[key] = fresh._known(fresh._most_honest(out_of_bag, cross_validate)), fresh.notes
+        scoring, notes = kept[key]
+        for note in notes:
+            self.note(note)
         self.rows_used = len(scoring.rows)
-        chosen = self.sample(len(scoring.rows), max_rows)
-        return scoring if len(chosen) == len(scoring.rows) else scoring.take(chosen)
+        if len(chosen := self.sample(len(scoring.rows), max_rows)) == len(scoring.rows):
+            return scoring
+        if (sampled := (*key, max_rows, self.seed)) not in kept:
+            kept[sampled] = scoring.take(chosen)
+        return kept[sampled]
 
-    @cached_property
-    def _all_scoring(self) -> Scoring:
-        if (mask := self.out_of_bag) is None:
-            return self._in_sample_or_held_out
-        return self._known(Scoring(self.model, self.rows, "out-of-bag", mask))
+    def has_skill(self) -> bool | None:
+        """Whether it beats chance on rows that it did not see. None if there are no such rows."""
+        try:
+            scoring = attrs.evolve(self, notes=[]).scoring(JUDGED_ROWS)
+        except NotApplicable:
+            return None
+        if (key := ("skill", self.weighted, self.seed)) not in (kept := self._study.scorings):
+            kept[key] = has_skill(scoring, scoring.predictions()) if scoring.is_honest else None
+        return kept[key]
 
-    @cached_property
-    def _in_sample_or_held_out(self) -> Scoring:
-        if not self.has_own_rows:
-            return self._known(Scoring(self.model, self.rows, self._study.source))
-        if self.model.holdout is not None:
-            return self._known(
-                Scoring(self.model, self._as_asked(self.model.holdout), "on held-out rows")
-            )
-        if not self._study.has_even_bags:
-            self.note(f"{UNEVEN} It is scored by cross-validation instead.")
-            return self._known(attrs.evolve(self._study.cross_validated, rows=self.rows))
+    def _most_honest(self, out_of_bag: bool, cross_validate: bool) -> Scoring:
+        model, study, reason = self.model, self._study, ""
+        if out_of_bag and (mask := self.out_of_bag) is not None:
+            return Scoring(model, self.rows, "out-of-bag", mask)
+        if not self.has_own_rows and study.source != "on the rows given":
+            if study.source == "on new rows" and self._shares_groups(self.rows):
+                self.note(f"The fit has seen other rows with the same {self.schema.group_by}.")
+            return Scoring(model, self.rows, study.source)
+        if self.has_own_rows:
+            # The latest rows of a panel are those of subjects that the fit has seen.
+            is_ours = model.holdout is not None and model.holdout.source is model.rows.source
+            if model.holdout is not None and not (is_ours and self._shares_groups(model.holdout)):
+                is_later = is_ours and model.rows.times is not None
+                source: Source = "on later rows" if is_later else "on held-out rows"
+                return Scoring(model, self._as_asked(model.holdout), source)
+            # A forest has learned its own rows by heart, so it is never scored on them unasked.
+            if cross_validate or (out_of_bag and model.get(OUT_OF_BAG) is not None):
+                try:
+                    scoring = study.cross_validated()
+                except NotApplicable as refusal:
+                    reason = f"{study.bag_fault} {refusal} A holdout or new rows would tell."
+                else:
+                    if study.bag_fault:
+                        self.note(f"{study.bag_fault} It is scored by cross-validation instead.")
+                    for note in scoring.notes:
+                        self.note(note)
+                    return scoring if self.weighted else scoring.unweighted()
         self.note(
-            "Scored on the rows given. If the model was fitted on them, the figures flatter it."
+            "Scored on the rows given. If the model was fitted on them, the figures flatter it. "
+            f"{reason.strip()}".strip()
         )
-        return self._known(Scoring(self.model, self.rows, "on the rows given"))
+        return Scoring(model, self.rows, "on the rows given")
+
+    def _shares_groups(self, rows: Rows) -> bool:
+        own = self.model.rows
+        if self.schema.group_by is None or rows.groups is None or own.groups is None:
+            return False
+        others = ~np.isin(own.positions, rows.positions) if rows.source is own.source else ...
+        return bool(np.isin(rows.groups, own.groups[others]).any())
+
+    def verdicts(self, on: Literal["features", "pairs"] = "features") -> Result | None:
+        """The tested verdicts, as a result whose table has `clear`. It may take refits."""
+        return self._study.verdicts(on)
+
+    def of_model(self, model: FittedModel) -> Context:
+        """The same request for another model, such as a refit, on that model's own rows."""
+        study = type(self._study)(model, self._study.registry, is_tested=True)
+        return Context(study, self.seed, weighted=self.weighted)
 
     def _known(self, scoring: Scoring) -> Scoring:
         unusable = {f"with no {self.schema.target.name}": np.isnan(scoring.rows.target)}

@@ -4,15 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 import attrs
+import numpy as np
 
 from explainer_core.base.deferred import resolve
 from explainer_core.base.errors import ExplainerError, NotApplicable, within_memory
 from explainer_core.base.runner import progress_of, settings
 from explainer_core.base.words import listing
 from explainer_core.data.frames import as_frame
-from explainer_core.data.preparation import Roles, prepare, with_column, with_offsets
+from explainer_core.data.preparation import Roles, prepare, with_column, with_offsets, with_order
 from explainer_core.data.rows import Rows
 from explainer_core.engine.own_models import is_model, on_rows
+from explainer_core.models.decision import Decision, with_decision
 from explainer_core.models.model import FittedModel
 from explainer_core.models.recipe import Recipe
 from explainer_core.plugin.fit_settings import checked_options
@@ -29,6 +31,8 @@ class BackendRecipe(Recipe):
     options: Any
     seed: int
     label: str
+    decision: Decision | None = None
+    is_ours = True
 
     def __call__(self, rows: Rows) -> FittedModel:
         made = resolve(self.backend.fit)(rows, self.options, self.seed)
@@ -42,6 +46,7 @@ class BackendRecipe(Recipe):
         return attrs.evolve(
             model,
             label=self.label,
+            capabilities=with_decision(model.capabilities, self.decision),
             accepts_gaps=self.backend.accepts_gaps,
             seed=self.seed,
             recipe=self,
@@ -50,6 +55,12 @@ class BackendRecipe(Recipe):
 
     def checked(self) -> Recipe:
         return self
+
+    def hasty(self, model: FittedModel, rows: Rows) -> Recipe:
+        if self.backend.hasty is None:
+            return self
+        changes = resolve(self.backend.hasty)(model.provenance["options"], rows)
+        return attrs.evolve(self, options=attrs.evolve(self.options, **changes))
 
 
 @attrs.frozen(eq=False)
@@ -83,8 +94,9 @@ def fit(
     """Fit a backend, given by name or as its typed options, to a table.
 
     Every backend takes `features`, `exclude`, `weights`, `offset`, `exposure`, `task`, `positive`,
-    `seed` and `label`; any other keyword is an option of its own. `target`, `weights`, `offset`
-    and `exposure` each name a column or give one value a row.
+    `group_by`, `order_by`, `threshold`, `display_names`, `seed` and `label`; any other keyword is
+    an option of its own. `target`, `weights`, `offset`, `exposure`, `group_by` and `order_by`
+    each name a column or give one value a row.
     """
     planned = plan_fit(registry or default_registry(), backend, data, {"target": target, **options})
     with settings(threads=threads, client=client):
@@ -95,27 +107,38 @@ def plan_fit(
     registry: Registry, backend: object, data: Any, options: Mapping[str, Any]
 ) -> PlannedFit:
     spec, frame = registry.backend(backend), as_frame(data)
-    values = chosen_values(backend) | dict(options)
+    values, columns = chosen_values(backend) | dict(options), set(map(str, frame.columns))
     if frame.empty:
         raise ExplainerError("The table is empty. It needs a header and at least two rows.")
     for role in ("target", "weights", "offset", "exposure"):
         frame, values[role] = with_column(frame, values.get(role), role)
+    is_given = values.get("order_by") is not None and np.ndim(values["order_by"]) > 0
+    frame, values["group_by"], values["order_by"] = with_order(
+        frame, values.get("group_by"), values.get("order_by")
+    )
     common, chosen = checked_options(spec, values)
     frame, offsets = with_offsets(frame, common.offset, common.exposure)
     roles = Roles(
         target=common.target,
         features=None if common.features is None else tuple(common.features),
-        exclude=tuple(common.exclude),
+        # Times that were given as values are no column of the table.
+        exclude=(
+            *common.exclude,
+            *([values["order_by"]] if is_given and values["order_by"] not in columns else []),
+        ),
         offsets=offsets,
         weights=common.weights,
         task=common.task,
         positive=common.positive,
+        group_by=values["group_by"],
+        order_by=common.order_by,
     )
     if spec.roles is not None:
         roles = resolve(spec.roles)(chosen, roles, frame)
     rows, notes = prepare(frame, roles, spec.accepts_gaps)
     _check_served(spec, rows, registry)
-    recipe = BackendRecipe(spec, chosen, common.seed or 0, common.label or spec.name)
+    decision = Decision.at(common.threshold, rows.schema)
+    recipe = BackendRecipe(spec, chosen, common.seed or 0, common.label or spec.name, decision)
     return PlannedFit(recipe, rows, notes)
 
 

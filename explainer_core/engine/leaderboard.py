@@ -89,8 +89,8 @@ def leaderboard_of(
     table = grouped.agg(estimate="mean", se="sem").reset_index()
     table = table.assign(lower=table.estimate - table.se, upper=table.estimate + table.se)
     metrics, given = models[0].task.metrics, list(table["metric"])
-    metric = metrics.leading if metrics.leading in given else given[0]
-    higher_is_better = metric == metrics.leading and metrics.higher_is_better
+    metric = given[0]
+    higher_is_better = False
     wide = table.pivot(index="model", columns="metric", values="estimate")
     wide = wide[list(table["metric"].unique())].rename_axis(columns=None)
     wide = wide.sort_values(metric, ascending=not higher_is_better, kind="stable")

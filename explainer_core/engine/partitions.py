@@ -13,7 +13,7 @@ from explainer_core.base.errors import BadCell, ExplainerError
 from explainer_core.base.runner import run_tasks
 from explainer_core.data.feature import UnseenLevel, WrongKind
 from explainer_core.data.rows import Rows
-from explainer_core.models.gaps import gap_notes, predictable
+from explainer_core.models.gaps import gap_notes, readable
 from explainer_core.models.model import FittedModel
 
 T = TypeVar("T")
@@ -36,22 +36,25 @@ class Partitions:
     @classmethod
     def of(cls, model: FittedModel, table: Any) -> "Partitions":
         schema = model.schema
-        wanted = {*schema.positions, schema.target.name, schema.weights}
+        wanted = {*schema.positions, schema.target.name, schema.weights, schema.group_by}
         parts = table[[name for name in table.columns if str(name) in wanted]].to_delayed()
         counts, fresh = zip(*_surveyed(model, parts), strict=True)
         model = model.covering(pd.concat(fresh))
         schema, sizes = model.schema, np.array(counts)
-        n_rows, n_given = map(int, sizes.sum(axis=0))
+        n_rows, n_given, n_blanked = map(int, sizes.sum(axis=0))
         if not n_rows:
             raise ExplainerError("The data hold no row that the model can predict. Give others.")
-        parts = [part for part, (size, _) in zip(parts, sizes, strict=True) if size]
+        parts = [part for part, size in zip(parts, sizes[:, 0], strict=True) if size]
         starts = np.cumsum([0, *sizes[sizes[:, 0] > 0, 0]])
         rng = np.random.default_rng(model.seed)
         drawn = np.sort(rng.choice(n_rows, min(n_rows, POOL_ROWS), replace=False))
         pieces = np.split(drawn, np.searchsorted(drawn, starts[1:-1]))
         picks = [piece - start for piece, start in zip(pieces, starts, strict=False)]
         pool = Rows.encode(schema, pd.concat(_over(_pick, model, parts, picks)))
-        return cls(model, parts, n_rows, pool, gap_notes(n_given - n_rows))
+        notes = gap_notes(n_given - n_rows)
+        if n_blanked:
+            notes = ("Levels that the model has not seen count as gaps.", *notes)
+        return cls(model, parts, n_rows, pool, notes)
 
     def each(self, job: Callable[[Rows, int], T], weighted: bool) -> Iterator[T]:
         job = job if weighted else partial(_unweighted, job)
@@ -66,7 +69,7 @@ def _over(
 
 def _on_part(job: Callable[[Rows, Extra], T], model: FittedModel, task: tuple[Any, Extra]) -> T:
     part, extra = task
-    return job(predictable(model, Rows.encode(model.schema, _read(part))), extra)
+    return job(readable(model, _read(part))[1], extra)
 
 
 def _read(part: Any) -> pd.DataFrame:
@@ -74,12 +77,13 @@ def _read(part: Any) -> pd.DataFrame:
     return part if isinstance(part, pd.DataFrame) else part.compute()
 
 
-def _survey(model: FittedModel, task: tuple[Any]) -> tuple[tuple[int, int], pd.DataFrame] | BadCell:
-    """The rows usable and the rows given, and a row with each level that is new to the model."""
+def _survey(
+    model: FittedModel, task: tuple[Any]
+) -> tuple[tuple[int, int, bool], pd.DataFrame] | BadCell:
+    """The rows usable and given, whether a level became a gap, and a row with each new level."""
     frame = _read(task[0])
-    wider = model.covering(frame)
     try:
-        given = Rows.encode(wider.schema, frame)
+        wider, given, _ = readable(model, frame)
         if wider.schema.target.name in given.source:
             with suppress(UnseenLevel, WrongKind):
                 _ = given.target
@@ -89,7 +93,8 @@ def _survey(model: FittedModel, task: tuple[Any]) -> tuple[tuple[int, int], pd.D
     for at, (old, new) in enumerate(zip(model.schema.features, wider.schema.features, strict=True)):
         if len(new.levels) > len(old.levels):
             firsts.update(np.unique(given.X[:, at], return_index=True)[1])
-    return (len(predictable(wider, given)), len(given)), frame.iloc[sorted(firsts)]
+    is_blanked = wider.schema.including(frame) != wider.schema
+    return (len(given), len(frame), is_blanked), given.frame.iloc[sorted(firsts)]
 
 
 def _pick(rows: Rows, chosen: np.ndarray) -> pd.DataFrame:
@@ -102,7 +107,7 @@ def _unweighted(job: Callable[[Rows, int], T], rows: Rows, number: int) -> T:
 
 def _surveyed(
     model: FittedModel, parts: list[Any]
-) -> Iterator[tuple[tuple[int, int], pd.DataFrame]]:
+) -> Iterator[tuple[tuple[int, int, bool], pd.DataFrame]]:
     before = 0
     for outcome in run_tasks(partial(_survey, model), zip(parts), _READING):
         if isinstance(outcome, BadCell):

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import attrs
-import numpy as np
 import pandas as pd
 
 from explainer_core.base.deferred import resolve
@@ -17,12 +16,13 @@ from explainer_core.base.errors import ExplainerError, NotApplicable, within_mem
 from explainer_core.base.records import plain, versions
 from explainer_core.base.roles import Role
 from explainer_core.base.runner import progress_of
+from explainer_core.data.kinship import are_new
 from explainer_core.data.rows import Rows
 from explainer_core.engine.context import Context
 from explainer_core.engine.own_models import as_model
-from explainer_core.models.bags import UNEVEN, are_even
-from explainer_core.models.capabilities import OUT_OF_BAG
-from explainer_core.models.gaps import gap_notes, predictable
+from explainer_core.models.bags import bag_fault
+from explainer_core.models.capabilities import OUT_OF_BAG, REFIT, Lazy
+from explainer_core.models.gaps import readable
 from explainer_core.models.model import FittedModel, Model
 from explainer_core.models.scoring import Scoring, Source, cross_validated
 from explainer_core.plugin.contracts import COEFFICIENTS
@@ -42,8 +42,8 @@ class Study:
     model: FittedModel
     registry: Registry
     rows: Rows = attrs.Factory(lambda self: self.model.rows, takes_self=True)
-    #: What may be claimed of `rows`, where they are not the model's own.
-    source: Source = "on the rows given"
+    #: What may be claimed of `rows`, where they are not the model's own and that is known.
+    _source: Source | None = None
     notes: tuple[str, ...] = ()
     partitions: Partitions | None = None
     #: Rows that set the default grids in place of `rows`, the first with the feature deciding.
@@ -52,8 +52,12 @@ class Study:
     overrides: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
     #: The order of the features, where several models have agreed on one.
     ranking: list[str] | None = None
+    #: Whether features are ranked by their test, as in a report, though that may take refits.
+    is_tested: bool = False
     #: The methods whose failure a report already shows, and which are not asked for a ranking.
     failed: set[str] = attrs.field(factory=set, init=False)
+    #: By what was asked for: each scoring with its notes, so that its rows are predicted once.
+    scorings: dict[tuple[Any, ...], Any] = attrs.field(factory=dict, init=False)
     _results: dict[str, Result] = attrs.field(factory=dict, init=False)
 
     @classmethod
@@ -67,12 +71,13 @@ class Study:
 
             parts = Partitions.of(model, data)
             return cls(parts.model, registry, parts.pool, notes=parts.notes, partitions=parts)
-        model = model.covering(data)
-        offered = Rows.encode(model.schema, data)
-        rows = predictable(model, offered)
+        model, rows, notes = readable(model, data)
         if not len(rows):
-            raise ExplainerError("The data hold no row that the model can predict. Give others.")
-        return cls(model, registry, rows, notes=gap_notes(len(offered) - len(rows)))
+            reasons = " ".join(notes)
+            raise ExplainerError(
+                f"The data hold no row that the model can predict. {reasons} Give other rows."
+            )
+        return cls(model, registry, rows, None, tuple(notes))
 
     def explain(self, method: object, options: Mapping[str, Any]) -> Result:
         spec = self.registry.method(method)
@@ -97,18 +102,6 @@ class Study:
         return Census(
             [self.model.rows, self.rows, holdout if is_apart else None], partial(_terms, self.model)
         )
-
-    @cached_property
-    def has_even_bags(self) -> bool:
-        mask = self.model.get(OUT_OF_BAG)
-        return mask is None or are_even(mask, self.model.rows)
-
-    @cached_property
-    def cross_validated(self) -> Scoring:
-        try:
-            return cross_validated(self.model, np.random.default_rng(self.model.seed))
-        except NotApplicable as refusal:
-            raise NotApplicable(f"{UNEVEN} {refusal} Give ex.wrap a holdout.") from None
 
     def check(self, spec: Method) -> None:
         """Refuse a method that cannot run here, saying why and which backends would serve."""
@@ -154,7 +147,11 @@ class Study:
 
     def rankers(self) -> list[Method]:
         """The methods that rank features, in the order in which they are asked."""
-        specs = [spec for spec in self.registry.methods.values() if spec.ranks_features]
+        specs = [
+            spec
+            for spec in self.registry.methods.values()
+            if spec.ranks_features and (self.is_tested or not spec.judges)
+        ]
         return sorted(specs, key=lambda spec: spec.section.order if spec.section else 100)
 
     def ranked_features(self) -> list[str]:
@@ -209,6 +206,26 @@ class Study:
             publish=Publisher(self.census, spec.chart),
         )
 
+    @cached_property
+    def source(self) -> Source:
+        if self._source is not None:
+            return self._source
+        return "on new rows" if are_new(self.rows, self.model.rows) else "on the rows given"
+
+    @cached_property
+    def bag_fault(self) -> str:
+        mask = self.model.get(OUT_OF_BAG)
+        return "" if mask is None else bag_fault(mask, self.model.rows)
+
+    @cached_property
+    def cross_validated(self) -> Lazy[Scoring]:
+        return Lazy(partial(_cross_validated, self.model))
+
+    def verdicts(self, on: str) -> Result | None:
+        """The result of the method that judges features, or pairs, as the report has it."""
+        judges = [spec.name for spec in self.registry.methods.values() if spec.judges == on]
+        return next((self.section(name) for name in judges if name not in self.failed), None)
+
 
 def _recorded(options: Any) -> dict[str, Any]:
     """The options for provenance. Rows of data are only named, as they may be private."""
@@ -237,3 +254,11 @@ def describe_model(model: FittedModel) -> dict[str, Any]:
 def _terms(model: FittedModel) -> list[str]:
     coefficients = model.get(COEFFICIENTS)
     return [] if coefficients is None else list(map(str, coefficients(0.95).table["term"]))
+
+
+def _cross_validated(model: FittedModel) -> Scoring:
+    try:
+        recipe = model.held(REFIT)
+    except NotApplicable as refusal:
+        raise NotApplicable(f"It cannot be refitted. {refusal}".strip()) from None
+    return cross_validated(model, recipe, model.rows)

@@ -15,8 +15,22 @@ from .model import class_axis as class_axis
 from .model import decision_of as decision_of
 from .model import is_link_scale as is_link_scale
 from .model import prediction_name as prediction_name
+from .quick_fit import QuickFit as QuickFit
 from .recipe import Recipe as Recipe
 from .scoring import Scoring as Scoring
+from .scoring import check_scorable as check_scorable
+from .scoring import cross_validated as cross_validated
+from .scoring import scored_refit as scored_refit
+from .skill import PlainGuess as PlainGuess
+from .skill import counts_events as counts_events
+from .skill import has_skill as has_skill
+from .skill import metrics_of as metrics_of
+from .skill import no_skill as no_skill
+from .skill import predicted as predicted
+from .skill import score_table as score_table
+from .skill import scored as scored
+from .skill import smooth_loss as smooth_loss
+from .skill import unseen_rows as unseen_rows
 from .sweeps import CELLS_PER_BATCH as CELLS_PER_BATCH
 from .sweeps import Sweep as Sweep
 from .sweeps import check_count as check_count
@@ -24,3 +38,4 @@ from .sweeps import mean_predictions as mean_predictions
 from .sweeps import row_predictions as row_predictions
 from .uncertainty import mean_gradient as mean_gradient
 from .uncertainty import ratio_band as ratio_band
+from .verdicts import with_verdicts as with_verdicts

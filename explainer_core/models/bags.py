@@ -1,11 +1,11 @@
-"""Whether a forest's out-of-bag rows stand for all its rows."""
+"""Whether a forest's out-of-bag rows can score it."""
 
 import numpy as np
 from scipy import special
 
 from explainer_core.data.rows import Rows
 
-UNEVEN = (
+_UNEVEN = (
     "The trees drew some rows far more often than others, as they do under weights, so the "
     "out-of-bag rows are only a remnant."
 )
@@ -30,3 +30,15 @@ def are_even(mask: np.ndarray, rows: Rows) -> bool:
         and special.bdtrc(np.sum(group & is_seldom) - 1, group.sum(), chance) < _BY_CHANCE
         for group in groups
     )
+
+
+def bag_fault(mask: np.ndarray, rows: Rows) -> str:
+    """Why the out-of-bag rows would misjudge the forest. Empty if they would not."""
+    if rows.groups is not None:
+        _, first, group = np.unique(rows.groups, return_index=True, return_inverse=True)
+        if not np.array_equal(mask[:10], mask[:10, first[group]]):
+            return (
+                "The trees drew single rows, so they have seen the kin of those that they left out."
+            )
+        mask, rows = mask[:, first], rows.take(first)
+    return "" if rows.times is not None or are_even(mask, rows) else _UNEVEN

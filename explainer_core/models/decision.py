@@ -1,9 +1,15 @@
 """How a classifier gets from chances to classes."""
 
-from collections.abc import Callable
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import attrs
 import numpy as np
+
+from explainer_core.base.errors import ExplainerError
+from explainer_core.data.schema import Schema
+from explainer_core.models.capabilities import DECISION
 
 
 @attrs.frozen(eq=False)
@@ -26,3 +32,21 @@ class Decision:
 
     def of_rows(self, X: np.ndarray, chances: np.ndarray) -> np.ndarray:
         return self.of_chances(chances) if self.own is None or not len(X) else self.own(X)
+
+    @classmethod
+    def at(cls, threshold: float | None, schema: Schema) -> "Decision | None":
+        """The rule for a cut-off that the user gives, if there is one."""
+        if threshold is None:
+            return None
+        if not schema.task.has_positive_class:
+            raise ExplainerError(
+                f"threshold applies to two classes, and this is a {schema.task} task. Leave it out."
+            )
+        if not (isinstance(threshold, int | float) and 0 < threshold < 1):
+            raise ExplainerError(f"threshold must be a chance between 0 and 1, not {threshold!r}.")
+        # A hair more, so that rounding cannot put a chance on the cut-off below it.
+        return cls(np.array([0.5 - threshold + 1e-15]))
+
+
+def with_decision(capabilities: Mapping[Any, Any], decision: Decision | None) -> Mapping[Any, Any]:
+    return capabilities if decision is None else ChainMap({DECISION: decision}, capabilities)  # type: ignore[arg-type]

@@ -1,10 +1,13 @@
 """Which gaps a model can take. A pipeline may fill those of some columns only."""
 
+from contextlib import suppress
+from typing import Any
+
 import numpy as np
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.statements import LEFT_OUT, Note
-from explainer_core.base.words import counted
+from explainer_core.base.words import counted, listing
 from explainer_core.data.rows import Rows
 from explainer_core.models.model import FittedModel
 
@@ -53,3 +56,28 @@ def predicts(model: FittedModel, X: np.ndarray) -> bool:
 def gap_notes(count: int) -> tuple[str, ...]:
     text = f"Left out {counted(count, 'row')} of the data with a gap that the model cannot take."
     return (Note(text, LEFT_OUT),) if count else ()
+
+
+def readable(model: FittedModel, data: Any) -> tuple[FittedModel, Rows, list[str]]:
+    """The rows of a table that the model can predict, with a level that it cannot take as a gap."""
+    frame, notes = model.schema.frame_of(data), []
+    for feature in model.schema.features:
+        if (
+            feature.name not in frame
+            or (wider := feature.including(frame[feature.name])) is feature
+        ):
+            continue
+        with suppress(ExplainerError):
+            if (covering := model.covering(frame[[feature.name]])) is not model:
+                model = covering
+                continue
+        is_fresh = wider.encode(frame[feature.name]) >= len(feature.levels)
+        frame = frame.assign(**{feature.name: frame[feature.name].astype(object).mask(is_fresh)})
+        fresh = listing(map(repr, wider.labels[len(feature.levels) :]), 3)
+        notes.append(
+            f"The model has not seen the {feature.name} of {counted(int(is_fresh.sum()), 'row')} "
+            f"({fresh}), which counts as a gap."
+        )
+    offered = Rows.encode(model.schema, frame if notes else data)
+    rows = predictable(model, offered)
+    return model, rows, [*notes, *gap_notes(len(offered) - len(rows))]

@@ -47,9 +47,7 @@ class MarkedRows(Rows):
     @classmethod
     def of(cls, rows: Rows, model: object, evaluate: Callable[..., np.ndarray]) -> "MarkedRows":
         mark = Mark(model, evaluate, rows.source.index[rows.positions])
-        return cls(
-            rows.schema, _marked(rows.X, mark), rows.y, rows.weights, rows.source, rows.positions
-        )
+        return cls(**attrs.asdict(rows, recurse=False) | {"X": _marked(rows.X, mark)})
 
     @property
     def frame(self) -> pd.DataFrame:

@@ -12,8 +12,8 @@ from explainer_core.base.roles import Scale
 from explainer_core.base.runner import SentOnce
 from explainer_core.base.statements import Note
 from explainer_core.base.words import counted, printable
+from explainer_core.data.class_metrics import as_chances
 from explainer_core.data.feature import Feature, UnseenLevel
-from explainer_core.data.metrics import as_chances
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.data.tasks import Task

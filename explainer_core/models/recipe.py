@@ -16,6 +16,8 @@ class Recipe:
     """Called on other rows, fits a model again. This one, the default, cannot."""
 
     __slots__ = ()
+    #: Whether the model was fitted here, by a backend, and not by its user.
+    is_ours = False
 
     def __call__(self, rows: Rows) -> FittedModel:
         raise NotApplicable
@@ -27,3 +29,7 @@ class Recipe:
     def widened(self, schema: Schema) -> FittedModel | None:
         """The same fit on a schema with more levels, if it can predict levels that it never saw."""
         return None
+
+    def hasty(self, model: FittedModel, rows: Rows) -> Recipe:
+        """A quicker way to fit much the same model to rows like these."""
+        return self

@@ -6,16 +6,30 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from explainer_core.base.errors import NotApplicable
+from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.roles import Scale
 from explainer_core.base.runner import run_tasks
+from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.words import counted
 from explainer_core.data.rows import Rows
-from explainer_core.models.capabilities import ESTIMAND, REFIT, TREES
+from explainer_core.data.validation import Split
+from explainer_core.models.capabilities import ESTIMAND, OUT_OF_BAG, TREES
+from explainer_core.models.gaps import predicts
 from explainer_core.models.marks import MarkedRows
 from explainer_core.models.model import FittedModel, decision_of
 from explainer_core.models.recipe import Recipe
 
-Source = Literal["out-of-bag", "cross-validated", "on held-out rows", "on the rows given"]
+Source = Literal[
+    "out-of-bag",
+    "cross-validated",
+    "on later rows",
+    "on held-out rows",
+    "on new rows",
+    "on the rows given",
+]
+_FOLDS, _TURNS_IN_TIME = 5, 3
+#: A long table's turns end once this many rows have been scored.
+_ENOUGH_SCORED = 20_000
 
 
 @attrs.frozen(eq=False)
@@ -31,6 +45,22 @@ class Scoring:
     #: Where it is cross-validated: each row's fold, and the refits that did not see each fold.
     folds: np.ndarray | None = None
     refits: tuple[FittedModel, ...] = ()
+    #: On the rows that could not be scored.
+    notes: tuple[str, ...] = ()
+    _predicted: list[np.ndarray] = attrs.field(factory=list, init=False)
+
+    @property
+    def is_honest(self) -> bool:
+        """Whether the fit is known not to have seen these rows. If not, nothing may be claimed."""
+        return self.source != "on the rows given"
+
+    @property
+    def is_crossed(self) -> bool:
+        """Whether the rows scored also trained what predicts the others."""
+        return self.out_of_bag is not None or self.source == "cross-validated"
+
+    def unweighted(self) -> "Scoring":
+        return attrs.evolve(self, rows=attrs.evolve(self._rows, weights=None))
 
     @property
     def rows(self) -> Rows:
@@ -42,7 +72,9 @@ class Scoring:
     def take(self, which: np.ndarray | slice) -> "Scoring":
         mask = None if self.out_of_bag is None else np.ascontiguousarray(self.out_of_bag[:, which])
         folds = None if self.folds is None else self.folds[which]
-        return attrs.evolve(self, rows=self._rows.take(which), out_of_bag=mask, folds=folds)
+        part = attrs.evolve(self, rows=self._rows.take(which), out_of_bag=mask, folds=folds)
+        part._predicted.extend(values[which] for values in self._predicted)
+        return part
 
     def parts(self) -> list["Scoring"]:
         """One for each model that predicts some of the rows."""
@@ -67,7 +99,9 @@ class Scoring:
 
     def predictions(self) -> np.ndarray:
         """Rows × outputs on the response scale."""
-        return self.evaluate(self._rows.X)
+        if not self._predicted:
+            self._predicted.append(self.evaluate(self._rows.X))
+        return self._predicted[0].copy()
 
     def classes(self, chances: np.ndarray) -> np.ndarray:
         """The position of the class that each row is given, from its `predictions`."""
@@ -89,18 +123,17 @@ class Scoring:
             return [(self.model, slice(None))]
         return [(self.refits[fold], self.folds == fold) for fold in np.unique(self.folds)]
 
+    def beside(self, other: "Scoring") -> tuple["Scoring", "Scoring"]:
+        """Both on the rows of one table that they share."""
+        own, theirs = self._rows.positions, other._rows.positions
+        if np.array_equal(own, theirs):
+            return self, other
+        _, here, there = np.intersect1d(own, theirs, return_indices=True)
+        return self.take(here), other.take(there)
 
-def cross_validated(model: FittedModel, rng: np.random.Generator, count: int = 5) -> Scoring:
-    """The model's own rows, each predicted by a refit that did not see it."""
-    count = min(count, len(model.rows))
-    folds = model.rows.validation.folds(count, rng)
-    job = partial(_without_fold, model.require(REFIT), model.rows, folds)
-    refits = tuple(run_tasks(job, range(count), "Cross-validating"))
-    return Scoring(model, model.rows, "cross-validated", folds=folds, refits=refits)
-
-
-def _without_fold(recipe: Recipe, rows: Rows, folds: np.ndarray, fold: int) -> FittedModel:
-    return recipe(rows.take(folds != fold))
+    def tied(self) -> "Scoring":
+        """With its stretches of time as groups, which then hold in any part of the rows."""
+        return attrs.evolve(self, rows=attrs.evolve(self._rows, groups=self._rows.validation.units))
 
 
 def check_scorable(model: FittedModel) -> None:
@@ -110,3 +143,77 @@ def check_scorable(model: FittedModel) -> None:
             "its mean, so a squared error would misjudge it. Its effects and SHAP values still "
             "hold."
         )
+
+
+def cross_validated(
+    model: FittedModel, recipe: Recipe, rows: Rows, count: int | None = None
+) -> Scoring:
+    """These rows, each predicted by a refit that did not see it, its group or any later row."""
+    count = count or (_FOLDS if rows.times is None else _TURNS_IN_TIME)
+    splits = rows.validation.splits(count, np.random.default_rng(model.seed))
+    sizes = np.cumsum([split.scored.sum() for split in splits[::-1]])
+    splits, notes = splits[::-1][: np.searchsorted(sizes, _ENOUGH_SCORED) + 1][::-1], []
+    folds, refits, failures = np.full(len(rows), -1), [], []
+    outcomes = run_tasks(partial(_turn, recipe, rows), splits, "Cross-validating")
+    for outcome in outcomes:
+        if isinstance(outcome, str):
+            failures.append(outcome)
+        else:
+            folds[outcome[1]] = len(refits)
+            refits.append(outcome[0])
+    if len(failures) >= len(refits) or (folds >= 0).sum() < 2:
+        reason = failures[0] if failures else "Too few rows could be predicted from the others."
+        raise NotApplicable(f"It cannot be cross-validated. {reason}")
+    if failures:
+        notes.append(f"{len(failures)} of {len(splits)} folds could not be fitted. {failures[0]}")
+    elif lost := sum(int(split.scored.sum()) for split in splits) - int((folds >= 0).sum()):
+        text = (
+            f"Left out of the score {counted(lost, 'row')} with a level that their fit "
+            "had not seen."
+        )
+        notes.append(Note(text, LEFT_OUT))
+    if rows.times is not None:
+        notes.append(
+            f"The latest {(folds >= 0).sum():,} rows by {rows.schema.order_by} are scored, in "
+            f"{counted(len(refits), 'period')}, each by a fit to the rows before it."
+        )
+    elif len(splits) < len(sizes):
+        notes.append(
+            f"{len(splits)} of {len(sizes)} folds hold rows enough, and only they are scored."
+        )
+    source: Source = "cross-validated" if rows.times is None else "on later rows"
+    scoring = Scoring(model, rows, source, None, folds, tuple(refits), tuple(notes))
+    return scoring if (folds >= 0).all() else scoring.take(np.flatnonzero(folds >= 0))
+
+
+def refit_for(recipe: Recipe, rows: Rows, split: Split) -> tuple[FittedModel, np.ndarray]:
+    """A fit to one side of a split, and a mask of the other side's rows that it can predict."""
+    refit, is_fresh = recipe(rows.take(split.fitted)), np.zeros(len(rows), dtype=bool)
+    for at, feature in enumerate(rows.schema.features):
+        if feature.is_category:
+            column = rows.X[:, at]
+            is_fresh |= ~np.isin(column, column[split.fitted]) & ~np.isnan(column)
+    is_fresh &= split.scored
+    # A backend that takes no gap would take a new level for its first one.
+    may_try = refit.accepts_gaps or not recipe.is_ours
+    takes_them = not is_fresh.any() or (may_try and predicts(refit, rows.X[is_fresh]))
+    return refit, split.scored if takes_them else split.scored & ~is_fresh
+
+
+def _turn(recipe: Recipe, rows: Rows, split: Split) -> tuple[FittedModel, np.ndarray] | str:
+    try:
+        refit, scored = refit_for(recipe, rows, split)
+        if not np.isfinite(refit.evaluate(rows.X[scored])).all():
+            return "A refit predicts an impossible value."
+    except ExplainerError as error:
+        return str(error)
+    return refit, scored
+
+
+def scored_refit(model: FittedModel, recipe: Recipe, rows: Rows) -> Scoring:
+    """Honest predictions of these rows by this recipe, at the least cost."""
+    if rows.times is not None or not recipe.is_ours or model.get(OUT_OF_BAG) is None:
+        return cross_validated(model, recipe, rows, _TURNS_IN_TIME + (rows.times is None))
+    refit = recipe(rows)
+    scoring = Scoring(refit, rows, "out-of-bag", mask := refit.require(OUT_OF_BAG))
+    return scoring if (seen := mask.any(axis=0)).all() else scoring.take(np.flatnonzero(seen))

@@ -23,6 +23,16 @@ class FitSettings:
         None, "By default text or two distinct values mean classes."
     )
     positive: Any = option(None, "The positive class. By default the last in sorted order.")
+    group_by: str | bool | None = option(
+        None,
+        "A column whose rows belong together, in bags, folds and standard errors. By "
+        "default copies "
+        "and subjects are looked for; false turns that off.",
+    )
+    order_by: str | None = option(None, "A date or number. The model is scored on later rows.")
+    threshold: float | None = option(
+        None, "The chance from which a row counts as positive. By default a half.", above=0, below=1
+    )
     seed: int | None = option(0, "Seeds the fit and its explanations.", at_least=0, below=2**32)
     label: str | None = option(None, "The model's name in charts. By default the backend's.")
 

@@ -6,9 +6,9 @@ import operator
 import tomllib
 import types
 import typing
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, reduce
 from typing import Any, Literal, TypeVar
 
 import attrs
@@ -34,6 +34,7 @@ _KIND_NAMES = {
     type(None): "none",
     Sequence: "a list",
     Mapping: "a mapping",
+    Callable: "a function",
 }
 
 
@@ -70,7 +71,9 @@ def _type_of(cls: type, name: str) -> Any:
         return _annotations(cls)[name]
     names = resolve(address)
     choices: Any = Literal[tuple(names() if callable(names) else names)]
-    return choices | None if field.default is None else choices
+    kinds = typing.get_args(_annotations(cls)[name])
+    # Any other kind that it is declared with, such as a function, stays allowed.
+    return reduce(operator.or_, [kind for kind in kinds if kind is not str], choices)
 
 
 def _check_bounds(subject: str, value: Any, metadata: Mapping[str, Any]) -> None:

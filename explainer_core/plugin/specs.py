@@ -14,6 +14,8 @@ from explainer_core.plugin.options import NoOptions, build_options, option
 
 #: What a plugin serves unless it says otherwise. Any further task has to be named.
 USUAL_TASKS = ("regression", "binary", "multiclass")
+#: The most rows on which a report judges a model's skill.
+JUDGED_ROWS = 200_000
 Chapter = Literal["performance", "importance", "effects", "interactions", "model", "data", "more"]
 CHAPTERS: tuple[Chapter, ...] = get_args(Chapter)
 
@@ -40,6 +42,9 @@ class Backend:
     accepts_offsets: bool = False
     #: `roles(options, roles, frame)` returns the `Roles` as options such as a formula amend them.
     roles: Deferred | None = None
+    #: `hasty(chosen, rows)` returns changes to the options for a quicker fit of much the same
+    #: model, as tests make by the dozen. `chosen` holds the options that the first fit used.
+    hasty: Deferred | None = None
     #: The modules that it needs beyond the core's, each with the extra that installs it.
     extras: Mapping[str, str] = attrs.field(factory=dict, eq=False)
     #: Whether it is fitted when the user names no backend.
@@ -123,6 +128,9 @@ class Method:
     overlays: bool = False
     #: Whether its table ranks the features, so that other methods can take the leading ones.
     ranks_features: bool = False
+    #: Whether its column `clear` is the verdict on each `feature`, or on each pair with a
+    #: `feature_2`, that other methods get from `context.verdicts`.
+    judges: Literal["features", "pairs"] | None = None
     #: Whether it gives a table of metric and estimate, which the leaderboard takes on each fold.
     scores: bool = False
     #: Whether it covers every partition of a Dask table, through `context.each_partition`.

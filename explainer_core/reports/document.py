@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any, Self
 
 import attrs
+import pandas as pd
 from markupsafe import Markup
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.statements import Claim
 from explainer_core.files.writing import output_path, write_atomically
 from explainer_core.reports.blocks import Block, as_result
+from explainer_core.reports.claims import claims_table
 from explainer_core.results.blocks import Failure, Heading, Text
 from explainer_core.results.explanation import Result
 from explainer_core.results.page import whole_page
@@ -84,6 +86,11 @@ class Report:
     @property
     def results(self) -> list[Result]:
         return [block for block in self.blocks if isinstance(block, Result)]
+
+    @property
+    def claims(self) -> pd.DataFrame:
+        """The findings as a table of kind, feature, feature_2, text, evidence and model."""
+        return claims_table(self.findings)
 
     @property
     def failures(self) -> list[Failure]:

@@ -10,7 +10,7 @@ import pandas as pd
 from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.roles import Role
 from explainer_core.base.runner import progress_of, settings
-from explainer_core.base.statements import LEFT_OUT
+from explainer_core.base.statements import CAUTION, LEFT_OUT, Claim
 from explainer_core.base.words import counted, listing, plural
 from explainer_core.engine.comparison import (
     Models,
@@ -27,6 +27,7 @@ from explainer_core.plugin.options import with_role
 from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.plugin.specs import Method, Section
 from explainer_core.reports.blocks import Block
+from explainer_core.reports.claims import in_reading_order
 from explainer_core.reports.document import Report
 from explainer_core.results.blocks import Failure, Heading
 from explainer_core.results.explanation import Result
@@ -82,6 +83,7 @@ def standard_report(studies: list[Study], title: str | None = None) -> Report:
     )
     with progress_of("Writing the report", len(methods) * len(studies)) as advance:
         for study in studies:
+            study.is_tested = True
             _try_rankings(study)
         if len(studies) == 1:
             _add_chapters(document, studies, methods, advance)
@@ -90,6 +92,10 @@ def standard_report(studies: list[Study], title: str | None = None) -> Report:
     # Rows and columns that were left out change what the findings are about.
     notes = attributed({study.model.label: study.model.notes for study in studies})
     document.findings.extend(note for note in notes if note.code == LEFT_OUT)
+    document.findings.extend(Claim(note, "caution") for note in notes if note.code == CAUTION)
+    for result in document.results:
+        document.findings.extend(claim for claim in result.sentences if claim.kind == "caution")
+    document.findings = in_reading_order(document.findings)
     return document
 
 

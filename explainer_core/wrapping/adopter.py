@@ -1,6 +1,6 @@
 """Tries a user's estimator out on its rows, and completes its model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -11,11 +11,12 @@ from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.runner import progress_of
 from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted, listing
+from explainer_core.data.class_metrics import as_chances
 from explainer_core.data.feature import label_of
-from explainer_core.data.metrics import as_chances
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.models.capabilities import DECISION, ESTIMAND, Lazy
+from explainer_core.models.decision import Decision, with_decision
 from explainer_core.models.gaps import predicts, refused_gaps, takes_gaps
 from explainer_core.models.model import FittedModel
 from explainer_core.models.recipe import Recipe
@@ -34,7 +35,7 @@ _COLUMNS_TRIED_ALONE = 20
 
 def without(rows: Rows, unwanted: np.ndarray, where: str, reason: str, notes: list[str]) -> Rows:
     if unwanted.all():
-        raise ExplainerError(f"Every row of {where} has {reason}. Fill those gaps.")
+        raise ExplainerError(f"Every row of {where} has {reason}. Give rows without.")
     if not unwanted.any():
         return rows
     notes.append(
@@ -52,6 +53,8 @@ class Adopter:
     registry: Registry
     label: str | None
     seed: int
+    #: The user's cut-off, which goes before the estimator's own rule.
+    decision: Decision | None = None
 
     def tried(self, rows: Rows, holdout: Rows | None, given: Any, notes: list[str]) -> FittedModel:
         """The model, once it has shown that it predicts the rows `given` as the estimator does."""
@@ -59,12 +62,13 @@ class Adopter:
         trial = complete_rows(rows)
         attrs.evolve(model, accepts_gaps=True).evaluate(trial)
         if holdout is not None:
-            fresh = {
-                at: np.setdiff1d(holdout.X[~np.isnan(holdout.X[:, at]), at], rows.X[:, at])
-                for at, feature in enumerate(rows.schema.features)
-                if feature.is_category
-            }
-            _check_levels(model, fresh)
+            for at, feature in enumerate(rows.schema.features):
+                if feature.is_category:
+                    column = holdout.X[:, at]
+                    fresh = np.setdiff1d(column[~np.isnan(column)], rows.X[:, at])
+                    reason = f"a level of {feature.name} that the estimator has not seen"
+                    unwanted = np.isin(column, _refused_levels(model, at, fresh))
+                    holdout = without(holdout, unwanted, "the holdout", reason, notes)
         parts = [rows] if holdout is None else [rows, holdout]
         X = np.concatenate([part.X[typical_rows(part, _TRIAL_ROWS)] for part in parts])
         accepts_gaps = model.accepts_gaps and self._takes_gaps(model, X, trial)
@@ -109,7 +113,7 @@ class WrappedRecipe(Recipe):
 
     def finished(self) -> FittedModel:
         model, adopter, signature = self.bare, self.adopter, self.adopter.signature
-        capabilities = dict(model.capabilities)
+        capabilities = dict(with_decision(model.capabilities, adopter.decision))
         if model.task.has_classes:
             capabilities.setdefault(DECISION, Lazy(partial(decision, model, signature)))
         elif signature.estimand:
@@ -141,10 +145,10 @@ class WrappedRecipe(Recipe):
         # Further levels come after the known ones, so every code keeps its meaning.
         rows = self.bare.rows
         model = self.adopter.bare(attrs.evolve(rows, schema=schema))
-        pairs = enumerate(zip(rows.schema.features, schema.features, strict=True))
-        _check_levels(
-            model, {at: np.arange(len(old.levels), len(new.levels)) for at, (old, new) in pairs}
-        )
+        for at, (old, new) in enumerate(zip(rows.schema.features, schema.features, strict=True)):
+            fresh = np.arange(len(old.levels), len(new.levels))
+            if len(refused := _refused_levels(model, at, fresh)):
+                raise unseen_levels(new, refused)
         holdout = None if self.holdout is None else attrs.evolve(self.holdout, schema=schema)
         return WrappedRecipe(self.adopter, model, holdout, self.accepts_gaps, self.notes).finished()
 
@@ -161,18 +165,6 @@ def _refitter(adopter: Adopter, model: FittedModel) -> Refitter:
         return faithful_refitter(
             model, ways, partial(model_of, rows=rows, registry=adopter.registry)
         )
-
-
-def _check_levels(model: FittedModel, fresh: Mapping[int, np.ndarray]) -> None:
-    """Refuse by name any of these levels, by column, that the estimator cannot take."""
-    for at, codes in fresh.items():
-        if not len(codes):
-            continue
-        trial = complete_rows(model.rows, 1).repeat(len(codes), axis=0)
-        trial[:, at] = codes
-        if not predicts(model, trial):
-            refused = [row[at] for row in trial[:20] if not predicts(model, row[None])]
-            raise unseen_levels(model.schema.features[at], np.array(refused or codes))
 
 
 def _numbering_notes(model: FittedModel, signature: Signature) -> list[str]:
@@ -199,3 +191,15 @@ def _suits_another_order(chances: np.ndarray, rows: Rows) -> bool:
     lift = np.eye(centred.shape[1])[rows.target.astype(np.intp)].T @ centred
     gain = lift[linear_sum_assignment(lift, maximize=True)].sum() - lift.trace()
     return bool(gain > 3 * np.linalg.norm(centred) + 1e-9)
+
+
+def _refused_levels(model: FittedModel, at: int, codes: np.ndarray) -> np.ndarray:
+    """Those of a column's levels that the estimator cannot take. Of very many, all or none."""
+    if not len(codes):
+        return codes
+    trial = complete_rows(model.rows, 1).repeat(len(codes), axis=0)
+    trial[:, at] = codes
+    if predicts(model, trial):
+        return codes[:0]
+    refused = [row[at] for row in trial[:20] if not predicts(model, row[None])]
+    return np.array([*refused, *codes[20:]]) if refused else codes

@@ -17,8 +17,8 @@ from explainer_core.data.tasks import Task, describe_target
 
 
 def without_roles(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
-    """The columns that are neither the target, the weights nor an offset."""
-    taken = {roles.target, roles.weights, *(offset.column for offset in roles.offsets)}
+    """The columns that may be the estimator's inputs."""
+    taken = {roles.target, roles.weights, *roles.exclude, *(own.column for own in roles.offsets)}
     return frame.loc[:, [str(label) not in taken for label in frame.columns]]
 
 
@@ -33,6 +33,10 @@ def fitted_features(
     labels = {str(label): label for label in frame.columns}
     free = [str(label) for label in without_roles(frame, roles).columns]
     if names is None:
+        if count is not None and count < len(free):
+            free = [name for name in free if name != roles.group_by]
+        if count is not None and count < len(free):
+            free = [name for name in free if name != roles.order_by]
         if count not in (None, len(free)):
             raise ExplainerError(
                 f"The estimator was fitted on {counted(count or 0, 'column')} with no names, and X "
@@ -49,7 +53,7 @@ def fitted_features(
         )
     if not names:
         raise ExplainerError("X has no column besides the target. Give the estimator's inputs.")
-    taken = set(names)
+    taken = {*names, roles.group_by, roles.order_by}
     extra = [name for name in free if name not in taken]
     notes: list[str] = [
         Note(f"Left out {listing(extra, 20)}, which the estimator was not fitted on.", LEFT_OUT)
@@ -106,4 +110,6 @@ def adopted_schema(
         task=task,
         offsets=roles.offsets,
         weights=roles.weights,
+        group_by=roles.group_by or None,
+        order_by=roles.order_by,
     )

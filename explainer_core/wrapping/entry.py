@@ -8,9 +8,10 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.data.frames import as_frame
-from explainer_core.data.preparation import Roles, with_column, with_offsets
+from explainer_core.data.preparation import Roles, with_column, with_offsets, with_order, with_ties
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
+from explainer_core.models.decision import Decision
 from explainer_core.models.model import FittedModel
 from explainer_core.plugin.options import checked_seed
 from explainer_core.plugin.registry import Registry, default_registry
@@ -39,14 +40,18 @@ def wrap(
     exposure: Any = None,
     task: str | None = None,
     positive: Any = None,
+    group_by: Any = None,
+    order_by: Any = None,
+    threshold: float | None = None,
     label: str | None = None,
     seed: int | None = 0,
     registry: Registry | None = None,
 ) -> FittedModel:
     """Explain an estimator that is already fitted, or a function from rows to predictions.
 
-    `y` (or `target`), `weights`, `offset` and `exposure` each name a column of `X` or give one
-    value a row. `holdout` is `(X_test, y_test)`, or one table that holds the target too.
+    `y` (or `target`), `weights`, `offset`, `exposure`, `group_by` and `order_by` each name a column
+    of `X` or give one value a row.
+    `holdout` is `(X_test, y_test)`, or one table that holds the target too.
     """
     if isinstance(estimator, FittedModel):
         raise ExplainerError("This is a model already. To explain other rows, give them as data=.")
@@ -61,7 +66,18 @@ def wrap(
         raise ExplainerError("X is empty. Give the rows on which to explain the estimator.")
     frame, weights = with_column(frame, weights, "weights")
     frame, offsets = with_offsets(frame, offset, exposure)
-    roles = Roles(target=target, weights=weights, offsets=offsets, task=task, positive=positive)
+    given = set(map(str, frame.columns))
+    frame, group_by, order_by = with_order(frame, group_by, order_by)
+    roles = Roles(
+        target=target,
+        weights=weights,
+        offsets=offsets,
+        task=task,
+        positive=positive,
+        group_by=group_by,
+        order_by=order_by,
+        exclude=tuple(name for name in (group_by, order_by) if name and name not in given),
+    )
     signature = signature_of(estimator, without_roles(frame, roles), registry)
     if form_of(frame) == "sparse" and signature.absent_is_gap:
         gappy = remembering_form(X, absent_is_gap=True)
@@ -71,9 +87,19 @@ def wrap(
 
     held = None if holdout is None else _holdout_frame(holdout, frame, roles, signature)
     schema, notes = _schema(frame, held, roles, signature)
-    adopter = Adopter(estimator, signature, registry, label, checked_seed(seed) or 0)
+    adopter = Adopter(
+        estimator,
+        signature,
+        registry,
+        label,
+        checked_seed(seed) or 0,
+        Decision.at(threshold, schema),
+    )
     rows = _usable(Rows.encode(schema, frame), "X", notes)
-    held_rows = None if held is None else _usable(Rows.encode(schema, held), "the holdout", notes)
+    rows = with_ties(rows, roles, notes)
+    held_rows = (
+        None if held is None else _usable(Rows.encode(rows.schema, held), "the holdout", notes)
+    )
     return adopter.tried(rows, held_rows, X, notes)
 
 
@@ -149,4 +175,6 @@ def _schema(
 def _usable(rows: Rows, where: str, notes: list[str]) -> Rows:
     if (target := rows.schema.target.name) in rows.source:
         rows = without(rows, np.isnan(rows.target), where, f"no {target}", notes)
+    if rows.times is not None:
+        rows = without(rows, np.isnan(rows.times), where, f"no {rows.schema.order_by}", notes)
     return without(rows, np.isnan(rows.offset), where, "no offset or exposure", notes)

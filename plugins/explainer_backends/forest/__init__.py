@@ -57,6 +57,7 @@ def explainer_backends() -> list[Backend]:
             summary="Random forest with out-of-bag rows, for any task.",
             options=Forest,
             fit="explainer_backends.forest.fit:fit",
+            hasty="explainer_backends.forest.fit:hasty",
             provides=(TREES, OUT_OF_BAG, REFIT),
             accepts_gaps=True,
             accepts_weights=True,

@@ -60,9 +60,11 @@ def as_sklearn(trees: TreeEnsemble, rows: Rows, chosen: dict[str, Any], seed: in
     settings, width = {name: chosen[name] for name in names}, Z.shape[1] + len(sets)
     value = as_chances(trees.value)[:, forest.classes_] if has_classes else trees.value
     weights = relative(rows.weights, len(rows))
-    for number, (tree, bag) in enumerate(
-        zip(forest.estimators_, forest.estimators_samples_, strict=True)
-    ):
+    validation = rows.validation
+    # It knows only bags of single rows, and must not take others for those.
+    forest.bootstrap = validation.units is None
+    for number, tree in enumerate(forest.estimators_):
+        bag = validation.bag(chosen["max_samples"], np.random.RandomState(tree.random_state))
         own = slice(*trees.roots[number : number + 2])
         structure, (_, *shape), state = tree.tree_.__reduce__()
         records, is_leaf = np.zeros(own.stop - own.start, state["nodes"].dtype), column[own] < 0
@@ -74,7 +76,7 @@ def as_sklearn(trees: TreeEnsemble, rows: Rows, chosen: dict[str, Any], seed: in
         records["weighted_n_node_samples"] = trees.cover[own]
         if "split_kind" in state["nodes"].dtype.names:  # From scikit-learn 1.10 on.
             records["split_kind"] = -1 * is_leaf
-        seen, draws = np.unique(bag[weights[bag] > 0], return_counts=True)
+        draws = bag[seen := np.flatnonzero(bag * weights)]
         leaf = trees.leaves(Z[seen], number) - own.start
         records["n_node_samples"] = _below(right, np.bincount(leaf, minlength=len(right)))
         if has_classes:

@@ -1,6 +1,7 @@
 """From a table and options to a forest, choosing whatever the options leave open."""
 
 import math
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -20,6 +21,8 @@ _LARGE = 10_000
 #: The most rows drawn × features tried for one tree, unless that leaves under `_LARGE` rows.
 _SPLIT_WORK = 300_000
 _FEWEST_TREES, _MOST_TREES = 100, 500
+#: The rows times trees of a forest that serves a test.
+_HASTY_ROWS = 150_000
 
 
 def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
@@ -110,3 +113,20 @@ def _features_per_split(options: Forest, count: int, is_regression: bool) -> int
             "that, or a share up to 1.0."
         )
     return int(wanted)
+
+
+def hasty(chosen: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
+    """Few trees, made steady by larger leaves and by small bags, which leave more rows out.
+
+    Trying more features keeps a proxy from helping merely by standing in where its cause was not
+    drawn.
+    """
+    count = len(rows.schema.features)
+    return {
+        "n_trees": int(np.clip(_HASTY_ROWS // len(rows), 30, 150)),
+        "max_features": max(chosen["max_features"], min(math.ceil(count * 0.6), 30)),
+        "min_samples_leaf": int(
+            np.clip(chosen["min_samples_leaf"] // 2, min(len(rows) // 150 + 1, 5), 10)
+        ),
+        "max_samples": max(len(rows) // 2, min(len(rows), 500)),
+    }

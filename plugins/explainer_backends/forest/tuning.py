@@ -138,10 +138,4 @@ def trees_needed(trees: TreeEnsemble, mask: np.ndarray, rows: Rows) -> float:
 
 
 def _some_rows(rows: Rows) -> np.ndarray:
-    return (
-        np.flatnonzero(
-            rows.validation.holdout(min(_PILOT_ROWS / len(rows), 1), np.random.default_rng(0))
-        )
-        if len(rows) > _PILOT_ROWS
-        else np.arange(len(rows))
-    )
+    return rows.validation.sample(_PILOT_ROWS, np.random.default_rng(0))

@@ -82,6 +82,7 @@ def explainer_backends() -> list[Backend]:
             options=XGBoost,
             fit=f"{_HERE}.fit:fit",
             roles=f"{_HERE}.objectives:roles",
+            hasty=f"{_HERE}.fit:hasty",
             provides=(TREES, REFIT),
             accepts_gaps=True,
             accepts_weights=True,

@@ -1,5 +1,6 @@
 """Fits XGBoost with defaults that suit the data, and keeps rows back to judge it on."""
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from explainer_core.data import Schema
 from explainer_core.plugin import TREES
 from explainer_core.trees import TreeEnsemble
 
-_PATIENCE = 20
+_PATIENCE, _HASTY_ROUNDS = 20, 20
 _LARGE = 100_000
 #: With fewer rows than this, the rows to stop on would say nothing.
 _FEWEST_ROWS_TO_STOP = 20
@@ -104,3 +105,17 @@ def _trees(call: Any, booster: Any, problem: Problem, X: np.ndarray) -> TreeEnse
 
 def _predict(trees: TreeEnsemble, schema: Schema, X: np.ndarray) -> np.ndarray:
     return trees.predict(X) + schema.offset(X)[:, None]
+
+
+def hasty(chosen: Mapping[str, Any], rows: Rows) -> dict[str, Any]:
+    """As far as the first fit went, in fewer and longer steps."""
+    length, rate = chosen["n_trees"] * chosen["learning_rate"], chosen["learning_rate"]
+    rate = max(rate, min(length / _HASTY_ROUNDS, 0.3))
+    return {
+        "n_trees": int(np.clip(round(length / rate), 1, 3 * _HASTY_ROUNDS)),
+        "learning_rate": rate,
+        "max_depth": chosen["max_depth"],
+        "subsample": 1.0,
+        "early_stopping": 0,
+        "holdout": 0.0,
+    }

@@ -8,9 +8,9 @@ import numpy as np
 import xgboost
 
 from explainer_backends.xgboost.objectives import LINK_OF
-from explainer_core import Rows
+from explainer_core import ExplainerError, Rows
 from explainer_core.base import chunks, progress_of
-from explainer_core.data import conditioning
+from explainer_core.data import Split, conditioning
 from explainer_core.models import IDENTITY, LOG, SOFTMAX
 
 Call = Callable[..., Any]
@@ -151,14 +151,19 @@ def train(
     if patience:
         validation = problem.rows.validation.take(fitted)
         if len(fitted) < _FEW_ROWS:
-            fold = validation.folds(3, rng)
-            watched, stopped_on = [fold == at for at in range(3)], "by cross-validation"
+            splits, stopped_on = validation.splits(3, rng), "by cross-validation"
         else:
-            watched = [validation.holdout(min(0.2, _MOST_ROWS_TO_STOP_ON / len(fitted)), rng)]
-            stopped_on = f"on {watched[0].sum():,} of the rows fitted"
-        runs = [call(_Run, problem, settings, fitted[~mask], fitted[mask]) for mask in watched]
+            held = validation.holdout(min(0.2, _MOST_ROWS_TO_STOP_ON / len(fitted)), rng)
+            splits, stopped_on = [Split(~held, held)], f"on {held.sum():,} of the rows fitted"
+        if not (splits and splits[0].scored.any()):
+            raise ExplainerError(
+                "The rows fitted have too few groups or dates to keep some back for early "
+                "stopping. Give n_trees."
+            )
+        runs = [call(_Run, problem, settings, fitted[own], fitted[rest]) for own, rest in splits]
         rounds = _boost(call, runs, rounds, patience, "Choosing the number of trees")
-        if len(fitted) > _MANY_ROWS:
+        # The latest rows are worth a second fit however many the others are.
+        if len(fitted) > _MANY_ROWS and validation.times is None:
             return call(runs[0].finished, rounds), f"{stopped_on}, which the trees did not see"
     run = call(_Run, problem, settings, fitted, fitted[:0])
     _boost(call, [run], rounds, 0, "Boosting")

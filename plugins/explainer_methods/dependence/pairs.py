@@ -15,11 +15,13 @@ _CANDIDATES = 8
 
 
 def plan(context: Context) -> dict[str, Any] | None:
-    """A coplot joins the report when its ranking is there and has found something."""
-    method = next(filter(context.can_run, _RANKINGS), None)
-    if method is None or _strongest(context.section(method), [], _thin(context)) is None:
+    """A coplot joins the report only for a pair that has passed its test."""
+    if (judged := context.verdicts("pairs")) is None or not judged.table["clear"].any():
         return None
-    return {"partial": True, "max_rows": 10_000}
+    pair = context.schema.select(judged.table[["feature", "feature_2"]].iloc[0])
+    feature, given = sorted(pair, key=lambda at: -_fitness_for_axis(context, at))
+    names = context.schema.names
+    return {"feature": names[feature], "given": [names[given]], "partial": True, "max_rows": 10_000}
 
 
 def chosen_features(context: Context, options: Coplot) -> tuple[int, list[int], dict[str, str]]:

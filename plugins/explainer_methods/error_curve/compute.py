@@ -1,7 +1,6 @@
 """From trees to the error after each one, or after each boosting round."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,15 +19,18 @@ _LEVEL = 0.03
 
 def compute(context: Context, options: ErrorCurve) -> Findings:
     model, schema = context.model, context.schema
-    trees, scoring = model.require(TREES), context.scoring(options.max_rows)
+    trees, scoring = model.require(TREES), context.scoring(options.max_rows, cross_validate=False)
     if not scoring.rows.case_weights.any():
         raise NotApplicable("No row has a weight above zero. Give others as data=.")
-    sums: Any = 0
+    each = []
     for part in scoring.parts():
         blocks = chunks(len(part.rows), max(512, _ROW_TREES_PER_TASK // len(trees)))
         job = partial(_running_sums, part.model.require(TREES), part)
-        sums += sum(run_tasks(job, blocks, "Adding trees"))
-    errors, weights, sizes = sums
+        each.append(np.sum(list(run_tasks(job, blocks, "Adding trees")), axis=0))
+    # Refits may stop at different numbers of trees.
+    errors, weights, sizes = np.sum(
+        [own[:, : min(o.shape[1] for o in each)] for own in each], axis=0
+    )
     with np.errstate(invalid="ignore"):
         overall, by_class = errors.sum(axis=1) / weights.sum(axis=1), errors / weights
 

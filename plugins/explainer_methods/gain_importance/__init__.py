@@ -4,15 +4,23 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from explainer_core.plugin import TREES, Method, Section, hookimpl
+import attrs
+
+from explainer_core.base import TEST_HELP
+from explainer_core.plugin import TREES, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
 
 
+@attrs.frozen(kw_only=True)
+class GainImportance:
+    test: bool = option(False, TEST_HELP)
+
+
 def plan(context: Context) -> dict[str, Any] | None:
     is_boosted = not context.model.require(TREES).averaged
-    return {} if is_boosted and len(context.schema.features) > 1 else None
+    return {"test": True} if is_boosted and len(context.schema.features) > 1 else None
 
 
 @hookimpl
@@ -25,6 +33,7 @@ def explainer_methods() -> list[Method]:
             reading="Gain is a feature's share of the fall in training loss, cover its share of "
             "the rows that pass through splits, and frequency its share of the splits. All three "
             "describe the fit, so they also credit splits that only learned noise.",
+            options=GainImportance,
             compute="explainer_methods.gain_importance.compute:compute",
             chart="explainer_methods.gain_importance.chart:chart",
             needs=(TREES,),

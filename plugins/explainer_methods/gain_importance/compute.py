@@ -5,11 +5,13 @@ import pandas as pd
 
 from explainer_core import Context, Findings, NotApplicable
 from explainer_core.base import listing, number
-from explainer_core.plugin import TREES, NoOptions
+from explainer_core.models import with_verdicts
+from explainer_core.plugin import TREES
 from explainer_core.trees import TreeEnsemble
+from explainer_methods.gain_importance import GainImportance
 
 
-def compute(context: Context, _options: NoOptions) -> Findings:
+def compute(context: Context, options: GainImportance) -> Findings:
     trees, names = context.model.require(TREES), context.schema.names
     splits = np.flatnonzero(trees.nodes["column"] >= 0)
     if not len(splits):
@@ -37,7 +39,8 @@ def compute(context: Context, _options: NoOptions) -> Findings:
     ).sort_values("gain", ascending=False, kind="stable", ignore_index=True)
     # Refits and comparisons look for a result's figure under this name.
     table["estimate"] = table["gain"]
-    return Findings(table, _describe(table), axis="share of the total")
+    table, verdict = with_verdicts(table, context.verdicts() if options.test else None)
+    return Findings(table, [*_describe(table), *verdict], axis="share of the total")
 
 
 def _gain_from_leaves(trees: TreeEnsemble, splits: np.ndarray) -> np.ndarray:

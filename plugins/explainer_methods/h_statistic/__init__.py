@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from explainer_core.base import FeatureNames, RowLimit
+from explainer_core.base import TEST_HELP, FeatureNames, RowLimit
 from explainer_core.base import Names as Names
 from explainer_core.plugin import ADDITIVE, TREES, Method, Scale, Section, hookimpl, option
 
@@ -26,6 +26,7 @@ class HStatistic:
     max_rows: RowLimit | None = option(
         180, "Use a sample of this many rows. The work grows with its square.", at_least=2
     )
+    test: bool = option(False, TEST_HELP)
 
 
 def plan(context: Context) -> dict[str, Any] | None:
@@ -35,8 +36,8 @@ def plan(context: Context) -> dict[str, Any] | None:
         return None
     leading = [name for name in context.leading_features(len(names)) if name not in additive]
     if context.model.get(TREES) is None:
-        return {"features": leading[:5], "max_rows": 100}
-    return {"features": leading[:6]}
+        return {"features": leading[:5], "max_rows": 100, "test": True}
+    return {"features": leading[:6], "test": True}
 
 
 @hookimpl

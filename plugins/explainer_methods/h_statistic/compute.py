@@ -10,7 +10,7 @@ import pandas as pd
 from explainer_core import Context, ExplainerError, Findings, NotApplicable, Rows
 from explainer_core.base import number
 from explainer_core.data import typical_row
-from explainer_core.models import prediction_name
+from explainer_core.models import prediction_name, with_verdicts
 from explainer_methods.h_statistic import HStatistic
 from explainer_methods.h_statistic.measure import Dependence, Interaction
 
@@ -48,9 +48,10 @@ def compute(context: Context, options: HStatistic) -> Findings:
     table = _table(context, pairs, dependence.pairwise(pairs))
     overall = _table(context, [(at,) for at in measured], list(dependence.overall.values()))
     axis = prediction_name(context.model, options.scale)
+    table, verdict = with_verdicts(table, context.verdicts("pairs") if options.test else None)
     return Findings(
         table,
-        _sentences(table, overall, axis),
+        [*verdict, *_sentences(table, overall, axis)],
         tables={"overall": overall},
         axis=axis,
         details={"scale": options.scale},
@@ -107,17 +108,17 @@ def _sentences(table: pd.DataFrame, overall: pd.DataFrame, axis: str) -> list[st
     if not (table["strength"].any() or overall["strength"].any()):
         return [f"No interaction is found: the measured features' effects on the {axis} add up."]
     pair, single = (_strongest(part) for part in (table, overall))
-    sentences = ["None of the measured pairs interacts."]
+    sentences = ["The effects of each measured pair add up."]
     if pair["strength"]:
         which = f", for {pair['class']}" if "class" in pair else ""
         sentences = [
-            f"The strongest interaction is between {pair['feature']} and {pair['feature_2']}: it "
-            f"typically moves the {axis} by {number(pair['strength'], 2)} "
+            f"The model strays furthest from adding up for {pair['feature']} and "
+            f"{pair['feature_2']}, typically by {number(pair['strength'], 2)} in the {axis} "
             f"(H = {number(pair['estimate'], 2)}{which})."
         ]
     if single["strength"]:
         sentences.append(
-            f"With all other features taken together, {single['feature']} interacts most "
+            f"With all other features taken together, it does so for {single['feature']} "
             f"(H = {number(single['estimate'], 2)})."
         )
     return sentences

@@ -25,6 +25,9 @@ class MinimalDepth:
         False, "Derive the threshold from one tree of average shape, rather than from each tree."
     )
     one_se: bool = option(False, "Raise the threshold by one standard error.")
+    test: bool = option(
+        False, "Select only what a test bears out. It may take refits. A report does."
+    )
 
 
 @attrs.frozen(kw_only=True)
@@ -35,7 +38,7 @@ class DepthInteractions:
 
 
 def plan(context: Context) -> dict[str, Any] | None:
-    return {} if len(context.schema.features) > 1 else None
+    return {"test": True} if len(context.schema.features) > 1 else None
 
 
 def plan_interactions(context: Context) -> dict[str, Any] | None:

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Findings, NotApplicable
-from explainer_core.base import counted, listing, number
+from explainer_core.base import counted, number
+from explainer_core.models import with_verdicts
 from explainer_core.plugin import TREES
 from explainer_core.trees import TreeEnsemble
 from explainer_methods.minimal_depth import MinimalDepth
@@ -48,9 +49,13 @@ def compute(context: Context, options: MinimalDepth) -> Findings:
         }
     )
 
+    sentences = _describe(table, threshold)
+    table, verdict = with_verdicts(table, context.verdicts() if options.test else None)
+    if verdict:
+        table = table.assign(within_threshold=table["selected"], selected=table["clear"])
     return Findings(
         table,
-        _describe(table, threshold),
+        [*sentences, *verdict],
         axis="mean depth of the first split",
         details={"threshold": threshold},
     )
@@ -71,11 +76,10 @@ def tree_heights(context: Context, trees: TreeEnsemble) -> np.ndarray:
 
 
 def _describe(table: pd.DataFrame, threshold: float) -> list[str]:
-    selected = table["feature"][table["selected"]]
-    count = f"{len(selected):,} of the {counted(len(table), 'feature')}"
+    count = f"{table['selected'].sum():,} of the {counted(len(table), 'feature')}"
     return [
         f"The trees split soonest on {table['feature'][0]}, at a mean depth of "
         f"{number(table['estimate'][0])}.",
-        f"The threshold of {number(threshold)}, the depth that chance would give, selects "
-        + (f"{count}: {listing(selected, 8)}." if len(selected) else "no feature."),
+        f"The theorem's threshold of {number(threshold)} is met by {count}, and noise with many "
+        "values can meet it too.",
     ]

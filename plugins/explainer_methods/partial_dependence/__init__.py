@@ -34,6 +34,12 @@ class PartialDependence:
     max_rows: RowLimit | None = option(None, "Average over a sample of this many rows.", at_least=1)
 
 
+@attrs.frozen(kw_only=True)
+class Effects:
+    features: FeatureNames | None = option(None, "By default the six leading drivers.")
+    max_rows: RowLimit | None = option(5_000, "Use a sample of this many rows.", at_least=1)
+
+
 def plan(context: Context) -> dict[str, Any]:
     return {"features": context.leading_features(6), "max_rows": 10_000}
 
@@ -41,6 +47,25 @@ def plan(context: Context) -> dict[str, Any]:
 @hookimpl
 def explainer_methods() -> list[Method]:
     return [
+        Method(
+            name="effects",
+            title="The drivers' effects",
+            summary="How the prediction moves with each driver, beside the observed outcomes.",
+            reading="The curve is the model's prediction as that feature changes and the others "
+            "stay as they are. Faint dots are the outcomes seen at each value, with whatever else "
+            "differs there. Ticks and percentages show where the data lie.",
+            options=Effects,
+            compute="explainer_methods.partial_dependence.effects:compute",
+            chart="explainer_methods.partial_dependence.chart:effects_chart",
+            section=Section(
+                chapter="effects",
+                order=5,
+                plan="explainer_methods.partial_dependence.effects:plan",
+                headline=3,
+                compared=True,
+            ),
+            overlays=True,
+        ),
         Method(
             name="partial_dependence",
             summary="The mean prediction as one feature, or two, is set to each value in turn.",
@@ -50,8 +75,8 @@ def explainer_methods() -> list[Method]:
             options=PartialDependence,
             compute="explainer_methods.partial_dependence.compute:compute",
             chart="explainer_methods.partial_dependence.chart:chart",
-            section=Section(chapter="effects", order=10, plan=plan, headline=3, compared=True),
+            section=Section(chapter="effects", order=10, plan=plan, compared=True),
             overlays=True,
             partitions=True,
-        )
+        ),
     ]

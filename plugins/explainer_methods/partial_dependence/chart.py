@@ -111,3 +111,7 @@ def _surfaces(table: pd.DataFrame, axis: str) -> list[Panel]:
             Panel(cells, f"{axis} for each combination of {title}.", wide=len(parts) == 1)
         )
     return panels
+
+
+def effects_chart(result: Result) -> list[Panel]:
+    return curve_panels(result.table, axis=result.axis)

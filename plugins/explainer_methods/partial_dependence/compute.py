@@ -17,8 +17,10 @@ from explainer_core import (
     Retelling,
     Rows,
 )
+from explainer_core.base import numbers_apart
 from explainer_core.data import Weights, positions, typical_row
 from explainer_core.models import (
+    IDENTITY,
     Sweep,
     band_wording,
     check_count,
@@ -29,7 +31,11 @@ from explainer_core.models import (
     row_predictions,
 )
 from explainer_methods.partial_dependence import PartialDependence
-from explainer_methods.partial_dependence.sentences import describe_curves, describe_surface
+from explainer_methods.partial_dependence.sentences import (
+    describe_curves,
+    describe_surface,
+    percents,
+)
 
 ICE_ROWS = 50
 MAX_SURFACE = 1_000_000
@@ -89,8 +95,10 @@ def compute(context: Context, options: PartialDependence) -> Findings:
     table = curve_table(model, grids, means, rows, options.scale, options.level)
     if options.typical:
         table = table.drop(columns=["share", "n_rows"], errors="ignore")
-    sentences = describe_curves(table, axis)
-    retell = Retelling(partial(describe_curves, axis=shown))
+    is_chance = model.task.has_classes and (options.scale == "response" or model.link == IDENTITY)
+    write = percents if is_chance else numbers_apart
+    sentences = describe_curves(table, axis, write)
+    retell = Retelling(partial(describe_curves, axis=shown, write=write))
     if options.centered:
         # The band is for the curve's height, not for its change from the first point.
         table = _centred(table.drop(columns=["lower", "upper"], errors="ignore"))

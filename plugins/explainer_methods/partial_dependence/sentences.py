@@ -1,32 +1,23 @@
 """Curves put into words."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from explainer_core import Claim
-from explainer_core.base import listing, numbers_apart
+from explainer_core.base import listing, numbers_apart, percent
 from explainer_core.data import point_name
 from explainer_core.models import class_axis
 
 _DESCRIBED = 3
 _RARE = 0.01
-#: An end of a curve with this share of the rows is no mere extreme.
-_CROWD = 0.1
-
-
-def describe_curves(table: pd.DataFrame, axis: str) -> list[str]:
-    """A sentence for each of the features that move the prediction most where the data lie."""
-    curves = table.groupby([c for c in ("feature", "class") if c in table], sort=False)
-    strongest = sorted(
-        (curve for _, curve in curves if len(curve) > 1), key=lambda curve: -_movement(curve)
-    )
-    by_feature: dict[str, pd.DataFrame] = {}
-    for curve in strongest:
-        by_feature.setdefault(curve["feature"].iloc[0], curve)
-    return [
-        Claim(_describe(curve, axis), "note" if _is_flat(curve) else "effect", [feature])
-        for feature, curve in list(by_feature.items())[:_DESCRIBED]
-    ]
+#: The shares of the rows left off each end of a curve, as long as the rest has some of its effect.
+_TAILS, _OF_THE_EFFECT = (0.05, 0.005, 0.0), 0.35
+#: A curve turns if it comes back by this share of its height.
+_TURN = 0.2
+#: From numbers to their texts, with digits enough to tell them apart.
+Write = Callable[..., list[str]]
 
 
 def describe_surface(table: pd.DataFrame, axis: str) -> str:
@@ -44,7 +35,7 @@ def _is_flat(curve: pd.DataFrame) -> bool:
     return bool(np.ptp(curve["estimate"]) <= 1e-12 * curve["estimate"].abs().max())
 
 
-def _movement(curve: pd.DataFrame) -> float:
+def movement(curve: pd.DataFrame) -> float:
     weights = np.asarray(curve.get("share", np.ones(len(curve)))) + 1e-9
     centre = np.average(curve["estimate"], weights=weights)
     return float(np.average((curve["estimate"] - centre) ** 2, weights=weights))
@@ -54,65 +45,106 @@ def _place(row: pd.Series, curve: pd.DataFrame, end: str = "") -> str:
     return f"{row[f'feature{end}']} = {point_name(row, curve, end)}"
 
 
-def _describe(curve: pd.DataFrame, axis: str) -> str:
+def percents(*shares: float) -> list[str]:
+    return [percent(share, *shares) for share in shares]
+
+
+def describe_curves(table: pd.DataFrame, axis: str, write: Write = numbers_apart) -> list[str]:
+    """A sentence for each of the features that move the prediction most where the data lie."""
+    curves = sorted(strongest_curves(table).values(), key=lambda curve: -movement(curve))
+    return [
+        Claim(
+            describe(curve, axis, write),
+            "note" if _is_flat(curve) else "effect",
+            curve["feature"][:1],
+        )
+        for curve in curves[:_DESCRIBED]
+    ]
+
+
+def strongest_curves(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Each feature's curve, or with many classes that of the class which it moves most."""
+    found: dict[str, pd.DataFrame] = {}
+    for (name, *_), curve in table.groupby(
+        [c for c in ("feature", "class") if c in table], sort=False
+    ):
+        if len(curve) > 1:
+            found[name] = max(found.get(name, curve), curve, key=movement)
+    return found
+
+
+def describe(curve: pd.DataFrame, axis: str, write: Write) -> str:
     feature = curve["feature"].iloc[0]
     if "class" in curve:
         axis = class_axis(axis, curve["class"].iloc[0])
     if _is_flat(curve):
         return f"The {axis} does not change with {feature}."
-    if curve["value"].count() > 1:
-        return _trend(curve[curve["value"].notna()], axis) or f"The {axis} is {_ends(curve)}."
+    numbers = curve[curve["value"].notna()]
+    if len(numbers) > 1 and not _is_flat(numbers):
+        bulk = _bulk(numbers.sort_values("value"))
+        return f"{_course(bulk, axis, write)}{_at_gap(curve, bulk, write)}."
     common = curve[curve["share"] >= _RARE] if "share" in curve else curve
-    if len(common) < 2 or _is_flat(common) or _ends(common) == _ends(curve):
-        return f"The {axis} is {_ends(curve)}."
+    if len(common) < 2 or _is_flat(common) or _ends(common, write) == _ends(curve, write):
+        return f"The {axis} is {_ends(curve, write)}."
     rare = curve["estimate"].drop(common.index)
-    reach = listing(dict.fromkeys(numbers_apart(rare.min(), rare.max())), last="to")
+    reach = listing(dict.fromkeys(write(rare.min(), rare.max())), last="to")
     return (
-        f"Among common levels, the {axis} is {_ends(common)}; rare ones, with under {_RARE:.0%} of "
-        f"the rows each, have {reach}."
+        f"Among common levels, the {axis} is {_ends(common, write)}; rare ones, with under "
+        f"{_RARE:.0%} of the rows each, have {reach}."
     )
 
 
-def _trend(curve: pd.DataFrame, axis: str) -> str | None:
-    """A rise or a fall, if that is most of what the curve does."""
-    curve = curve.sort_values("value")
-    # The ends of a long grid are the column's extremes, which are quoted only if they matter.
-    share = np.asarray(curve.get("share", np.zeros(len(curve))))
-    inner = curve.iloc[int(share[0] < _CROWD) : len(curve) - int(share[-1] < _CROWD)]
-    for stretch in [inner, curve] if len(curve) >= 12 else [curve]:
-        first, last = stretch.iloc[0], stretch.iloc[-1]
-        change = last["estimate"] - first["estimate"]
-        if not _is_flat(stretch) and abs(change) >= 0.75 * np.ptp(curve["estimate"]):
-            before, after = numbers_apart(first["estimate"], last["estimate"])
-            return (
-                (
-                    f"As {first['feature']} goes from {point_name(first, curve)} to "
-                    f"{point_name(last, curve)}, the {axis} "
-                    f"{'rises' if change > 0 else 'falls'} from "
-                    f"{before} to {after} on average."
-                )
-                if not _turns_back(stretch, change)
-                else None
-            )
-    return None
+def _bulk(curve: pd.DataFrame) -> pd.DataFrame:
+    """The stretch of a sorted curve where the data lie."""
+    if "share" not in curve or not curve["share"].sum():
+        return curve
+    share, values = curve["share"].to_numpy() / curve["share"].sum(), curve["estimate"].to_numpy()
+
+    def effect(part: np.ndarray) -> float:
+        return share[part] @ abs(values[part] - np.average(values[part], weights=share[part]))
+
+    for tail in _TAILS:
+        inner = (share.cumsum() > tail) & (share[::-1].cumsum()[::-1] > tail)
+        if inner.sum() > 1 and effect(inner) > _OF_THE_EFFECT * effect(share > 0):
+            return curve[inner]
+    return curve
 
 
-def _ends(curve: pd.DataFrame) -> str:
+def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
+    """A rise or a fall, or one and then the other."""
+    values, (first, last) = curve["estimate"].to_numpy(), (curve.iloc[at] for at in (0, -1))
+    lead = (
+        f"As {first['feature']} goes from {point_name(first, curve)} to {point_name(last, curve)}, "
+        f"the {axis}"
+    )
+    ends = values[[0, -1]]
+    peak, dip = values.max() - ends.max(), ends.min() - values.min()
+    if max(peak, dip) <= _TURN * np.ptp(values):
+        before, after = write(*ends)
+        return f"{lead} {'rises' if ends[1] > ends[0] else 'falls'} from {before} to {after}"
+    if min(peak, dip) > _TURN * np.ptp(values):
+        return f"The {axis} is {_ends(curve, write)}"
+    turn = curve.iloc[values.argmax() if peak > dip else values.argmin()]
+    before, middle, after = write(ends[0], turn["estimate"], ends[1])
+    ways = ("rises", "falls") if peak > dip else ("falls", "rises")
+    return (
+        f"{lead} {ways[0]} from {before} to {middle} at {point_name(turn, curve)}, and then "
+        f"{ways[1]} to {after}"
+    )
+
+
+def _at_gap(curve: pd.DataFrame, bulk: pd.DataFrame, write: Write) -> str:
+    """What a gap gives, if gaps are common and lie beyond the numbers."""
+    gap = curve[curve["value"].isna() & (curve.get("share", 0) >= 2 * _RARE)]["estimate"]
+    if gap.empty or bulk["estimate"].min() <= gap.iloc[0] <= bulk["estimate"].max():
+        return ""
+    return f"; where it is missing, it is {write(gap.iloc[0], bulk['estimate'].median())[0]}"
+
+
+def _ends(curve: pd.DataFrame, write: Write) -> str:
     low, high = (curve.iloc[at] for at in (curve["estimate"].argmin(), curve["estimate"].argmax()))
-    least, most = numbers_apart(low["estimate"], high["estimate"])
+    least, most = write(low["estimate"], high["estimate"])
     return (
         f"highest at {_place(high, curve)} ({most}) and lowest at "
         f"{point_name(low, curve)} ({least})"
     )
-
-
-def _turns_back(curve: pd.DataFrame, change: float) -> bool:
-    """Whether a quarter of the rows lie past a turn, after which it goes clearly the other way."""
-    values = curve["estimate"].to_numpy() * np.sign(change)
-    share = np.asarray(curve.get("share", np.ones(len(curve))))
-    top, bottom = values.argmax(), values.argmin()
-    turns = [
-        (share[top + 1 :].sum(), values[top] - values[-1]),
-        (share[:bottom].sum(), values[0] - values[bottom]),
-    ]
-    return any(rows >= share.sum() / 4 and depth > 0.15 * abs(change) for rows, depth in turns)

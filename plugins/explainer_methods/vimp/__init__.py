@@ -1,17 +1,48 @@
 """Variable importance: the rise in error when a feature, or a pair of them, is disturbed."""
 
-from typing import Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
 
 import attrs
 
-from explainer_core.base import FeatureNames, Level, RowLimit
+from explainer_core.base import TEST_HELP, FeatureNames, Level, RowLimit
 from explainer_core.base import Names as Names
 from explainer_core.data import LOSS_NAMES
 from explainer_core.plugin import Method, Section, hookimpl, option
 
+LossChoice = str | Callable[..., Any]
+Groups = Mapping[str, Names]
+_GROUPS_HELP = 'Features to take together, such as {"size": ["length", "width"]}.'
+
 
 @attrs.frozen(kw_only=True)
-class Vimp:
+class Drivers:
+    feature_groups: Groups | None = option(None, _GROUPS_HELP)
+    association: float | None = option(
+        0.6,
+        "Other features form a group from this mean association. None leaves each alone.",
+        above=0,
+        at_most=1,
+    )
+    loss: LossChoice | None = option(
+        None,
+        "A name, or a function of the target and the predictions. By default the squared error, "
+        "the Brier score for classes, and the deviance for a model of rates.",
+        choices=LOSS_NAMES,
+    )
+    refit: bool | None = option(
+        None,
+        "Ask what the model loses when refitted without a group, not what it relies on. By default "
+        "for models from ex.fit.",
+    )
+    level: Level = option(0.95, "The level of the interval and the test.", above=0.5, below=1)
+    max_rows: RowLimit | Literal["auto"] | None = option(
+        "auto", "Test on this many rows. By default 5,000, and more for a rare class.", at_least=10
+    )
+
+
+@attrs.frozen(kw_only=True)
+class Disturbance:
     features: FeatureNames | None = option(None, "The features to disturb. By default all.")
     noise: Literal["permute", "random", "anti"] = option(
         "permute",
@@ -23,10 +54,10 @@ class Vimp:
         'How many trees are scored together out of bag: 1 is per tree, "all" the whole ensemble.',
         at_least=1,
     )
-    loss: str = option(
+    loss: LossChoice = option(
         "error",
-        "The squared error or the misclassification rate, or for classes the Brier score, which "
-        "also sees rare ones.",
+        "By default the squared error or the misclassification rate. The others also see a rare "
+        "class. A function takes the target and the predictions.",
         choices=LOSS_NAMES,
     )
     repeats: int | None = option(
@@ -38,10 +69,16 @@ class Vimp:
     )
     level: Level = option(0.95, "The level of the interval.", above=0, below=1)
     max_rows: RowLimit | None = option(50_000, "Score a sample of this many rows.", at_least=2)
+    test: bool = option(False, TEST_HELP)
 
 
 @attrs.frozen(kw_only=True)
-class VimpPairs(Vimp):
+class Vimp(Disturbance):
+    feature_groups: Groups | None = option(None, _GROUPS_HELP)
+
+
+@attrs.frozen(kw_only=True)
+class VimpPairs(Disturbance):
     features: FeatureNames | None = option(
         None, "The features to pair with each other. By default all."
     )
@@ -52,11 +89,27 @@ class VimpPairs(Vimp):
 def explainer_methods() -> list[Method]:
     return [
         Method(
+            name="drivers",
+            title="What drives it",
+            summary="The features, or groups of like ones, that a test shows to matter.",
+            reading="A longer bar means that predictions get worse without that feature. Whiskers "
+            "show how far chance could move it. Features that go together share one bar, since the "
+            "data cannot tell which of them acts. A driver need not be a cause.",
+            options=Drivers,
+            compute="explainer_methods.vimp.drivers:compute",
+            chart="explainer_methods.vimp.chart:drivers_chart",
+            section=Section(chapter="importance", order=5, headline=True, compared=True),
+            keys=("feature",),
+            overlays=True,
+            ranks_features=True,
+            judges="features",
+        ),
+        Method(
             name="vimp",
             title="Variable importance",
             summary="How much the error rises when each feature is disturbed.",
             reading="A longer bar means that the model does worse without that feature's "
-            "information. A whisker that reaches zero means that chance could explain it. "
+            "information. Whiskers hold the fitted model fixed, so noise can clear them. "
             "Correlated features share their credit.",
             options=Vimp,
             compute="explainer_methods.vimp.compute:compute",
@@ -65,7 +118,6 @@ def explainer_methods() -> list[Method]:
                 chapter="importance",
                 order=10,
                 plan="explainer_methods.vimp.plans:plan",
-                headline=True,
                 compared=True,
             ),
             overlays=True,

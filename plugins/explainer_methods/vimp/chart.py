@@ -3,6 +3,7 @@
 import altair as alt
 
 from explainer_core import Result
+from explainer_core.base import counted
 from explainer_core.charts import ACCENT, PRIMARY, Panel, clean, ranking
 
 _CLASSES_SHOWN = 6
@@ -54,3 +55,19 @@ def pairs_chart(result: Result) -> list[Panel]:
         drawn.layer = [layer.encode(color=colour) for layer in drawn.layer]
     description = "Pairs of features ranked by the gap between paired and additive importance."
     return [Panel(drawn, description, wide=True)]
+
+
+def drivers_chart(result: Result) -> list[Panel]:
+    table = result.table.drop_duplicates(["group", "model"] if "model" in result.table else "group")
+    shown, remark = table[table["group"].isin(table["group"][table["clear"]])], ""
+    if shown.empty:
+        shown, remark = table, "None of these is clear of chance."
+    elif others := result.table["feature"][~result.table["group"].isin(shown["group"])].nunique():
+        remark = f"The data do not show that the other {counted(others, 'feature')} add anything."
+    axis = result.axis
+    if (plain := result.details["plain_axis"]) and (shown["guess"] > 0).all():
+        unit = 100 / shown["guess"]
+        ends = {name: shown[name] * unit for name in ("estimate", "lower", "upper")}
+        shown, axis = shown.assign(**ends), plain
+    drawn = ranking(shown, name="group", title="Drivers", axis=axis, remark=remark, top=12)
+    return [Panel(drawn, f"Groups of features ranked by the {axis}.", wide=True)]

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_core import Claim, Context, Findings
-from explainer_core.base import counted, listing, number
+from explainer_core import Context, Findings
+from explainer_core.base import listing, number
+from explainer_core.models import with_verdicts
 from explainer_methods.vimp import Vimp
 from explainer_methods.vimp.measure import Measured, measure
-from explainer_methods.vimp.tally import mean_and_error
 
 _DISTURBING = {
     "permute": "shuffling {}",
@@ -19,12 +19,18 @@ _DISTURBING = {
 
 def compute(context: Context, options: Vimp) -> Findings:
     schema = context.schema
-    features = schema.select(options.features)
-    measured = measure(context, options, features, with_pairs=False)
-    mean, error, count = mean_and_error(measured.tally.rises)
+    wanted = schema.select(options.features)
+    named = schema.groups(options.feature_groups)
+    groups = (
+        {name: own for at in wanted for name, own in named.items() if at in own}
+        if options.feature_groups
+        else {schema.names[at]: [at] for at in wanted}
+    )
+    measured = measure(context, options, list(groups.values()), with_pairs=False)
+    mean, error, count = measured.tally.singles()
     half = special.stdtrit(np.maximum(count - 1, 1), (1 + options.level) / 2) * error
     order = np.argsort(-mean[0, :-1], kind="stable")
-    names = np.array(schema.names, dtype=object)[features][order]
+    names = np.array(list(groups), dtype=object)[order]
 
     def table_of(group: int) -> pd.DataFrame:
         estimate, margin = mean[group, order], half[group, order]
@@ -34,7 +40,7 @@ def compute(context: Context, options: Vimp) -> Findings:
         )
 
     table, tables = table_of(0), {}
-    if context.model.task.has_classes:
+    if context.model.task.has_classes and measured.request.loss.is_by_row:
         sizes = dict(zip(schema.classes, count[1:, 0], strict=True))
         parts = [
             table_of(group).assign(**{"class": name})
@@ -49,9 +55,10 @@ def compute(context: Context, options: Vimp) -> Findings:
 
     pool = " and the pool of shuffled values" if options.noise == "permute" else ""
     baseline = float(mean[0, -1])
+    table, verdict = with_verdicts(table, context.verdicts() if options.test else None)
     return Findings(
         table,
-        _describe(table, measured, baseline, options),
+        [*_describe(table, measured, baseline, options), *verdict],
         tables=tables,
         axis=f"rise in {measured.request.loss.wording}",
         interval=f"{100 * options.level:g}% confidence interval for the choice of scored rows, "
@@ -61,31 +68,15 @@ def compute(context: Context, options: Vimp) -> Findings:
 
 
 def _describe(table: pd.DataFrame, measured: Measured, baseline: float, options: Vimp) -> list[str]:
-    error = measured.request.loss.wording
-    clear = table["feature"][table["lower"] > 0].tolist()
-    if not clear:
-        return [
-            f"No feature clearly raises the {error} when it is disturbed.",
-            f"{measured.scored}.",
-        ]
-    first, others = table[table["lower"] > 0].iloc[0], clear[1:3]
-    lead = f"The model relies most on {first['feature']}"
-    if (table["feature"][: len(clear[:3])] != clear[:3]).any():
-        lead = f"Of the features with a clear rise, the model relies most on {first['feature']}"
-    elif options.features is not None:
-        lead = f"Of the features asked for, the model relies most on {first['feature']}"
-    sentences = [
-        Claim(
-            f"{lead}, then on {listing(others)}." if others else f"{lead}.",
-            "driver",
-            clear[:3],
-            measured.source,
-        ),
+    error, rising = measured.request.loss.wording, table[table["estimate"] > 0]
+    if rising.empty:
+        return [f"No feature raises the {error} when it is disturbed.", f"{measured.scored}."]
+    first, others = rising.iloc[0], rising["feature"].iloc[1:3]
+    lead = "The" if options.features is None else "Of the features asked for, the"
+    lead += f" {error} rises most for {first['feature']}"
+    return [
+        f"{lead}, then for {listing(others)}." if len(others) else f"{lead}.",
         f"{measured.scored}, "
         f"{_DISTURBING[options.noise].format(first['feature'])} raises the {error} by "
         f"{number(first['estimate'])}, from {number(baseline)}.",
     ]
-    if unclear := table["feature"][table["lower"] <= 0].tolist():
-        named = listing(unclear) if len(unclear) <= 6 else counted(len(unclear), "feature")
-        sentences.append(f"There is no clear rise for {named}.")
-    return sentences

@@ -7,16 +7,16 @@ from typing import Any
 import attrs
 import numpy as np
 
-from explainer_core import Context, ExplainerError, NotApplicable
+from explainer_core import Context, ExplainerError, FittedModel, NotApplicable
 from explainer_core.base import counted, number
 from explainer_core.data import Loss, drawn_by_weight
-from explainer_core.models import IDENTITY
+from explainer_core.models import IDENTITY, Scoring
 from explainer_core.plugin import TREES
-from explainer_methods.vimp import Vimp
+from explainer_methods.vimp import Disturbance
 from explainer_methods.vimp.out_of_bag import batches_are_blocks, tally_blocks
-from explainer_methods.vimp.plans import rare_class
+from explainer_methods.vimp.plans import rare_level
 from explainer_methods.vimp.tally import Request, Tally
-from explainer_methods.vimp.whole_model import tally_rows
+from explainer_methods.vimp.whole_model import tally_pooled, tally_rows
 
 _ENOUGH_BLOCKS = 10
 _REPEATS = 5
@@ -45,7 +45,9 @@ class Measured:
         }
 
 
-def measure(context: Context, options: Vimp, features: list[int], with_pairs: bool) -> Measured:
+def measure(
+    context: Context, options: Disturbance, groups: list[list[int]], with_pairs: bool
+) -> Measured:
     model, trees = context.model, context.model.get(TREES)
     loss = _loss(context, options)
     if options.noise != "permute" and trees is None:
@@ -53,47 +55,67 @@ def measure(context: Context, options: Vimp, features: list[int], with_pairs: bo
             f'noise="{options.noise}" acts on the splits of trees, which this {model.label} model '
             'lacks. Use noise="permute".'
         )
-    # A block of trees is a model of its own only if its mean leaf is a prediction.
-    has_blocks = (
-        trees is not None and trees.averaged and model.link == IDENTITY and not model.schema.offsets
-    )
-    scoring = context.scoring(None if context.is_partitioned else options.max_rows, has_blocks)
+    most = None if context.is_partitioned else options.max_rows
+    scoring = context.scoring(most, has_blocks(model), options.test and model.recipe.is_ours)
     block_size, n_blocks = None, 1
-    if trees is not None and scoring.out_of_bag is not None:
+    if trees is not None and scoring.out_of_bag is not None and loss.is_by_row:
         block_size = _block_size(context, options, len(trees))
         n_blocks = len(trees) // block_size
     elif options.block_size not in (1, "all"):
         context.note("block_size needs out-of-bag rows, so the whole model was scored instead.")
-
+    if context.is_partitioned and not loss.is_by_row:
+        context.note(f"The {loss.wording} is taken on {len(scoring.rows):,} rows drawn at random.")
     repeats = options.repeats or _repeats(len(scoring.rows), n_blocks, with_pairs)
-    request = Request(
-        features=np.array(features),
+    request = Request.of(
+        groups,
+        context.schema,
         with_pairs=with_pairs,
         noise=options.noise,
         loss=loss,
         repeats=1 if options.noise == "anti" else repeats,
         seed=int(context.rng("noise").integers(2**62)),
     )
-    if trees is not None and scoring.out_of_bag is not None and block_size:
-        tallies = [tally_blocks(model, scoring.rows, scoring.out_of_bag, request, block_size)]
-        unit = {len(trees): "the whole forest", 1: "each tree"}.get(block_size)
+    scored = f"the whole model {scoring.source}"
+    if block_size:
+        unit = {len(trees or ()): "the whole forest", 1: "each tree"}.get(block_size)
         scored = f"{unit or f'each block of {block_size:,} trees'} on its out-of-bag rows"
-    else:
-        pool, tallies = np.asarray(scoring.rows.X), []
-        if (weights := scoring.rows.weights) is not None:
-            pool = pool[drawn_by_weight(weights, len(pool), context.rng("pool"))]
-        for part in scoring.parts():
-            job = partial(tally_rows, part.model, request, pool)
-            tallies += filter(None, context.each_partition(job, part.rows))
-        scored = f"the whole model {scoring.source}"
-    tally = _checked(context, reduce(add, tallies))
+    tally = tally_of(scoring, request, block_size, context if context.is_partitioned else None)
     over_blocks = batches_are_blocks(n_blocks, request.repeats)
     return Measured(request, tally, scoring.source, f"Scored for {scored}", block_size, over_blocks)
 
 
-def _loss(context: Context, options: Vimp) -> Loss:
+def has_blocks(model: FittedModel) -> bool:
+    """A block of trees is a model of its own only if its mean leaf is a prediction."""
+    trees = model.get(TREES)
+    is_mean = trees is not None and trees.averaged
+    return is_mean and model.link == IDENTITY and not model.schema.offsets
+
+
+def tally_of(
+    scoring: Scoring, request: Request, block_size: int | None = None, over: Context | None = None
+) -> Tally:
+    """By default for all of a forest's trees at once. `over` covers its every partition."""
+    if not request.loss.is_by_row:
+        return _checked(scoring.model, tally_pooled(scoring, request))
+    if over is None:
+        # Stretches of time are those of all the rows, not of each part.
+        scoring = scoring.tied()
+    if (mask := scoring.out_of_bag) is not None:
+        tally = tally_blocks(scoring.model, scoring.rows, mask, request, block_size or len(mask))
+        return _checked(scoring.model, tally)
+    tallies: list[Tally | None] = []
+    for part in scoring.parts():
+        pool = np.asarray(part.rows.X)
+        if (weights := part.rows.weights) is not None:
+            pool = pool[drawn_by_weight(weights, len(pool), np.random.default_rng(request.seed))]
+        job = partial(tally_rows, part.model, request, pool)
+        tallies += [job(part.rows, 0)] if over is None else over.each_partition(job, part.rows)
+    return _checked(scoring.model, reduce(add, filter(None, tallies)))
+
+
+def _loss(context: Context, options: Disturbance) -> Loss:
     loss = context.model.task.loss(options.loss)
-    if rare := rare_class(context):
+    if (rare := rare_level(context)) and loss.name in ("error", "brier"):
         remedy = (
             'Try loss="brier".' if loss.counts_classes else f"The {loss.wording} is used instead."
         )
@@ -106,7 +128,7 @@ def _loss(context: Context, options: Vimp) -> Loss:
     return loss
 
 
-def _block_size(context: Context, options: Vimp, n_trees: int) -> int:
+def _block_size(context: Context, options: Disturbance, n_trees: int) -> int:
     if options.block_size == "all":
         return n_trees
     if options.block_size > n_trees:
@@ -124,14 +146,14 @@ def _repeats(n_rows: int, n_blocks: int, with_pairs: bool) -> int:
     return int(np.clip(_REPEATED_ROWS // n_rows, 1 + with_pairs, _REPEATS))
 
 
-def _checked(context: Context, tally: Tally) -> Tally:
+def _checked(model: FittedModel, tally: Tally) -> Tally:
     if tally.n_rows < 2:
         raise NotApplicable(
             "Importance needs two scored rows with a weight above zero. Give more as data=."
         )
     if not (np.isfinite(tally.rises).all() and np.isfinite(tally.differences).all()):
         raise ExplainerError(
-            f"The {context.model.label} model gave predictions that are missing or too large to "
+            f"The {model.label} model gave predictions that are missing or too large to "
             "score. It must predict any combination of the values that its features take."
         )
     return tally

@@ -1,5 +1,6 @@
 """The random draws, in a form that any task can look up for any row."""
 
+import attrs
 import numpy as np
 
 from explainer_core.trees import TreeEnsemble
@@ -31,6 +32,15 @@ def kernel_trees(trees: TreeEnsemble) -> kernels.Trees:
     return kernels.Trees(
         trees.nodes, trees.levels, trees.roots, trees.value, trees.outputs, trees.cover
     )
+
+
+def by_group(trees: TreeEnsemble, request: Request) -> TreeEnsemble:
+    """The trees with each split counted towards its group's first feature."""
+    if (request.leaders == np.arange(len(request.leaders))).all():
+        return trees
+    nodes = trees.nodes.copy()
+    nodes["feature"] = np.append(request.leaders, -1)[nodes["feature"]]
+    return attrs.evolve(trees, nodes=nodes)
 
 
 def workspace(request: Request, n_features: int, depth: int) -> kernels.Workspace:

@@ -13,7 +13,7 @@ from explainer_core.models import Decision, decision_of
 from explainer_core.plugin import TREES
 from explainer_core.trees import TreeEnsemble
 from explainer_methods.vimp import kernels
-from explainer_methods.vimp.noise import kernel_trees, salt, shuffles, workspace
+from explainer_methods.vimp.noise import by_group, kernel_trees, salt, shuffles, workspace
 from explainer_methods.vimp.tally import Request, Tally, class_members, row_moments
 
 #: Blocks are pooled in at most this many batches, whose spread gives the Monte Carlo error.
@@ -31,7 +31,7 @@ def batches_are_blocks(n_blocks: int, repeats: int) -> bool:
 def tally_blocks(
     model: FittedModel, rows: Rows, mask: np.ndarray, request: Request, block_size: int
 ) -> Tally:
-    trees, rng = model.require(TREES), np.random.default_rng(request.seed)
+    trees, rng = by_group(model.require(TREES), request), np.random.default_rng(request.seed)
     n_blocks, n_features = len(trees) // block_size, rows.X.shape[1]
     order = rng.permutation(len(rows))
     rows, mask = rows.take(order), mask[: n_blocks * block_size].take(order, axis=1)

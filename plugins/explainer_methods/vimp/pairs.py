@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_core import Claim, Context, ExplainerError, Findings, NotApplicable
+from explainer_core import Context, ExplainerError, Findings, NotApplicable
 from explainer_core.base import numbers_apart
 from explainer_core.data import association
+from explainer_core.models import with_verdicts
 from explainer_methods.vimp import VimpPairs
 from explainer_methods.vimp.measure import Measured, measure
 from explainer_methods.vimp.tally import mean_and_error, moments
@@ -25,9 +26,9 @@ def compute(context: Context, options: VimpPairs) -> Findings:
             f"vimp_pairs pairs up to {MAX_FEATURES} features, not {len(features):,}. Name the "
             "leading ones in features."
         )
-    measured = measure(context, options, features, with_pairs=True)
+    measured = measure(context, options, [[at] for at in features], with_pairs=True)
     tally, (earlier, later) = measured.tally, measured.request.pairs()
-    single = mean_and_error(tally.rises)[0][0]
+    single = tally.singles()[0][0]
     sums = moments(tally.differences, tally.weights, np.ones((len(tally.weights), 1)))
     difference, error, count = mean_and_error(sums[:, 0])
     if count[0] < 2 and options.noise != "anti":
@@ -61,9 +62,10 @@ def compute(context: Context, options: VimpPairs) -> Findings:
     }
     order = np.argsort(-abs(difference), kind="stable")
     table = pd.DataFrame({name: values[order] for name, values in columns.items()})
+    table, verdict = with_verdicts(table, context.verdicts("pairs") if options.test else None)
     return Findings(
         table,
-        [*_describe(table), f"{measured.scored}."],
+        [*verdict, *_describe(table), f"{measured.scored}."],
         axis=f"paired less additive rise in {measured.request.loss.wording}",
         interval=_interval(measured, options),
         details=measured.details,
@@ -76,25 +78,16 @@ def _interval(measured: Measured, options: VimpPairs) -> str:
 
 
 def _describe(table: pd.DataFrame) -> list[str]:
+    top = table.iloc[0]
     # Rounding leaves a trace where two features have nothing to do with each other.
-    is_real = table["estimate"].abs() > 1e-9 * table["additive"].abs().max()
-    clear = table[is_real & ~((table["lower"] <= 0) & (table["upper"] >= 0))]
-    if clear.empty:
-        return ["No pair's importance clearly differs from the sum of its two features' own."]
-    top = clear.iloc[0]
+    if not abs(top["estimate"]) > 1e-9 * table["additive"].abs().max():
+        return ["No pair's importance differs from the sum of its two features' own."]
     paired, additive = numbers_apart(top["paired"], top["additive"])
-    sentences: list[str] = [
-        Claim(
-            f"{top['feature']} and {top['feature_2']} show the largest clear departure from adding "
-            f"up: disturbing both raises the error by {paired}, against {additive} for "
-            "the two in turn.",
-            "interaction",
-            top[["feature", "feature_2"]],
-        )
+    sentences = [
+        f"The gap is widest for {top['feature']} and {top['feature_2']}: disturbing both raises "
+        f"the error by {paired}, against {additive} for the two in turn. A gap alone is no "
+        "evidence, as noise gives one too."
     ]
     if top["correlated"]:
-        sentences.append("They are correlated, which can cause this with no interaction.")
-        if len(apart := clear[~clear["correlated"]]):
-            pair = f"{apart['feature'].iloc[0]} and {apart['feature_2'].iloc[0]}"
-            sentences.append(f"Of the pairs that are not, {pair} come first.")
+        sentences.append("They are correlated, which widens it.")
     return sentences

@@ -6,13 +6,13 @@ from operator import add
 import attrs
 import numpy as np
 
-from explainer_core import FittedModel, Rows
+from explainer_core import ExplainerError, FittedModel, NotApplicable, Rows
 from explainer_core.base import chunks, run_tasks
-from explainer_core.models import decision_of
+from explainer_core.models import Scoring, decision_of
 from explainer_core.plugin import ADDITIVE, TREES, Scale
 from explainer_core.trees import TreeEnsemble
 from explainer_methods.vimp import kernels
-from explainer_methods.vimp.noise import kernel_trees, salt, shuffles, workspace
+from explainer_methods.vimp.noise import by_group, kernel_trees, salt, shuffles, workspace
 from explainer_methods.vimp.tally import Request, Tally, row_moments
 
 _CELLS_PER_CALL = 1_000_000
@@ -32,6 +32,7 @@ def tally_rows(
     rng = np.random.default_rng([request.seed, number])
     order = rng.permutation(len(pool))
     maps = shuffles(rng, np.full(request.repeats, len(pool)), pool.shape[1]).astype(np.int64)
+    maps = maps[:, request.leaders]
     salts = [salt(rng) for _ in range(request.repeats)]
 
     copies = request.repeats * (1 + len(request.features) + request.n_pairs)
@@ -41,6 +42,7 @@ def tally_rows(
     size = _CELLS_PER_CALL // max(predicted * pool.shape[1], copies * model.schema.n_outputs)
     trees, depth = _usable_trees(model, request), 0
     if trees is not None:
+        trees = by_group(trees, request)
         walks = request.repeats * len(trees) * (1 + 5 * request.with_pairs)
         size = min(_WALKS_PER_TASK // walks, _CELLS_PER_CALL // (copies * len(trees.base)))
         size, depth = min(size, _CELLS_PER_CALL // pool.shape[1]), int(trees.depth.max())
@@ -115,7 +117,7 @@ def _stacked(
     scale: Scale = "response",
 ) -> np.ndarray:
     """Repeats × rows × (undisturbed, singles, pairs) × outputs, from the model's own predict."""
-    features = request.features
+
     if request.with_pairs and _adds_up(model, request):
         # A pair changes the link by the sum of its two singles, so it needs no prediction.
         links = _stacked(model, attrs.evolve(request, with_pairs=False), X, shuffled, "link")
@@ -123,15 +125,16 @@ def _stacked(
         return model.link.inverse(
             np.concatenate([links, earlier + later - links[:, :, :1]], axis=2)
         )
-    members = [np.append(features, features[side]) for side in request.pairs()]
+    members, (earlier, later) = request.members, request.pairs()
+    members = np.vstack([members, members[earlier] | members[later]])
     parts = []
-    for batch in chunks(len(members[0]), _CELLS_PER_CALL // shuffled.size):
+    for batch in chunks(len(members), _CELLS_PER_CALL // shuffled.size):
         is_first = batch.start == 0
         copies = np.arange(batch.stop - batch.start) + is_first
         stack = np.empty((len(shuffled), len(X), copies[-1] + 1, X.shape[1]))
         stack[:] = X[:, None]
-        for columns in members:
-            stack[:, :, copies, columns[batch]] = shuffled[:, :, columns[batch]]
+        which, columns = np.nonzero(members[batch])
+        stack[:, :, copies[which], columns] = shuffled[:, :, columns]
         flat = stack.reshape(-1, X.shape[1])
         values = model.evaluate(flat, scale)
         if _has_own_rule(model, request):
@@ -164,4 +167,35 @@ def _has_own_rule(model: FittedModel, request: Request) -> bool:
 
 def _adds_up(model: FittedModel, request: Request) -> bool:
     additive = model.get(ADDITIVE) or frozenset()
-    return additive >= {*request.features} and not _has_own_rule(model, request)
+    return additive >= {*np.flatnonzero(request.members.any(axis=0))} and not _has_own_rule(
+        model, request
+    )
+
+
+def tally_pooled(scoring: Scoring, request: Request) -> Tally:
+    """For a loss such as AUC, which takes all the rows' predictions at once."""
+    if request.with_pairs or request.noise != "permute":
+        raise NotApplicable(
+            f"The {request.loss.wording} serves single features and groups, with "
+            'noise="permute". Choose another loss.'
+        )
+    rows, loss, rng = scoring.rows, request.loss, np.random.default_rng(request.seed)
+    clean = loss.of_rows(rows, scoring.predictions(), scoring.classes)
+    if not loss.of_rows(rows, rows.truth, scoring.classes).mean() <= clean.mean():
+        raise ExplainerError(
+            "The loss must be least for perfect predictions, and this one is not. If it is a "
+            "score, where more is better, give its negative."
+        )
+    folds = np.zeros(len(rows)) if scoring.folds is None else scoring.folds
+    by_row = np.zeros((len(rows), len(request.features) + 2))
+    by_row[:, -2:] = np.column_stack([clean, np.ones(len(rows))])
+    for _ in range(request.repeats):
+        # Within its fold, as another's rows may hold a level that its refit cannot take.
+        donors = np.empty(len(rows), dtype=np.intp)
+        donors[np.argsort(folds, kind="stable")] = np.lexsort([rng.random(len(rows)), folds])
+        for at, members in enumerate(request.members):
+            values = scoring.evaluate(np.where(members, rows.X[donors], rows.X))
+            by_row[:, at] += (loss.of_rows(rows, values, scoring.classes) - clean) / request.repeats
+    by_row *= rows.case_weights[:, None]
+    rises = row_moments(attrs.evolve(rows, groups=loss.units(rows).units), by_row, 0 * by_row)
+    return Tally(rises, np.zeros((1, 0)), np.ones(1))

@@ -1,0 +1,172 @@
+"""A model's scores with their intervals, and whether it has any skill at all."""
+
+import attrs
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from explainer_core.base.statements import Claim
+from explainer_core.data.losses import Loss
+from explainer_core.data.metrics import METRICS, Metrics, Predicted, Scores
+from explainer_core.data.number_metrics import CountMetrics
+from explainer_core.data.rows import Rows
+from explainer_core.data.validation import Validation
+from explainer_core.data.weighted import mean, variance
+from explainer_core.models.capabilities import TREES
+from explainer_core.models.links import IDENTITY, LOG, Link
+from explainer_core.models.model import FittedModel
+from explainer_core.models.quick_fit import QuickFit
+from explainer_core.models.scoring import Scoring
+
+#: The one-sided chance with which noise may pass for skill.
+_ALPHA = 0.02
+#: Rows that train each other's predictions count every pair twice, which doubles the variance.
+CROSSED = np.sqrt(2)
+#: How a claim's evidence reads to someone who has not met the terms.
+UNSEEN = {
+    "on later rows": "On later rows than it was fitted on",
+    "on new rows": "On new rows",
+    "on the rows given": "On rows that it may have been fitted on",
+}
+_UNSEEN = "On rows that it had not seen"
+
+
+def unseen_rows(scoring: Scoring) -> str:
+    """The start of a sentence about a scoring's rows, with no technical term."""
+    name = scoring.model.schema.group_by
+    if name and scoring.source in ("out-of-bag", "cross-validated"):
+        return f"On rows whose {name} it had not seen"
+    return UNSEEN.get(scoring.source, _UNSEEN)
+
+
+def counts_events(model: FittedModel) -> bool:
+    """Whether the target is a count, and the model one that never predicts below zero."""
+    y, trees = model.rows.y, model.get(TREES)
+    if y is None or model.task.has_classes or model.schema.target.kind != "integer" or y.min() < 0:
+        return False
+    if model.link == LOG:
+        return bool(y.min() < 10 or model.schema.offsets)
+    is_skewed = np.mean(y == 0) >= 0.02 and ((y - y.mean()) ** 3).mean() > 0.5 * y.std() ** 3
+    return trees is not None and trees.averaged and bool(is_skewed) and y.max() < 10_000
+
+
+def metrics_of(model: FittedModel) -> Metrics:
+    """Those of its task, and for counts the deviance too."""
+    return CountMetrics() if counts_events(model) else model.task.metrics
+
+
+def smooth_loss(model: FittedModel) -> Loss:
+    """The loss by which tests judge this model."""
+    is_rate = model.link == LOG and counts_events(model)
+    return model.task.loss("deviance" if is_rate else model.task.smooth_loss)
+
+
+@attrs.frozen
+class PlainGuess:
+    """What would be predicted with no feature: one value, moved by any offset."""
+
+    link: Link
+    level: np.ndarray
+
+    @classmethod
+    def of(cls, model: FittedModel, rows: Rows) -> "PlainGuess":
+        truth = rows.truth
+        if not model.schema.offsets or model.task.is_by_class:
+            return cls(IDENTITY, mean(truth, rows.weights))
+        ones = np.ones((len(rows), 1))
+        fit = QuickFit.of(ones, truth[:, 0], rows.case_weights, model.link, rows.offset)
+        return cls(model.link, fit.coefficients)
+
+    def __call__(self, rows: Rows) -> np.ndarray:
+        """Rows × outputs."""
+        offset = rows.offset[:, None] * (len(self.level) == 1)
+        return self.link.inverse(self.level + offset)
+
+
+def predicted(
+    scoring: Scoring, predictions: np.ndarray, guess: PlainGuess, centre: float | None = None
+) -> Predicted:
+    """A scoring's rows as metrics take them. `centre` is the mean target of a larger table."""
+    rows = scoring.rows
+    has_classes = scoring.model.task.has_classes
+    centre = mean(rows.target, rows.weights) if centre is None else centre
+    return Predicted(
+        y=rows.target,
+        predictions=predictions,
+        weights=rows.case_weights,
+        mean=centre,
+        guess=guess(rows)[:, 0] if rows.schema.offsets else np.full(len(rows), centre),
+        classes=scoring.classes(predictions) if has_classes else np.zeros(0, np.intp),
+    )
+
+
+def score_table(
+    metrics: Metrics,
+    scores: Scores,
+    rows: Predicted,
+    validation: Validation,
+    level: float = 0.95,
+    n_rows: int | None = None,
+) -> pd.DataFrame:
+    """metric, estimate, baseline, lower and upper. `rows` may be a sample of `n_rows`."""
+    influences = metrics.influences(rows)
+    names = list(scores.metrics)
+    found = validation.mean(np.column_stack([influences[name] for name in names]), rows.weights)
+    # More rows of the same groups would add little, so only lone rows are scaled up.
+    scale = np.sqrt(len(rows.y) / n_rows) if n_rows and validation.units is None else 1.0
+    lines = [
+        (name, *map(float, pair), *METRICS[name].limits(pair[0], se * scale, found.df, level))
+        for (name, pair), se in zip(scores.metrics.items(), found.se, strict=True)
+    ]
+    return pd.DataFrame(lines, columns=["metric", "estimate", "baseline", "lower", "upper"])
+
+
+def scored(scoring: Scoring, predictions: np.ndarray) -> tuple[pd.DataFrame, Scores]:
+    """The `score_table` of rows in memory, by metric."""
+    model, rows = scoring.model, scoring.rows
+    metrics, own = metrics_of(model), predicted(scoring, predictions, PlainGuess.of(model, rows))
+    sums = metrics.tally(own) | {"rows": len(rows), "weight": own.weights.sum()}
+    scores = metrics.scores(sums, model.schema.target)
+    return score_table(metrics, scores, own, rows.validation).set_index("metric"), scores
+
+
+def has_skill(scoring: Scoring, predictions: np.ndarray) -> bool:
+    """Whether rows that the fit did not see are ordered better than chance would order them.
+
+    It is a test of ranks, so a model whose chances are too high or too bold still passes.
+    """
+    rows, model = scoring.rows, scoring.model
+    if not scoring.is_honest or len(rows) < 3:
+        return False
+    truth, guess = rows.truth, PlainGuess.of(model, rows)(rows)
+    if model.schema.offsets and model.link != IDENTITY:
+        with np.errstate(all="ignore"):
+            predictions = model.link.apply(predictions) - model.link.apply(guess)
+        truth = (truth - guess) / np.sqrt(guess)
+    else:
+        predictions, truth = predictions - guess, pd.DataFrame(truth - guess).rank().to_numpy()
+    ranks = pd.DataFrame(predictions).rank().to_numpy()
+    with np.errstate(all="ignore"):
+        u, v = (
+            (own - mean(own, rows.weights)) / np.sqrt(variance(own, rows.weights))
+            for own in (ranks, truth)
+        )
+        tied, loose = (
+            own.mean(u * v, rows.weights) for own in (rows.validation, Validation(len(rows)))
+        )
+        weights = rows.case_weights
+        count = weights.sum() ** 2 / (weights @ weights) / np.fmax((tied.se / loose.se) ** 2, 1)
+        r = tied.estimate.clip(-1, 1)
+        t = r * np.sqrt((count - 2) / (1 - r**2)) / (CROSSED if scoring.is_crossed else 1)
+    p = special.stdtr(max(tied.df - 1, 1), -np.nan_to_num(t, nan=-np.inf))
+    return bool(p.min() * len(p) < _ALPHA)
+
+
+def no_skill(scoring: Scoring) -> Claim:
+    """The one sentence on a model that fails `has_skill`."""
+    model = scoring.model
+    return Claim(
+        f"{unseen_rows(scoring)}, the {model.label} model predicts {model.schema.target.name} no "
+        "better than chance, so nothing can be said about what drives it.",
+        evidence=scoring.source,
+    )

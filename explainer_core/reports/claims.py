@@ -1,0 +1,28 @@
+"""The findings that open a report: their order, and their table."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from explainer_core.base.statements import Claim
+
+_ORDER = ("caution", "skill", "driver", "effect", "interaction", "note")
+
+
+def in_reading_order(findings: Iterable[str]) -> list[str]:
+    """Each sentence once, as its most urgent kind."""
+    claims = sorted(Claim.several(findings), key=lambda claim: _ORDER.index(claim.kind))
+    return list(dict.fromkeys(claims))
+
+
+def claims_table(findings: Iterable[str]) -> pd.DataFrame:
+    """A line for each feature that a sentence is about, or for each pair of an interaction."""
+    lines = []
+    for claim in Claim.several(findings):
+        subjects: list[Sequence[str | None]] = [(name, None) for name in claim.features]
+        if claim.kind == "interaction":
+            subjects = list(zip(claim.features[::2], claim.features[1::2], strict=False))
+        for names in subjects or [(None, None)]:
+            lines.append((claim.kind, *names, str(claim), claim.evidence, claim.model))
+    columns = ["kind", "feature", "feature_2", "text", "evidence", "model"]
+    return pd.DataFrame(lines, columns=columns, dtype="str")

@@ -1,0 +1,17 @@
+"""What would make the report mislead: leaks, identifiers, related rows, time, and no skill."""
+
+from explainer_core.plugin import Method, Section, hookimpl
+
+
+@hookimpl
+def explainer_methods() -> list[Method]:
+    return [
+        Method(
+            name="checks",
+            title="Checks",
+            summary="Looks for leaks, identifiers, copies, grouped rows, time order and no skill.",
+            compute="explainer_methods.checks.compute:compute",
+            section=Section(chapter="data", order=5),
+            keys=("check", "feature"),
+        )
+    ]

@@ -1,0 +1,55 @@
+"""Runs each check, and lists what they found."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from explainer_core import Claim, Context, Findings, FittedModel, Rows
+from explainer_core.base import LEFT_OUT
+from explainer_core.data import COPIES, GROUPED_ROWS, is_named_as_time, numbers_rows
+from explainer_core.models import ESTIMAND, no_skill
+from explainer_core.plugin import JUDGED_ROWS, NoOptions
+from explainer_methods.checks.leaks import leaks
+from explainer_methods.checks.time_order import time_order
+
+_PASSED = "No leak, identifier, copied or grouped rows, or trouble with time was found."
+
+
+def compute(context: Context, _options: NoOptions) -> Findings:
+    context.uses_no_rows("The checks are of the model's own rows")
+    own = context if context.has_own_rows else context.of_model(context.model)
+    found = [*_no_skill(context), *_noted(context.model), *_identifiers(own.rows)]
+    if own.rows.y is not None and context.model.get(ESTIMAND) is None:
+        found = [*leaks(own), *found, *time_order(own)]
+    table = pd.DataFrame(
+        [(check, name, str(claim)) for check, claim in found for name in claim.features or [None]],
+        columns=["check", "feature", "text"],
+        dtype="str",
+    )
+    return Findings(table, [claim for _, claim in found] or [_PASSED])
+
+
+def _no_skill(context: Context) -> Iterator[tuple[str, Claim]]:
+    if context.has_skill() is False:
+        yield "no_skill", no_skill(context.scoring(JUDGED_ROWS)).reworded(kind="caution")
+
+
+def _noted(model: FittedModel) -> Iterator[tuple[str, Claim]]:
+    """What was found when the rows were prepared and fitted."""
+    for note in model.notes:
+        if note.code in (COPIES, GROUPED_ROWS, "overdispersion"):
+            yield note.code, Claim(note, "caution", note.features)
+        elif note.code == LEFT_OUT and note.features:
+            yield "identifier", Claim(note, "note", note.features)
+
+
+def _identifiers(rows: Rows) -> Iterator[tuple[str, Claim]]:
+    for feature, values in zip(rows.schema.features, rows.X.T, strict=False):
+        if feature.name == rows.schema.order_by or is_named_as_time(feature.name):
+            continue
+        if numbers_rows(feature, values):
+            text = (
+                f"{feature.name} has another whole number in every row, as an identifier does. "
+                "Whatever it tells comes from how the rows were numbered, so leave it out."
+            )
+            yield "identifier", Claim(text, "caution", [feature.name])

@@ -1,0 +1,75 @@
+"""Says which columns give the target away, and what is left without them."""
+
+from collections.abc import Iterator
+from functools import cache
+
+import attrs
+import numpy as np
+import pandas as pd
+
+from explainer_core import Claim, Context, ExplainerError, Rows
+from explainer_core.base import listing
+from explainer_core.models import metrics_of, scored
+from explainer_core.plugin import JUDGED_ROWS, REFIT
+from explainer_methods.checks.determining import joint_leak, single_leaks
+
+_ROWS, _RAREST_CLASS_ROWS = 3_000, 100
+#: A model that leaves under this share of a plain guess's loss all but knows the target.
+_NEAR_PERFECT = 0.25
+
+
+def leaks(context: Context) -> Iterator[tuple[str, Claim]]:
+    rows, schema = _independent(context), context.schema
+    found, verb = single_leaks(rows), "all but determines"
+    if len(found) > 1:
+        verb = "each all but determine"
+    elif not found:
+        verb = "together all but determine"
+        leading = cache(lambda: schema.select(context.leading_features(len(schema.features))))
+        found = joint_leak(rows, leading, _is_near_perfect(context))
+    if not found:
+        return
+    names = [schema.names[at] for at in found]
+    them = "them" if names[1:] else "it"
+    text = (
+        f"{listing(names)} {verb} {schema.target.name}, which looks like a leak. If "
+        f"{'they are' if names[1:] else 'it is'} computed from {schema.target.name}, or known only "
+        f"afterwards, leave {them} out. {_without(context, found, them)}"
+    )
+    yield "leak", Claim(text.strip(), "caution", names)
+
+
+def _independent(context: Context) -> Rows:
+    """One row of each group, as a subject's own rows would vouch for each other."""
+    rows = context.rows
+    if rows.groups is not None:
+        rows = rows.take(np.unique(rows.groups, return_index=True)[1])
+    most = _ROWS
+    if rows.schema.task.has_classes:
+        rarest = pd.Series(rows.target).value_counts(normalize=True).min()
+        most = int(np.clip(_RAREST_CLASS_ROWS / rarest, _ROWS, 10 * _ROWS))
+    return rows.take(rows.validation.sample(most, context.rng("rows")))
+
+
+def _is_near_perfect(context: Context) -> bool:
+    scoring = attrs.evolve(context, notes=[]).scoring(JUDGED_ROWS)
+    truth = scoring.rows.truth
+    return ((truth - scoring.predictions()) ** 2).mean() < _NEAR_PERFECT * truth.var(axis=0).mean()
+
+
+def _without(context: Context, found: list[int], them: str) -> str:
+    model = context.model
+    if len(found) == len(model.features):
+        return "There is no other feature."
+    try:
+        rows = context.rows.take(context.rows.validation.sample(10 * _ROWS, context.rng("rows")))
+        rest = context.of_model(model.require(REFIT)(rows.shuffled(found, context.rng("leak"))))
+        if not rest.has_skill():
+            return f"Without {them}, the model predicts no better than chance."
+        scoring, judged = rest.scoring(), rest.verdicts()
+    except ExplainerError:
+        return f"The model cannot be refitted to show what is left without {them}."
+    table, scores = scored(scoring, scoring.predictions())
+    text = f"Without {them}, the model has {metrics_of(model).brief(table, scores.leading)}"
+    clear = [] if judged is None else judged.table["group"][judged.table["clear"]].unique()
+    return f"{text}, and is driven by {listing(clear, 4)}." if len(clear) else f"{text}."
