@@ -4,6 +4,7 @@ from .associations import association as association
 from .associations import column_association as column_association
 from .associations import partners as partners
 from .associations import spread_evenly as spread_evenly
+from .bases import flexible_columns as flexible_columns
 from .class_metrics import ScoreCounts as ScoreCounts
 from .class_metrics import as_chances as as_chances
 from .class_metrics import mean_auc as mean_auc

@@ -52,6 +52,10 @@ class Loss(ABC):
         """A value for each of all the rows scored. Their weighted mean is the loss."""
         return self.by_row(rows.target, predictions, choose)
 
+    def overall(self, rows: Rows, predictions: np.ndarray, choose: Choose) -> float:
+        weights = rows.case_weights
+        return float(weights @ self.of_rows(rows, predictions, choose) / weights.sum())
+
     def units(self, rows: Rows) -> Validation:
         """How the values of `of_rows` hang together, for their standard error."""
         return rows.validation
@@ -163,6 +167,9 @@ class PooledLoss(Loss):
         ]
         moves = np.nan_to_num((whole - np.array(rests)) * (1 - shares) / shares.clip(1e-300))
         return (whole + moves - shares @ moves)[batches]
+
+    def overall(self, rows: Rows, predictions: np.ndarray, choose: Choose) -> float:
+        return self.total(rows.target, predictions, rows.weights)
 
 
 class OneLessAuc(PooledLoss):

@@ -16,11 +16,13 @@ from .model import decision_of as decision_of
 from .model import is_link_scale as is_link_scale
 from .model import prediction_name as prediction_name
 from .quick_fit import QuickFit as QuickFit
+from .quick_fit import ScoreTest as ScoreTest
+from .quick_fit import unit_sized as unit_sized
 from .recipe import Recipe as Recipe
 from .scoring import Scoring as Scoring
-from .scoring import check_scorable as check_scorable
 from .scoring import cross_validated as cross_validated
 from .scoring import scored_refit as scored_refit
+from .skill import CROSSED as CROSSED
 from .skill import PlainGuess as PlainGuess
 from .skill import counts_events as counts_events
 from .skill import has_skill as has_skill

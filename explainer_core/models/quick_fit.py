@@ -1,10 +1,12 @@
 """A small regression on any link, for the tests that need one."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
+from scipy import special
 
+from explainer_core.data.validation import Validation
 from explainer_core.models.links import IDENTITY, Link
 
 _RIDGE, _MOST_STEPS, _FAR = 1e-7, 25, 25.0
@@ -50,3 +52,44 @@ class QuickFit:
         """The part of further columns that the design cannot make up."""
         along = np.linalg.solve(self.information, design.T @ (self.weights[:, None] * columns))
         return columns - design @ along
+
+
+class ScoreTest(NamedTuple):
+    """Whether some columns explain what a fit has left."""
+
+    statistic: float
+    df: int
+    #: The fall in the sum of squares that they give, and the part of it that chance would.
+    gain: float
+    by_chance: float
+    #: What they add to the fit.
+    added: np.ndarray
+
+    @classmethod
+    def of(
+        cls, columns: np.ndarray, residuals: np.ndarray, validation: Validation, spare: float
+    ) -> "ScoreTest":
+        """Both are freed of the fit's own columns, which leave this share of the rows spare."""
+        sizes, axes = np.linalg.eigh(columns.T @ columns)
+        kept = sizes > 1e-9 * len(columns)
+        columns = columns @ (axes[:, kept] / np.sqrt(sizes[kept]))
+        if not kept.any() or not residuals.any() or spare * len(columns) < 2 * kept.sum():
+            return cls(0.0, 0, 0.0, 0.0, np.zeros(len(residuals)))
+        scores = validation.totals(columns * residuals[:, None])
+        summed = scores.sum(axis=0)
+        # The sandwich allows for uneven noise and for rows that belong together. Where a level has
+        # few events it can be far too small, so the pooled variance is its floor.
+        spreads, axes = np.linalg.eigh(scores.T @ scores)
+        spreads = spreads.clip(min=np.mean(residuals**2)) / spare
+        statistic = ((summed @ axes) ** 2 / spreads).sum()
+        by_chance = ((scores - summed / len(scores)) ** 2).sum() / spare
+        return cls(statistic, len(summed), summed @ summed, by_chance, columns @ summed)
+
+    @property
+    def p_value(self) -> float:
+        return float(special.chdtrc(self.df, self.statistic)) if self.df else 1.0
+
+
+def unit_sized(columns: np.ndarray) -> np.ndarray:
+    """Each with a root mean square of 1, as `ScoreTest` expects them before they are freed."""
+    return columns / np.sqrt((columns**2).mean(axis=0)).clip(1e-150)

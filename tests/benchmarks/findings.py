@@ -1,4 +1,4 @@
-"""How often a report's findings are right: `python -m tests.benchmarks.findings [tables] [backends]`."""
+"""How often a report's findings are right. Takes a number of tables, and names of backends."""
 
 import sys
 

@@ -4,10 +4,9 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.data import Feature
+from explainer_core.data import Feature, flexible_columns
 
-_KNOTS = np.array([0, 0.02, 0.1, 0.22, 0.36, 0.5, 0.64, 0.78, 0.9, 0.98, 1])
-_ROWS_PER_KNOT, _OWN_LEVELS, _CROSSED_LEVELS, _BINS = 25, 30, 6, 4
+_ROWS_PER_COLUMN, _CROSSED_LEVELS, _BINS = 40, 6, 4
 
 
 @attrs.frozen(eq=False)
@@ -21,22 +20,18 @@ class Columns:
     def of(cls, feature: Feature, values: np.ndarray, outcome: np.ndarray) -> "Columns":
         """`outcome` orders a category's levels."""
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
-        sizes, is_gap = np.bincount(codes), np.isnan(values)
-        steps = _dummies(np.argsort(np.argsort(-sizes, kind="stable"))[codes].clip(max=_OWN_LEVELS))
+        sizes = np.bincount(codes)
+        own = flexible_columns(feature, values, min(max(len(values) // _ROWS_PER_COLUMN, 2), 30))
         if not feature.is_ordered:
             values = (np.bincount(codes, outcome - outcome.mean()) / (sizes + 5))[codes]
         ranks = pd.Series(values).rank(pct=True).fillna(0.5).to_numpy()
         bins = codes if len(distinct) <= _CROSSED_LEVELS else np.ceil(ranks * _BINS - 1e-9)
         bins = _dummies(bins)
-        if feature.is_category or len(distinct) <= len(_KNOTS):
-            own = np.column_stack([steps, bins, ranks])
-        else:
-            count = min(len(_KNOTS), max(len(values) // _ROWS_PER_KNOT, 3))
-            shares = _KNOTS if count == len(_KNOTS) else np.linspace(0, 1, count)
-            knots = np.unique(np.nanquantile(values, shares))
-            hats = [np.interp(values, knots, peak) for peak in np.eye(len(knots))]
-            own = np.column_stack([np.nan_to_num(hats).T, is_gap, bins, ranks])
-        return cls(own, ranks[:, None] - ranks.mean(), bins - bins.mean(axis=0))
+        return cls(
+            np.column_stack([own, bins, ranks]),
+            ranks[:, None] - ranks.mean(),
+            bins - bins.mean(axis=0),
+        )
 
     def crossed(self, other: "Columns") -> list[np.ndarray]:
         """The trends' product, which is the sharper test, and that with the bins' products."""

@@ -5,11 +5,19 @@ from collections.abc import Sequence
 import attrs
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from explainer_core import FittedModel, Rows
 from explainer_core.data import Validation, relative
-from explainer_core.models import IDENTITY, LOG, LOGIT, Link, QuickFit, counts_events
+from explainer_core.models import (
+    IDENTITY,
+    LOG,
+    LOGIT,
+    Link,
+    QuickFit,
+    ScoreTest,
+    counts_events,
+    unit_sized,
+)
 
 #: For many classes: how many are set against the commonest.
 _CONTRASTS = 4
@@ -61,34 +69,18 @@ class Outcome:
         ridge = 1e-7 if self.link == IDENTITY else 1e-2
         fit = QuickFit.of(design, y, self.weights, self.link, self.offset, ridge)
         centre = np.average(y, weights=self.weights)
-        residuals = self.weights * (y - fit.means)
+        root, spare = np.sqrt(fit.weights).clip(1e-150), 1 - design.shape[1] / len(design)
+        residuals = self.weights * (y - fit.means) / root
         total = (
             self.weights @ (y - centre) ** 2 / self.link.slope(self.link.apply(np.array(centre)))
         )
         found = np.zeros((len(products), 2))
-        for at, blocks in enumerate(products):
-            each = [self._test(fit, design, residuals, block[self.which]) for block in blocks]
-            gains, p = np.transpose(each)
-            found[at] = gains.max() / (total or np.inf), min(p.min() * len(p), 1)
+        for at, blocks in enumerate(products if spare > 0.5 else ()):
+            fresh = fit.residuals_of(design, unit_sized(blocks[-1][self.which])) * root[:, None]
+            each = [
+                ScoreTest.of(fresh[:, : block.shape[1]], residuals, self.validation, spare)
+                for block in blocks
+            ]
+            gain = max(0, *(own.gain - own.by_chance for own in each))
+            found[at] = gain / (total or np.inf), min(len(each) * min(o.p_value for o in each), 1)
         return found
-
-    def _test(
-        self, fit: QuickFit, design: np.ndarray, residuals: np.ndarray, block: np.ndarray
-    ) -> tuple[float, float]:
-        fresh = fit.residuals_of(design, block)
-        sizes, axes = np.linalg.eigh(fresh.T @ (fit.weights[:, None] * fresh))
-        kept = sizes > 1e-4 * (fit.weights @ block**2).max() + 1e-300
-        if not kept.any() or len(design) < 2 * (design.shape[1] + kept.sum()):
-            return 0.0, 1.0
-        scores = self.validation.totals(
-            fresh @ (axes[:, kept] / np.sqrt(sizes[kept])) * residuals[:, None]
-        )
-        summed, spare = scores.sum(axis=0), 1 - design.shape[1] / len(design)
-        # The sandwich allows for uneven noise, and for rows that belong together.
-        spread = scores.T @ scores / spare
-        if self.link == LOGIT:
-            # With few events it can be far too small, and the binomial's own variance is a floor.
-            sizes, axes = np.linalg.eigh(spread)
-            spread = (axes * sizes.clip(min=1)) @ axes.T
-        statistic = summed @ np.linalg.pinv(spread, hermitian=True) @ summed
-        return max(summed @ summed - np.trace(spread), 0), special.chdtrc(len(summed), statistic)

@@ -30,10 +30,10 @@ class Drivers:
         "the Brier score for classes, and the deviance for a model of rates.",
         choices=LOSS_NAMES,
     )
-    refit: bool | None = option(
+    unique: bool | None = option(
         None,
-        "Ask what the model loses when refitted without a group, not what it relies on. By default "
-        "for models from ex.fit.",
+        "Ask what a group adds that no other feature can make up, not what the model relies on. By "
+        "default for models from ex.fit.",
     )
     level: Level = option(0.95, "The level of the interval and the test.", above=0.5, below=1)
     max_rows: RowLimit | Literal["auto"] | None = option(

@@ -1,97 +1,113 @@
-"""Tests which groups of features matter.
-
-Shuffling finds the groups that the model relies on. Of those, a refit without each then finds the
-ones that no other feature can stand in for.
-"""
+"""Tests which groups of features matter, on rows that the fit did not see."""
 
 from collections.abc import Callable
 from functools import partial
 from itertools import chain
 
+import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core import Claim, Context, Findings, NotApplicable
-from explainer_core.base import listing, number, run_tasks
-from explainer_core.data import Loss, Mean, Schema, mean
-from explainer_core.models import PlainGuess, Scoring, check_scorable, decision_of, smooth_loss
+from explainer_core import Claim, Context, Findings
+from explainer_core.base import listing, number
+from explainer_core.data import Loss, Mean, Schema, spread_evenly
+from explainer_core.models import (
+    CROSSED,
+    PlainGuess,
+    Scoring,
+    decision_of,
+    scored_refit,
+    smooth_loss,
+)
 from explainer_methods.vimp import Drivers
 from explainer_methods.vimp.grouping import alike, group_name
-from explainer_methods.vimp.measure import has_blocks, tally_of
+from explainer_methods.vimp.measure import effects_of, has_blocks, tally_of
 from explainer_methods.vimp.plans import rare_level
-from explainer_methods.vimp.removal import Removal
 from explainer_methods.vimp.tally import Request
+from explainer_methods.vimp.unique import unique_gains
+from explainer_methods.vimp.whole_model import check_direction
 
 _USUAL_ROWS, _RAREST_CLASS_ROWS, _MOST_ROWS = 5_000, 300, 100_000
-#: The most features that are looked at for groups, and the most groups that are refitted without.
-_GROUPED, _REFITTED = 200, 25
-#: The rows times repeats of the shuffling.
-_SHUFFLED_ROWS = 6_000
-#: A rise below this share of a plain guess's loss is too slight to call a driver.
-_SLIGHT = 0.001
+#: The rows times repeats of the shuffling, where each repeat shuffles a row once.
+_SHUFFLED_ROWS = 30_000
+#: A gain below this share of a plain guess's loss is too slight to call a driver.
+_SLIGHT = 0.002
 _NAMED = 6
+#: The most features that are tested. Among more, they are those that shuffling favours.
+_TESTED = 200
 
 
 def compute(context: Context, options: Drivers) -> Findings:
-    model, alpha = context.model, 1 - options.level
-    check_scorable(model)
+    model = context.model
     loss = smooth_loss(model) if options.loss is None else model.task.loss(options.loss)
-    is_skilled, removal = context.has_skill(), None
-    most = _usual_rows(context) if options.max_rows == "auto" else options.max_rows
-    if options.refit and not context.has_own_rows:
-        raise NotApplicable("Refits are tested on the model's own rows. Leave out data= or refit.")
-    may_refit = model.recipe.is_ours and context.has_own_rows
-    if is_skilled and (may_refit if options.refit is None else options.refit):
-        removal = Removal.of(context, most)
-    scoring = context.scoring(most, has_blocks(model)) if removal is None else removal.full
+    is_unique = model.recipe.is_ours if options.unique is None else options.unique
+    scoring, is_skilled = _scoring(context, options, is_unique), context.has_skill()
     rows, context.rows_used = scoring.rows, len(scoring.rows)
-    shuffled = partial(_shuffled, scoring, loss, int(context.rng("noise").integers(2**62)))
-    named, groups = _groups(context, options, shuffled)
-    guess = PlainGuess.of(model, rows)(rows)
-    guess = mean(loss.of_rows(rows, guess, decision_of(model).of_chances), rows.weights)
+    check_direction(loss, scoring)
+    request = partial(_request, scoring, loss, int(context.rng("noise").integers(2**62)))
+    named, groups, untested = _groups(context, options, scoring, request)
+    if is_unique:
+        effects = effects_of(scoring, request(groups))
 
-    first = shuffled(groups)
-    table = _figures(first, options.level).assign(refitted=False)
-    table["p_value"] = _holm(first.p_above(_SLIGHT * guess)) if is_skilled else np.nan
-    if removal is not None:
-        suspects = table[table["p_value"] < alpha].sort_values("estimate", ascending=False).index
-        if len(suspects) > _REFITTED:
-            context.note(f"Of the groups that it relies on, the first {_REFITTED} are tested.")
-            table.loc[suspects[_REFITTED:], "p_value"], suspects = np.nan, suspects[:_REFITTED]
-        job = partial(_rise_without, removal, loss)
-        if rises := list(run_tasks(job, [groups[at] for at in suspects], "Refitting")):
-            p = _holm(np.concatenate([rise.p_above(_SLIGHT * guess) for rise in rises]))
-            refitted = pd.concat([_figures(rise, options.level) for rise in rises])
-            table.loc[suspects, list(refitted)] = refitted.to_numpy()
-            table.loc[suspects, "p_value"] = np.maximum(table["p_value"][suspects], p)
-            table.loc[suspects, "refitted"] = True
-    table = table.assign(clear=table["p_value"] < alpha, guess=guess)
-    if is_skilled is False:
-        table["p_value"] = 1.0
-    table = _by_feature(table, _leaders_first(groups, shuffled), named, context.schema)
-    how = "without" if removal is not None else "when shuffled"
-    plain = (
-        "variation explained by it alone, %"
-        if removal
-        else "rise in error if shuffled, % of a guess's"
+        table = unique_gains(scoring, groups, effects, loss, options.level)
+    else:
+        table = _reliance(scoring, request(groups), options.level)
+    table = table.reindex(range(len(groups) + len(untested)))
+    guess = loss.overall(rows, PlainGuess.of(model, rows)(rows), decision_of(model).of_chances)
+    adjusted = _holm(table["p_value"].fillna(1).to_numpy())
+    table["p_value"] = {True: adjusted, False: 1.0, None: np.nan}[is_skilled]
+    is_large = (table["estimate"] > _SLIGHT * guess) & (table["lower"] > 0)
+    table = table.assign(clear=(table["p_value"] < 1 - options.level) & is_large, guess=guess)
+    table = _by_feature(
+        table, _leaders_first(groups, scoring, request) + untested, named, rows.schema
     )
+    how, plain = "without it", "variation that only it explains, %"
+    if not is_unique:
+        how, plain = "when it is shuffled", "rise in error if shuffled, % of a guess's error"
     return Findings(
         table,
-        _describe(table, scoring, loss, is_skilled, removal is not None),
-        axis=f"rise in {loss.wording} {how}".replace(" without", " without it"),
+        _describe(table, scoring, f"{loss.wording} ({scoring.source})", is_skilled, is_unique),
+        axis=f"rise in {loss.wording} {how}",
         interval=f"{100 * options.level:g}% confidence interval for the choice of scored rows",
         details={
             "source": scoring.source,
-            "refitted": removal is not None,
+            "unique": is_unique,
             "error": loss.wording,
             "plain_axis": plain if options.loss is None else "",
         },
     )
 
 
-def _usual_rows(context: Context) -> int:
-    rare = rare_level(context)
-    return int(np.clip(_RAREST_CLASS_ROWS / rare[1] if rare else 0, _USUAL_ROWS, _MOST_ROWS))
+def _scoring(context: Context, options: Drivers, is_unique: bool) -> Scoring:
+    model, most = context.model, options.max_rows
+    if most == "auto":
+        rare = rare_level(context)
+        most = int(np.clip(_RAREST_CLASS_ROWS / rare[1] if rare else 0, _USUAL_ROWS, _MOST_ROWS))
+    trial = attrs.evolve(context, notes=[])
+    scoring = trial.scoring(most, has_blocks(model))
+    # A holdout is a small part of the rows, and quick refits let the test use them all.
+    is_short = (
+        model.holdout is not None and context.has_own_rows and len(scoring.rows) < (most or 0) / 2
+    )
+    if not (is_unique and is_short and model.recipe.is_ours and context.has_skill()):
+        return context.scoring(most, has_blocks(model))
+    rows = context.rows.take(context.rows.validation.sample(most or 0, context.rng("rows")))
+    context.note(f"Tested by cross-validation on {len(rows):,} rows, as the holdout has too few.")
+    return scored_refit(model, model.recipe.hasty(model, rows), rows)
+
+
+def _request(scoring: Scoring, loss: Loss, seed: int, groups: list[list[int]]) -> Request:
+    repeats = int(np.clip(_SHUFFLED_ROWS // len(scoring.rows), 2, 10))
+    repeats = repeats if scoring.out_of_bag is None and loss.is_by_row else 1 + (not loss.is_by_row)
+    settings = {"with_pairs": False, "noise": "permute", "repeats": repeats, "seed": seed}
+    return Request.of(groups, scoring.model.schema, loss=loss, **settings)
+
+
+def _reliance(scoring: Scoring, request: Request, level: float) -> pd.DataFrame:
+    estimate, se, count = (part[0, :-1] for part in tally_of(scoring, request).singles())
+    rise = Mean(estimate, se * (CROSSED if scoring.is_crossed else 1), count[0] - 1)
+    limits = {"lower": estimate - rise.margin(level), "upper": estimate + rise.margin(level)}
+    return pd.DataFrame({"estimate": estimate, **limits, "se": rise.se, "p_value": rise.p_above()})
 
 
 def _shuffled(scoring: Scoring, loss: Loss, seed: int, groups: list[list[int]]) -> Mean:
@@ -103,34 +119,20 @@ def _shuffled(scoring: Scoring, loss: Loss, seed: int, groups: list[list[int]]) 
 
 
 def _groups(
-    context: Context, options: Drivers, shuffled: Callable[[list[list[int]]], Mean]
-) -> tuple[list[str], list[list[int]]]:
-    """The names that the user gave, and all the groups with those first."""
+    context: Context, options: Drivers, scoring: Scoring, request: Callable[..., Request]
+) -> tuple[list[str], list[list[int]], list[list[int]]]:
+    """The names that the user gave, the groups to test with those first, and any features left."""
     given = context.schema.groups(options.feature_groups)
     named = list(options.feature_groups or ())
     groups, alone = [given.pop(name) for name in named], list(given.values())
-    if options.association is None or len(alone) < 2:
-        return named, groups + alone
-    if len(alone) > _GROUPED:
-        context.note(f"Groups are formed among the leading {_GROUPED} features.")
-        alone = [alone[at] for at in np.argsort(-shuffled(alone).estimate, kind="stable")]
-    found = alike(context.rows, [at for (at,) in alone[:_GROUPED]], options.association)
-    return named, groups + found + alone[_GROUPED:]
-
-
-def _figures(rise: Mean, level: float) -> pd.DataFrame:
-    limits = {
-        "lower": rise.estimate - rise.margin(level),
-        "upper": rise.estimate + rise.margin(level),
-    }
-    return pd.DataFrame({"estimate": rise.estimate, **limits, "se": rise.se})
-
-
-def _rise_without(removal: Removal, loss: Loss, members: list[int]) -> Mean:
-    full, reduced = removal(members)
-    rows, choose = full.rows, decision_of(full.model).of_chances
-    rises = loss.of_rows(rows, reduced, choose) - loss.of_rows(rows, full.predictions(), choose)
-    return loss.units(rows).mean(rises[:, None], rows.weights)
+    if len(alone) > _TESTED:
+        context.note(f"The {_TESTED} features whose shuffling costs most are tested.")
+        once = attrs.evolve(request(alone), repeats=1, loss=smooth_loss(scoring.model))
+        alone = [alone[at] for at in np.argsort(-tally_of(scoring, once).singles()[0][0, :-1])]
+    alone, untested = alone[:_TESTED], alone[_TESTED:]
+    if options.association is not None and len(alone) > 1:
+        alone = alike(context.rows, [at for (at,) in alone], options.association)
+    return named, groups + alone, untested
 
 
 def _holm(p: np.ndarray) -> np.ndarray:
@@ -140,13 +142,15 @@ def _holm(p: np.ndarray) -> np.ndarray:
 
 
 def _leaders_first(
-    groups: list[list[int]], shuffled: Callable[[list[list[int]]], Mean]
+    groups: list[list[int]], scoring: Scoring, request: Callable[..., Request]
 ) -> list[list[int]]:
-    """Each group from the feature that the model relies on most."""
+    """Each group from the feature that moves the predictions most."""
     if not (shared := [at for members in groups if len(members) > 1 for at in members]):
         return groups
-    alone = dict(zip(shared, shuffled([[at] for at in shared]).estimate, strict=True))
-    return [sorted(members, key=lambda at: -alone.get(at, 0)) for members in groups]
+    some = scoring.take(spread_evenly(len(scoring.rows), 1_000))
+    sizes = (effects_of(some, request([[at] for at in shared])) ** 2).sum(axis=(0, 2))
+    size_of = dict(zip(shared, sizes, strict=True))
+    return [sorted(members, key=lambda at: -size_of.get(at, 0)) for members in groups]
 
 
 def _by_feature(
@@ -160,7 +164,7 @@ def _by_feature(
 
 
 def _describe(
-    table: pd.DataFrame, scoring: Scoring, loss: Loss, is_skilled: bool | None, is_refitted: bool
+    table: pd.DataFrame, scoring: Scoring, error: str, is_skilled: bool | None, is_unique: bool
 ) -> list[str]:
     target = scoring.model.schema.target.name
     groups = table.groupby("group", sort=False)["feature"].agg(list)
@@ -181,17 +185,17 @@ def _describe(
         for name, own in clear.items()
     ]
     lead = f"The model relies most on {named[0]}"
-    if is_refitted:
+    if is_unique:
         lead = f"{target} is driven {'most ' if named[1:] else ''}by {named[0]}"
     text = (
-        f"{lead}, then {'by' if is_refitted else 'on'} {listing(named[1:], _NAMED - 1)}."
+        f"{lead}, then {'by' if is_unique else 'on'} {listing(named[1:], _NAMED - 1)}."
         if named[1:]
         else f"{lead}."
     )
-    first, without = table.iloc[0], "Refitted without" if is_refitted else "With shuffled"
+    first, without = table.iloc[0], "Without" if is_unique else "With shuffled"
     sentences = [
         Claim(text, "driver", chain.from_iterable(clear.iloc[:_NAMED]), scoring.source),
-        f"{without} {first['group']}, the model's {loss.wording} ({scoring.source}) rises by "
+        f"{without} {first['group']}, the model's {error} rises by "
         f"{number(first['estimate'], 2)}, where a plain guess has "
         f"{number(first['guess'], 2)} in all.",
     ]

@@ -9,14 +9,14 @@ import numpy as np
 
 from explainer_core import Context, ExplainerError, FittedModel, NotApplicable
 from explainer_core.base import counted, number
-from explainer_core.data import Loss, drawn_by_weight
+from explainer_core.data import Loss
 from explainer_core.models import IDENTITY, Scoring
 from explainer_core.plugin import TREES
 from explainer_methods.vimp import Disturbance
-from explainer_methods.vimp.out_of_bag import batches_are_blocks, tally_blocks
+from explainer_methods.vimp.out_of_bag import batches_are_blocks, forest_changes, tally_blocks
 from explainer_methods.vimp.plans import rare_level
 from explainer_methods.vimp.tally import Request, Tally
-from explainer_methods.vimp.whole_model import tally_pooled, tally_rows
+from explainer_methods.vimp.whole_model import model_changes, pool_of, tally_pooled, tally_rows
 
 _ENOUGH_BLOCKS = 10
 _REPEATS = 5
@@ -105,10 +105,7 @@ def tally_of(
         return _checked(scoring.model, tally)
     tallies: list[Tally | None] = []
     for part in scoring.parts():
-        pool = np.asarray(part.rows.X)
-        if (weights := part.rows.weights) is not None:
-            pool = pool[drawn_by_weight(weights, len(pool), np.random.default_rng(request.seed))]
-        job = partial(tally_rows, part.model, request, pool)
+        job = partial(tally_rows, part.model, request, pool_of(part.rows, request))
         tallies += [job(part.rows, 0)] if over is None else over.each_partition(job, part.rows)
     return _checked(scoring.model, reduce(add, filter(None, tallies)))
 
@@ -157,3 +154,15 @@ def _checked(model: FittedModel, tally: Tally) -> Tally:
             "score. It must predict any combination of the values that its features take."
         )
     return tally
+
+
+def effects_of(scoring: Scoring, request: Request) -> np.ndarray:
+    """Rows × features × outputs: each honest prediction, less its mean with a feature shuffled."""
+    if scoring.out_of_bag is not None:
+        return -forest_changes(scoring.model, scoring.rows, scoring.out_of_bag, request)
+    changes = np.concatenate(
+        [model_changes(own.model, request, own.rows) for own in scoring.parts()]
+    )
+    if scoring.folds is None:
+        return -changes
+    return -changes[np.argsort(np.argsort(scoring.folds, kind="stable"))]

@@ -1,5 +1,6 @@
 """Importance from blocks of a forest's trees, each scored on the rows that it did not see."""
 
+from functools import partial
 from itertools import groupby, product
 from typing import Any
 
@@ -28,13 +29,13 @@ def batches_are_blocks(n_blocks: int, repeats: int) -> bool:
     return n_blocks > repeats
 
 
-def tally_blocks(
-    model: FittedModel, rows: Rows, mask: np.ndarray, request: Request, block_size: int
-) -> Tally:
-    trees, rng = by_group(model.require(TREES), request), np.random.default_rng(request.seed)
-    n_blocks, n_features = len(trees) // block_size, rows.X.shape[1]
-    order = rng.permutation(len(rows))
-    rows, mask = rows.take(order), mask[: n_blocks * block_size].take(order, axis=1)
+def _drawn(
+    trees: TreeEnsemble, rows: Rows, mask: np.ndarray, request: Request
+) -> tuple[np.ndarray, np.ndarray, list[kernels.Noise]]:
+    """A random order of the rows, and in that order the mask and each repeat's noise."""
+    rng = np.random.default_rng(request.seed)
+    order, n_features = rng.permutation(len(rows)), rows.X.shape[1]
+    rows, mask = rows.take(order), mask.take(order, axis=1)
     sizes = np.count_nonzero(mask, axis=1)
     members = np.broadcast_to(np.arange(len(rows), dtype=np.uint32), mask.shape)[mask]
     starts, Z = np.append(0, sizes.cumsum()), trees.inputs(rows.X)
@@ -47,6 +48,37 @@ def tally_blocks(
         kernels.Noise(kind, salt(rng), Z, members, givers, starts, shuffles(rng, sizes, n_features))
         for _ in range(request.repeats)
     ]
+    return order, mask, noises
+
+
+def forest_changes(
+    model: FittedModel, rows: Rows, mask: np.ndarray, request: Request
+) -> np.ndarray:
+    """Rows × features × outputs: how shuffling moves a prediction. Each tree shuffles afresh."""
+    trees = by_group(model.require(TREES), request)
+    order, _, (noise, *_) = _drawn(trees, rows, mask, request)
+    parts = chunks(len(rows), min(_WALKS_PER_TASK // len(trees), -(-len(rows) // 2)))
+    job = partial(_changes, trees, int(trees.depth.max()), noise, request)
+    return np.concatenate(list(run_tasks(job, parts, "Disturbing features")))[np.argsort(order)]
+
+
+def _changes(
+    trees: TreeEnsemble, depth: int, noise: kernels.Noise, request: Request, part: slice
+) -> np.ndarray:
+    voters = np.zeros(part.stop - part.start)
+    sums = np.zeros((len(voters), 1 + len(request.features), len(trees.base)))
+    work = workspace(request, len(request.leaders), depth)
+    kernels.block_sums(kernel_trees(trees), noise, work, (0, len(trees)), part.start, sums, voters)
+    return sums[:, 1:] / voters[:, None, None]
+
+
+def tally_blocks(
+    model: FittedModel, rows: Rows, mask: np.ndarray, request: Request, block_size: int
+) -> Tally:
+    trees = by_group(model.require(TREES), request)
+    n_blocks = len(trees) // block_size
+    order, mask, noises = _drawn(trees, rows, mask[: n_blocks * block_size], request)
+    rows = rows.take(order)
     scales = _scales(rows, mask.reshape(n_blocks, block_size, -1).any(axis=1))
     job = _Blocks(
         trees, int(trees.depth.max()), noises, request, rows, decision_of(model), scales, block_size

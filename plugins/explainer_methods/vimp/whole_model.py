@@ -1,13 +1,16 @@
 """Importance from a whole model's predictions, on rows in memory or on one partition."""
 
+from collections.abc import Callable, Iterator
 from functools import partial, reduce
 from operator import add
+from typing import Any
 
 import attrs
 import numpy as np
 
 from explainer_core import ExplainerError, FittedModel, NotApplicable, Rows
 from explainer_core.base import chunks, run_tasks
+from explainer_core.data import Loss, drawn_by_weight
 from explainer_core.models import Scoring, decision_of
 from explainer_core.plugin import ADDITIVE, TREES, Scale
 from explainer_core.trees import TreeEnsemble
@@ -29,7 +32,31 @@ def tally_rows(
         rows = rows.take(~unknown)
     if not len(rows):
         return None
+    return reduce(add, _each_part(_score, model, request, pool, rows, number))
+
+
+def model_changes(model: FittedModel, request: Request, rows: Rows) -> np.ndarray:
+    """Rows × features × outputs: how shuffling moves a prediction, on average over the repeats."""
+    pool = pool_of(rows, request)
+    return np.concatenate(list(_each_part(_mean_changes, model, request, pool, rows, 0)))
+
+
+def pool_of(rows: Rows, request: Request) -> np.ndarray:
+    """The rows from which shuffled values are taken."""
+    X, rng = np.asarray(rows.X), np.random.default_rng(request.seed)
+    return X if rows.weights is None else X[drawn_by_weight(rows.weights, len(X), rng)]
+
+
+def _each_part(
+    use: Callable[..., Any],
+    model: FittedModel,
+    request: Request,
+    pool: np.ndarray,
+    rows: Rows,
+    number: int,
+) -> Iterator[Any]:
     rng = np.random.default_rng([request.seed, number])
+
     order = rng.permutation(len(pool))
     maps = shuffles(rng, np.full(request.repeats, len(pool)), pool.shape[1]).astype(np.int64)
     maps = maps[:, request.leaders]
@@ -46,8 +73,8 @@ def tally_rows(
         walks = request.repeats * len(trees) * (1 + 5 * request.with_pairs)
         size = min(_WALKS_PER_TASK // walks, _CELLS_PER_CALL // (copies * len(trees.base)))
         size, depth = min(size, _CELLS_PER_CALL // pool.shape[1]), int(trees.depth.max())
-    job = partial(_score, model, trees, depth, request, rows, _Draws(pool, order, maps, salts))
-    return reduce(add, run_tasks(job, chunks(len(rows), size), "Disturbing features"))
+    job = partial(_used, use, model, trees, depth, request, rows, _Draws(pool, order, maps, salts))
+    return run_tasks(job, chunks(len(rows), size), "Disturbing features")
 
 
 @attrs.frozen(eq=False)
@@ -75,7 +102,8 @@ def _usable_trees(model: FittedModel, request: Request) -> TreeEnsemble | None:
     return None if request.noise == "permute" and is_hidden else model.get(TREES)
 
 
-def _score(
+def _used(
+    use: Callable[..., Any],
     model: FittedModel,
     trees: TreeEnsemble | None,
     depth: int,
@@ -83,8 +111,9 @@ def _score(
     rows: Rows,
     draws: _Draws,
     part: slice,
-) -> Tally:
-    rows, count, shuffled = rows.take(part), len(request.features), draws.shuffled(part)
+) -> Any:
+    """What `use` makes of some rows' repeats × rows × (undisturbed, singles, pairs) × outputs."""
+    rows, shuffled = rows.take(part), draws.shuffled(part)
     if trees is None:
         predictions = _stacked(model, request, rows.X, shuffled)
     else:
@@ -96,6 +125,17 @@ def _score(
         ]
         predictions = model.link.inverse(np.stack(links))
 
+    return use(model, request, rows, predictions)
+
+
+def _mean_changes(
+    _model: FittedModel, _request: Request, _rows: Rows, predictions: np.ndarray
+) -> np.ndarray:
+    return (predictions[:, :, 1:] - predictions[:, :, :1]).mean(axis=0)
+
+
+def _score(model: FittedModel, request: Request, rows: Rows, predictions: np.ndarray) -> Tally:
+    count = len(request.features)
     losses = request.loss.by_row(rows.target[:, None], predictions, decision_of(model).of_chances)
     losses = np.where(np.isfinite(predictions).all(axis=-1), losses, np.nan)
     losses = losses * rows.case_weights[:, None]
@@ -181,11 +221,7 @@ def tally_pooled(scoring: Scoring, request: Request) -> Tally:
         )
     rows, loss, rng = scoring.rows, request.loss, np.random.default_rng(request.seed)
     clean = loss.of_rows(rows, scoring.predictions(), scoring.classes)
-    if not loss.of_rows(rows, rows.truth, scoring.classes).mean() <= clean.mean():
-        raise ExplainerError(
-            "The loss must be least for perfect predictions, and this one is not. If it is a "
-            "score, where more is better, give its negative."
-        )
+    check_direction(loss, scoring)
     folds = np.zeros(len(rows)) if scoring.folds is None else scoring.folds
     by_row = np.zeros((len(rows), len(request.features) + 2))
     by_row[:, -2:] = np.column_stack([clean, np.ones(len(rows))])
@@ -199,3 +235,12 @@ def tally_pooled(scoring: Scoring, request: Request) -> Tally:
     by_row *= rows.case_weights[:, None]
     rises = row_moments(attrs.evolve(rows, groups=loss.units(rows).units), by_row, 0 * by_row)
     return Tally(rises, np.zeros((1, 0)), np.ones(1))
+
+
+def check_direction(loss: Loss, scoring: Scoring) -> None:
+    rows, choose = scoring.rows, decision_of(scoring.model).of_chances
+    if loss.overall(rows, rows.truth, choose) > loss.overall(rows, scoring.predictions(), choose):
+        raise ExplainerError(
+            "The loss must be least for perfect predictions, and this one is not. If it is a "
+            "score, where more is better, give its negative."
+        )
