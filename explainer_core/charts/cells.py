@@ -1,11 +1,13 @@
 """A number for each pair of names."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import altair as alt
 import pandas as pd
 
-from explainer_core.charts.style import heading, plot, tooltips
+from explainer_core.charts.limits import features_shown
+from explainer_core.charts.style import estimate_axis, heading, plot, tooltips
 from explainer_core.charts.text import clean
 
 
@@ -26,6 +28,9 @@ def heatmap(
     top: int = 25,
 ) -> alt.Chart:
     """Cells for the first `top` rows and columns. Darker is larger, or smaller if reversed."""
+    if y == "feature":
+        top = features_shown(top)
+    ticks: dict[str, Any] = {} if estimate_axis(legend) is alt.Undefined else {"format": "%"}
     longest = max(len(rows), len(columns))
     cut = f"The first {top} of {longest:,} are shown." if longest > top else ""
     rows, columns = rows[:top], columns[:top]
@@ -48,9 +53,16 @@ def heatmap(
             color=alt.Color(
                 "estimate:Q",
                 scale=alt.Scale(scheme="blues", reverse=reverse),
-                legend=alt.Legend(title=clean(legend), orient="bottom", titleLimit=260),
+                legend=alt.Legend(title=clean(legend), orient="bottom", titleLimit=420, **ticks),
             ),
-            tooltip=tooltips("row:N", "column:N", "estimate:Q"),
+            tooltip=tooltips(
+                "row:N",
+                "column:N",
+                "estimate:Q",
+                row=y_title or y,
+                column=x_title or x,
+                estimate=legend,
+            ),
         )
         .properties(title=heading(title, remark, cut), height=max(90, 22 * len(rows)))
     )

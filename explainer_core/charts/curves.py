@@ -1,6 +1,6 @@
 """An effect against a feature: a line for numbers, dots for levels, and where the data lie."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import altair as alt
@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.words import number
-from explainer_core.charts.bars import ranking
+from explainer_core.charts.bars import SERIES, ranking, series_title
+from explainer_core.charts.limits import features_shown
 from explainer_core.charts.panel import Panel
 from explainer_core.charts.style import (
     MUTED,
     PALETTE,
     PRIMARY,
     colour_by,
+    estimate_axis,
     heading,
+    layered,
     plot,
     position_axis,
     tooltips,
@@ -30,24 +33,31 @@ MAX_PANELS = 12
 MAX_LEVELS = 15
 #: A panel's height in pixels.
 HEIGHT = 190
-_SERIES = ("model", "group", "class")
+#: A tail is thin if it holds no more than this share of the rows.
+_THIN_TAIL = 0.03
 
 
 def curve_panels(
-    table: pd.DataFrame, *, axis: str, shared_scale: bool = True, rule: float | None = None
+    table: pd.DataFrame,
+    *,
+    axis: str,
+    shared_scale: bool = True,
+    rule: float | None = None,
+    captions: Mapping[str, str] | None = None,
 ) -> list[Panel]:
     """A panel for each feature of a table of feature, value, level and estimate.
 
-    With more features than fit, those whose curves move most are drawn.
+    With more features than fit, those whose curves move most are drawn. `captions` has a sentence
+    by feature, which makes its panel a card.
     """
     parts = dict(list(table.groupby("feature", sort=False)))
-    remark = ""
-    if len(parts) > MAX_PANELS:
-        remark = f"The {MAX_PANELS} strongest of {len(parts):,} features are shown."
+    remark, most = "", features_shown(MAX_PANELS)
+    if len(parts) > most:
+        remark = f"The {most} strongest of {len(parts):,} features are shown."
         strongest = sorted(parts, key=lambda name: -np.nan_to_num(parts[name]["estimate"].std()))
-        parts = {name: parts[name] for name in strongest[:MAX_PANELS]}
-    drawn = pd.concat(_without_far_ends(part)[0] for part in parts.values())
-    domain = _domain(drawn) if shared_scale else None
+        parts = {name: parts[name] for name in strongest[:most]}
+    drawn = {name: _where_data_lie(part) for name, part in parts.items()}
+    domain = _domain(pd.concat(drawn.values())) if shared_scale else None
     panels: list[Panel] = []
     for name, part in parts.items():
         chart = curve_chart(
@@ -58,8 +68,9 @@ def curve_panels(
             rule=rule,
             remark="" if panels else remark,
         )
-        low, high = number(part["estimate"].min()), number(part["estimate"].max())
-        panels.append(Panel(chart, f"{axis} against {name}, ranging from {low} to {high}."))
+        low, high = (_written(end, axis) for end in drawn[name]["estimate"].agg(["min", "max"]))
+        description = f"{axis} against {name}, ranging from {low} to {high}."
+        panels.append(Panel(chart, description, caption=(captions or {}).get(str(name), "")))
     return panels
 
 
@@ -76,61 +87,89 @@ def curve_chart(
 ) -> alt.LayerChart:
     """One feature's curve, with any band (`lower`, `upper`) and spread of the data (`share`).
 
-    Columns named model, group or class give a curve each. Layers in `behind` are drawn first, and
-    should encode quantitative x and y, or temporal x for a date.
+    Columns named model, group or class give a curve each, and `observed` gives faint dots. Layers
+    in `behind` are drawn first, and should encode quantitative x and y, or temporal x for a date.
     """
     part, cut = _with_series(part)
-    remark = f"{remark} {cut}".strip()
-    if part["value"].isna().all():
-        return _levels(part, title, axis, domain, rule, remark)
-    numbers, gaps = part[part["value"].notna()], part[part["value"].isna()]
+    remarks = [remark, cut]
     if not behind:
-        numbers, trimmed = _without_far_ends(numbers)
-        remark = f"{remark} {trimmed}".strip()
+        whole, part = part, _where_data_lie(part)
+        remarks.append(_about_ends(whole, part, axis) if len(part) < len(whole) else "")
+    if has_observed := "observed" in part and part["observed"].notna().any():
+        remarks.append(_about_observed(part, domain))
+    is_number = part["value"].notna()
+    if not is_number.any():
+        return _levels(part, title, axis, domain, rule, " ".join(filter(None, remarks)))
+    numbers, gaps = (part, part[:0]) if is_number.all() else (part[is_number], part[~is_number])
+    feature = part["feature"].iloc[0]
     is_date = "date" in numbers and numbers["date"].notna().any()
     x_field, x_type = ("date", "T") if is_date else ("value", "Q")
     x_scale = alt.Scale(type="utc") if is_date else alt.Scale(zero=False, nice=False, padding=6)
     ticks = position_axis(numbers["value"], is_date)
-    x = alt.X(f"value:{x_type}", scale=x_scale, axis=ticks, title=clean(part["feature"].iloc[0]))
+    x = alt.X(f"value:{x_type}", scale=x_scale, axis=ticks, title=clean(feature))
     y_scale = alt.Scale(zero=False, domain=alt.Undefined if domain is None else list(domain))
 
     def y(field: str) -> alt.Y:
-        return alt.Y(f"{field}:Q", scale=y_scale, title=clean(axis))
+        return alt.Y(f"{field}:Q", scale=y_scale, title=clean(axis), axis=estimate_axis(axis))
 
     values = {"estimate": "estimate"}
+    if has_band := "lower" in part and numbers["lower"].notna().any():
+        values |= {"lower": "lower", "upper": "upper"}
+    if has_observed:
+        values["observed"] = "observed"
     colour: Any = alt.ColorValue(PRIMARY)
     if "series" in part:
-        values["series"], colour = "series", colour_by("series", part["series"], legend)
+        values["series"], colour = "series", colour_by("series", part["series"].unique(), legend)
     shown = [f"{field}:{'N' if field == 'series' else 'Q'}" for field in values]
+    titles = dict.fromkeys(("value", "date", "level"), feature)
+    titles |= {"estimate": axis, "series": legend or series_title(part)}
+    # As text, since a tooltip would move a date into the reader's time zone.
+    named = {"date": numbers.apply(point_name, axis=1)} if is_date else {}
+    points, data = alt.Chart(), plot(numbers, value=x_field, **named, **values).data
+    tips = tooltips("date:N" if is_date else "value:Q", *shown, **titles)
+
     layers = list(behind)
-    if "lower" in part and (banded := numbers[numbers["lower"].notna()]).size:
-        band = plot(banded, value=x_field, lower="lower", upper="upper", **values)
-        area = band.mark_area(opacity=0.18, clip=True)
-        layers.append(area.encode(x=x, y=y("lower"), y2="upper:Q", color=colour))
+    if has_band:
+        area = points.mark_area(opacity=0.18, clip=True)
+        layers.append(area.encode(x=x, y=y("lower"), y2=alt.Y2("upper:Q"), color=colour))
     if rule is not None:
         line = plot(estimate=[float(rule)]).mark_rule(color=MUTED, strokeDash=[4, 3], clip=True)
         layers.append(line.encode(y=y("estimate")))
     if "share" in part:
-        layers.append(_spread(numbers, x_field).encode(x=x))
+        layers.append(_spread(numbers, x_field, x))
+    ink = colour if "class" in part or "group" in part else alt.ColorValue(MUTED)
+    if has_observed:
+        faint = points.mark_circle(size=26, opacity=0.55, clip=True)
+        layers.append(faint.encode(x=x, y=y("observed"), color=ink, tooltip=tips))
     dots = alt.OverlayMarkDef(size=14, opacity=1 if numbers["value"].nunique() <= 30 else 0)
-    # As text, since a tooltip would move a date into the reader's time zone.
-    named = {"date": numbers.apply(point_name, axis=1)} if is_date else {}
-    line = plot(numbers, value=x_field, **named, **values).mark_line(point=dots, strokeWidth=2)
-    tips = tooltips("date:N" if is_date else "value:Q", *shown)
-
+    line = points.mark_line(point=dots, strokeWidth=2)
     layers.append(line.encode(x=x, y=y("estimate"), color=colour, tooltip=tips))
     if len(gaps):
-        diamond = plot(gaps, level="level", **values).mark_point(
-            shape="diamond", filled=True, size=90, opacity=1, x="width", xOffset=9
-        )
-        tips = tooltips("level:N", *shown)
+        tips = tooltips("level:N", *shown, **titles)
+        aside = plot(gaps, level="level", **values)
+        looks: dict[str, Any] = {"shape": "diamond", "filled": True, "x": "width", "xOffset": 9}
+        if has_observed and len(seen := gaps[_is_within(gaps["observed"], domain)]):
+            faint = plot(seen, level="level", **values).mark_point(size=45, opacity=0.55, **looks)
+            layers.append(faint.encode(y=y("observed"), color=ink, tooltip=tips))
+        diamond = aside.mark_point(size=90, opacity=1, **looks)
         layers.append(diamond.encode(y=y("estimate"), color=colour, tooltip=tips))
-        remark = f"{remark} The diamond is a missing value.".strip()
-    return alt.LayerChart(layer=layers, title=heading(title, remark), height=HEIGHT)
+        remarks.append("The diamond is a missing value.")
+    remark = " ".join(filter(None, remarks))
+    return layered(*layers, data=data, title=heading(title, remark), height=HEIGHT)
+
+
+def _is_within(values: pd.Series, domain: Sequence[float] | None) -> pd.Series:
+    return values.notna() if domain is None else values.between(*domain)
+
+
+def _about_observed(part: pd.DataFrame, domain: Sequence[float] | None) -> str:
+    seen = part.drop_duplicates(list(part.filter(["value", "level", "class", "group"])))["observed"]
+    beyond = seen.count() - _is_within(seen, domain).sum()
+    return f"Faint dots are observed{f', with {beyond} off the scale' if beyond else ''}."
 
 
 def _with_series(part: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    if not (columns := [column for column in _SERIES if column in part]):
+    if not (columns := [column for column in SERIES if column in part]):
         return part, ""
     series = part[columns[0]].astype(str)
     for column in columns[1:]:
@@ -145,33 +184,81 @@ def _domain(table: pd.DataFrame) -> list[float] | None:
     low, high = table["estimate"].min(), table["estimate"].max()
     if not low < high:
         return None
-    if "lower" in table:
-        room = (high - low) / 2
-        low = max(np.fmin(table["lower"].min(), low), low - room)
-        high = min(np.fmax(table["upper"].max(), high), high + room)
+    reach = table.filter(["lower", "upper", "observed"])
+    if reach.notna().any(axis=None):
+        room = (high - low) / (1 if "observed" in reach else 2)
+        low = max(min(reach.min(axis=None), low), low - room)
+        high = min(max(reach.max(axis=None), high), high + room)
     margin = (high - low) * 0.04
     return [float(low - 2 * margin), float(high + margin)]
 
 
-def _without_far_ends(numbers: pd.DataFrame) -> tuple[pd.DataFrame, str]:
-    """Leave an outlying end off the chart, as it would squeeze the rest into a corner."""
-    points = np.unique(numbers["value"].dropna())
-    if len(points) < 12:
-        return numbers, ""
-    bulk = points[-2] - points[1]
-    far = [end for end, near in ((0, 1), (-1, -2)) if abs(points[end] - points[near]) > bulk]
-    ends = " and ".join(point_name(numbers[numbers["value"] == points[end]].iloc[0]) for end in far)
-    remark = f"The outlying end at {ends} is not drawn." if far else ""
-    return numbers[~numbers["value"].isin(points[far])], remark
+def _where_data_lie(part: pd.DataFrame) -> pd.DataFrame:
+    """Leave thin tails and outlying ends off the chart, if they squeeze the rest into a corner."""
+    values = part["value"].to_numpy(float, na_value=np.nan)
+    is_number = ~np.isnan(values)
+    points, place = np.unique(values[is_number], return_inverse=True)
+    if len(points) < 8:
+        return part
+    shares = np.zeros(len(points))
+    if "share" in part:
+        shares = np.bincount(place, np.nan_to_num(part["share"].to_numpy(float)[is_number]))
+    first, last = _dense_run(points, shares) if shares.any() else _run_without_outliers(points)
+    if (first, last) == (0, len(points) - 1):
+        return part
+    return part[~((values < points[first]) | (values > points[last]))]
 
 
-def _spread(numbers: pd.DataFrame, x_field: str) -> alt.Chart:
+def _about_ends(whole: pd.DataFrame, drawn: pd.DataFrame, axis: str) -> str:
+    """Says what is not drawn, and how far the curve goes there if that would change the picture."""
+    span = " to ".join(
+        point_name(whole.iloc[at]) for at in (whole["value"].argmin(), whole["value"].argmax())
+    )
+    remark = f"The curve runs from {span}, and its outlying end is not drawn."
+    if "share" in whole and (total := whole["share"].sum()) > 0:
+        held = min(int(100 * drawn["share"].sum() / total), 99)
+        remark = f"Drawn where {held}% of the rows lie, out of a range of {span}."
+    low, high = drawn["estimate"].min(), drawn["estimate"].max()
+    beyond = np.fmax(whole["estimate"] - high, low - whole["estimate"])
+    if beyond.max() > (high - low) / 2:
+        far = whole.iloc[beyond.argmax()]
+        remark += f" At {point_name(far)} it reaches {_written(far['estimate'], axis)}."
+    return remark
+
+
+def _written(estimate: float, axis: str) -> str:
+    is_chance = estimate_axis(axis) is not alt.Undefined
+    return f"{number(100 * estimate, 2)}%" if is_chance else number(estimate)
+
+
+def _dense_run(points: np.ndarray, shares: np.ndarray) -> tuple[int, int]:
+    """The first and last points to draw. A thin tail goes if it is longer than the rest."""
+    # A value that most rows share, such as zero, would make a tail of all the others.
+    weights = np.minimum(shares, np.sort(shares)[-2]) if np.count_nonzero(shares) > 1 else shares
+    so_far = np.cumsum(weights) / weights.sum()
+    first, last = map(int, np.searchsorted(so_far, [_THIN_TAIL, 1 - _THIN_TAIL]))
+    if last - first < 4:
+        return 0, len(points) - 1
+    dense = points[last] - points[first]
+    return (
+        first if points[first] - points[0] > dense else 0,
+        last if points[-1] - points[last] > dense else len(points) - 1,
+    )
+
+
+def _run_without_outliers(points: np.ndarray) -> tuple[int, int]:
+    bulk = points[-2] - points[1] if len(points) >= 12 else np.inf
+    return int(points[1] - points[0] > bulk), len(points) - 1 - int(points[-1] - points[-2] > bulk)
+
+
+def _spread(numbers: pd.DataFrame, x_field: str, x: alt.X) -> alt.Chart:
     """A rug along the bottom: a tick at each point, taller where more rows are nearest to it."""
-    rug = numbers.groupby(x_field, as_index=False)["share"].mean()
-    rug = rug[rug["share"] > 0]
-    size = (4 + 12 * rug["share"] / max(rug["share"].max(), 0.12)).round()
-    ticks = plot(rug, value=x_field, size=size).mark_rule(color=MUTED, strokeWidth=1.5)
-    return ticks.encode(y=alt.YValue(alt.ExprRef("height - datum.size")), y2=alt.Y2Value("height"))
+    shares = numbers["share"].groupby(numbers[x_field]).mean()
+    shares = shares[shares > 0]
+    size = np.round(4 + 12 * shares.to_numpy() / max(shares.max(), 0.12))
+    ticks = plot(value=shares.index, size=size).mark_rule(color=MUTED, strokeWidth=1.5)
+    top = alt.YValue(alt.ExprRef("height - datum.size"))
+    return ticks.encode(x=x, y=top, y2=alt.Y2Value("height"))
 
 
 def _levels(
@@ -187,13 +274,10 @@ def _levels(
         if len(share) > MAX_LEVELS:
             remark = f"{remark} The {MAX_LEVELS} commonest of {len(share)} levels.".strip()
             part = part[part["level"].isin(share.nlargest(MAX_LEVELS).index)]
-        percent = share.map(lambda value: f"{value:.0%}" if value >= 0.005 else "<1%")
-        # Labels are cut from the right, and the share should outlast a long name.
-        short = part["level"].where(part["level"].str.len() <= 16, part["level"].str[:15] + "…")
-        names = short if short.nunique() == part["level"].nunique() else part["level"]
-        is_gap = part["level"] == MISSING
-        part = part.assign(level=names + " · " + part["level"].map(percent))
-        part = pd.concat([part[~is_gap], part[is_gap]])
+        percent = {level: f"{n:.0%}" if n >= 0.005 else "<1%" for level, n in share.items()}
+        is_gap = (part["level"] == MISSING).to_numpy(bool)
+        labels = [f"{level} · {percent[level]}" for level in part["level"].tolist()]
+        part = part.assign(level=labels).iloc[np.argsort(is_gap, kind="stable")]
     chart = ranking(
         part,
         title=title,

@@ -13,3 +13,10 @@ class Drawing:
     description: str
     wide: bool
     row_level: bool
+    caption: str = ""
+
+    @property
+    def title(self) -> str:
+        title = self.spec.get("title")
+        text = title.get("text") if isinstance(title, dict) else title
+        return text if isinstance(text, str) else ""

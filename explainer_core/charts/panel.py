@@ -26,6 +26,8 @@ class Panel:
     wide: bool = attrs.field(default=False, kw_only=True)
     #: Whether it draws single rows of the user's data, which a public page leaves out.
     row_level: bool = attrs.field(default=False, kw_only=True)
+    #: A sentence to show with it. A page then sets the two as a card.
+    caption: str = attrs.field(default="", kw_only=True)
 
 
 def as_panels(
@@ -58,6 +60,40 @@ def is_single_view(chart: Chart) -> bool:
     return isinstance(chart, alt.Chart | alt.LayerChart)
 
 
+def with_shared_titles(panel: Panel) -> Panel:
+    """Axis titles moved from the layers to the whole, where `.encode` can replace them."""
+    if not isinstance(panel.chart, alt.LayerChart):
+        return panel
+    chart = panel.chart.copy(deep=True)
+    for name, channel in (("x", alt.X), ("y", alt.Y)):
+        places = [_part(layer, "encoding", name) for layer in chart.layer]
+        holders = [one for place in places for one in (place, _part(place, "axis"))]
+        titled = [one for one in holders if _part(one, "title") is not alt.Undefined]
+        titles = [one["title"] for one in titled]
+        is_free = _part(chart, "encoding", name) is alt.Undefined
+        if is_free and titles and titles.count(titles[0]) == len(titles):
+            for one in titled:
+                one["title"] = alt.Undefined
+            chart = chart.encode(**{name: channel(title=titles[0])})
+    return attrs.evolve(panel, chart=chart)
+
+
+def _part(node: Any, *path: str) -> Any:
+    for key in path:
+        node = node._get(key) if isinstance(node, alt.SchemaBase) else alt.Undefined
+    return node
+
+
+def retitled(chart: Chart, title: str, is_one_panel: bool) -> Chart:
+    """One panel's title is replaced, and several get one above them all."""
+    if not is_one_panel:
+        return chart.properties(title=alt.Title(clean(title), anchor="start", fontSize=16))
+    remarks = _part(chart, "title", "subtitle")
+    return chart.properties(
+        title=heading(title, *(() if remarks is alt.Undefined else texts(remarks)))
+    )
+
+
 def arrange(panels: list[Panel], title: str) -> Chart:
     """The panels as one Altair chart, with no top-level config, so that it can be concatenated."""
     if not panels:
@@ -75,6 +111,9 @@ def arrange(panels: list[Panel], title: str) -> Chart:
 def _sized(panel: Panel) -> Chart:
     chart = panel.chart.copy(deep=False)
     chart.description = clean(panel.description)
+    if panel.caption and isinstance(chart.title, alt.TitleParams):
+        chart.title = chart.title.copy()
+        _add_captions(chart, [panel.caption])
     if is_single_view(chart) and chart.width is alt.Undefined:
         chart.width = WIDE if panel.wide else NARROW
     return chart

@@ -4,12 +4,23 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import altair as alt
+import numpy as np
 import pandas as pd
 
 from explainer_core.base.words import counted
 from explainer_core.charts.curves import HEIGHT, MAX_LEVELS, curve_chart
 from explainer_core.charts.panel import Panel
-from explainer_core.charts.style import MUTED, PRIMARY, colour_by, heading, plot, tooltips
+from explainer_core.charts.style import (
+    MUTED,
+    PRIMARY,
+    colour_by,
+    estimate_axis,
+    heading,
+    layered,
+    plain_columns,
+    plot,
+    tooltips,
+)
 from explainer_core.charts.text import clean
 from explainer_core.data.associations import spread_evenly
 from explainer_core.data.trends import QUARTILES
@@ -30,9 +41,8 @@ def thinned(rows: pd.DataFrame, most: int) -> tuple[pd.DataFrame, str]:
 
 def packed(table: pd.DataFrame, /, **fields: Any) -> alt.Chart:
     """As `plot`, with each field stored as one list, which takes under half the space."""
-    records = plot(table, **fields).data["values"]
-    lists = {name: [record[name] for record in records] for name in fields}
-    return alt.Chart({"values": [lists]}).transform_flatten(list(fields))
+    flatten = alt.FlattenTransform(flatten=list(fields))
+    return alt.Chart({"values": (plain_columns(table, fields),)}, transform=[flatten])
 
 
 def row_panels(
@@ -52,7 +62,8 @@ def row_panels(
         for name in ("rows", "trend", "boxes")
         if name in tables
     }
-    heights = pd.concat([t.filter(["estimate", "low", "high"]).stack() for t in drawn.values()])
+    ends = [t.filter(["estimate", "low", "high"]).to_numpy(float).ravel() for t in drawn.values()]
+    heights = pd.Series(np.concatenate(ends))
     margin = 0.04 * (heights.max() - heights.min())
     domain = [heights.min() - 2 * margin, heights.max() + margin] if margin > 0 else None
     panels: list[Panel] = []
@@ -104,12 +115,19 @@ def scatter_chart(
     fields = {"estimate": "estimate"}
     if "class" in rows:
         fields["series"], colour = "class", colour_by("series", trend["class"])
+    shown = ["estimate:Q", *(["series:N"] if "class" in rows else [])]
+    titles = {"estimate": axis, "series": "class", "value": trend["feature"].iloc[0]}
+    place = {"y": alt.Y("estimate:Q"), "color": colour}
     dots = packed(rows[rows["value"].notna()], value="date" if is_date else "value", **fields)
-    x = "value:T" if is_date else "value:Q"
-    layers = [dots.mark_circle(size=14, opacity=0.45).encode(x=x, y="estimate:Q", color=colour)]
+    if is_date:
+        # As text, since a tooltip would move a date into the reader's time zone.
+        dots = dots.transform_calculate(date="utcFormat(datum.value, '%Y-%m-%d')")
+    tips = tooltips("date:N" if is_date else "value:Q", *shown, date=titles["value"], **titles)
+    x = alt.X("value:T" if is_date else "value:Q")
+    layers = [dots.mark_circle(size=14, opacity=0.45).encode(x=x, tooltip=tips, **place)]
     if len(gaps := rows[rows["value"].isna()]):
         ticks = packed(gaps, **fields).mark_circle(size=14, opacity=0.45, x="width", xOffset=9)
-        layers.append(ticks.encode(y="estimate:Q", color=colour))
+        layers.append(ticks.encode(tooltip=tooltips(*shown, **titles), **place))
     return curve_chart(
         trend.drop(columns="share"),
         title=title,
@@ -140,7 +158,14 @@ def box_chart(
     shared: dict[str, Any] = {
         "y": alt.Y("level:N", scale=alt.Scale(domain=order), title=None),
         "color": alt.ColorValue(PRIMARY),
-        "tooltip": tooltips("level:N", *(f"{name}:Q" for name in ("n_rows", *QUARTILES))),
+        "tooltip": tooltips(
+            "level:N",
+            *(f"{name}:Q" for name in ("n_rows", *QUARTILES)),
+            level=title,
+            median=f"median {axis}",
+            q1="lower quartile",
+            q3="upper quartile",
+        ),
     }
     if "class" in boxes:
         fields["series"], shared["color"] = "class", colour_by("series", boxes["class"])
@@ -150,16 +175,14 @@ def box_chart(
     size = min(22, 0.6 * height / len(boxes))
 
     def x(field: str) -> alt.X:
-        return alt.X(f"{field}:Q", scale=scale, title=clean(axis))
+        return alt.X(f"{field}:Q", scale=scale, title=clean(axis), axis=estimate_axis(axis))
 
-    return alt.LayerChart(
-        layer=[
-            alt.Chart().mark_rule().encode(x=x("low"), x2="high:Q", **shared),
-            alt.Chart().mark_bar(size=size, opacity=0.45).encode(x=x("q1"), x2="q3:Q", **shared),
-            alt.Chart()
-            .mark_tick(size=size, thickness=2.5, opacity=1)
-            .encode(x=x("median"), **shared),
-        ],
+    return layered(
+        alt.Chart().mark_rule().encode(x=x("low"), x2=alt.X2("high:Q"), **shared),
+        alt.Chart()
+        .mark_bar(size=size, opacity=0.45)
+        .encode(x=x("q1"), x2=alt.X2("q3:Q"), **shared),
+        alt.Chart().mark_tick(size=size, thickness=2.5, opacity=1).encode(x=x("median"), **shared),
         data=plot(boxes, **fields).data,
         title=heading(title, remark),
         height=height,

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 from explainer_core.base.records import plain
@@ -24,11 +25,17 @@ _THEME: Spec = {
         "gridOpacity": 0.18,
         "domainColor": _GREY,
         "tickColor": _GREY,
-        "labelLimit": 140,
-        "titleLimit": 300,
+        "labelLimit": 420,
+        "titleLimit": 520,
     },
     "axisQuantitative": {"tickCount": 5},
-    "legend": {"labelFontSize": 11, "titleFontSize": 11, "titleFontWeight": "normal"},
+    "axisX": {"labelLimit": 180},
+    "legend": {
+        "labelFontSize": 11,
+        "titleFontSize": 11,
+        "titleFontWeight": "normal",
+        "labelLimit": 420,
+    },
 }
 # On a page, text takes the colour of the text around it, which makes dark mode work.
 _INK = "currentColor"
@@ -51,7 +58,7 @@ def spec_of(chart: Any) -> Spec:
     import altair as alt
 
     try:
-        spec = chart.to_dict(validate=False)
+        spec = _as_dict(chart)
     except alt.MaxRowsError:
         with alt.data_transformers.enable("default", max_rows=None):
             spec = chart.to_dict(validate=False)
@@ -63,6 +70,27 @@ def spec_of(chart: Any) -> Spec:
         if not spec.get("config"):
             spec.pop("config", None)
     return _with_data(spec, datasets, set(_mentions(spec)))
+
+
+def _as_dict(chart: Any) -> Spec:
+    import altair as alt
+
+    has_plain_data = isinstance(getattr(chart, "data", None), dict | type(alt.Undefined))
+    if type(chart) is not alt.LayerChart or not has_plain_data or alt.theme.active != "default":
+        return chart.to_dict(validate=False)
+    # Its own `to_dict` would begin by copying every layer twice.
+    context: Spec = {"top_level": False, "datasets": {}, "pre_transform": False}
+    if chart.data is not alt.Undefined:
+        context["data"] = chart.data
+    spec = alt.SchemaBase.to_dict(chart, validate=False, context=context)
+    return {**spec, "datasets": {**spec.get("datasets", {}), **context["datasets"]}}
+
+
+def unchecked() -> AbstractContextManager[None]:
+    """Altair checks each part of a chart as it is made, which takes longer than making it."""
+    from altair.utils.schemapi import debug_mode
+
+    return debug_mode(False)
 
 
 def chart_of(spec: Spec) -> Any:
@@ -104,7 +132,10 @@ def _mentions(node: Any) -> Iterator[str]:
         for item in node:
             yield from _mentions(item)
     elif isinstance(node, str):
-        yield from (node, node.replace("\\", ""), re.split(r"[.\[]", node)[0])
+        yield node
+        if node.isalnum() and node != "datum":
+            return
+        yield from (node.replace("\\", ""), re.split(r"[.\[]", node)[0])
         for member in re.findall(f"(?:datum|^){_MEMBER}", node):
             yield re.sub(r"\\(.)", r"\1", "".join(member))
         # A name that is computed, or spelt in escapes, could be any column's.
@@ -113,28 +144,28 @@ def _mentions(node: Any) -> Iterator[str]:
 
 
 def _with_data(node: Any, datasets: Spec, used: set[str], is_data: bool = False) -> Any:
-    if isinstance(node, dict):
-        if is_data and isinstance(
-            rows := datasets.get(node.get("name", ""), node.get("values")), list
-        ):
-            rest = {key: item for key, item in node.items() if key != "name"}
-            kept = [
-                {key: cell for key, cell in row.items() if key in used or "*" in used}
-                if isinstance(row, dict) and not isinstance(row.get("geometry"), dict)
-                else row
-                for row in rows
-            ]
-            return {**rest, "values": _with_data(kept, {}, used)}
-        if is_data and node.get("name") in datasets:
-            node = {**node, "values": datasets[node["name"]]}
-        return {
-            printable(key): _with_data(item, datasets, used, key == "data")
-            for key, item in node.items()
-        }
-    if isinstance(node, list | tuple):
-        return [_with_data(item, datasets, used) for item in node]
+    if isinstance(node, str):
+        return printable(node)
     if isinstance(node, float):
         return node if math.isfinite(node) else None
-    if not isinstance(node, str | int | None):
-        node = plain(node)
-    return printable(node) if isinstance(node, str) else node
+    if isinstance(node, int | None):
+        return node
+    if isinstance(node, list | tuple):
+        return [_with_data(item, datasets, used) for item in node]
+    if not isinstance(node, dict):
+        return printable(value) if isinstance(value := plain(node), str) else value
+    if is_data and isinstance(rows := datasets.get(node.get("name", ""), node.get("values")), list):
+        rest = {key: item for key, item in node.items() if key != "name"}
+        kept = [
+            {key: cell for key, cell in row.items() if key in used or "*" in used}
+            if isinstance(row, dict) and not isinstance(row.get("geometry"), dict)
+            else row
+            for row in rows
+        ]
+        return {**rest, "values": _with_data(kept, {}, used)}
+    if is_data and node.get("name") in datasets:
+        node = {**node, "values": datasets[node["name"]]}
+    return {
+        printable(key): _with_data(item, datasets, used, key == "data")
+        for key, item in node.items()
+    }

@@ -1,6 +1,6 @@
 """Colours, and the safe passage of users' text and numbers into a chart."""
 
-import textwrap
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -8,7 +8,7 @@ import altair as alt
 import numpy as np
 import pandas as pd
 
-from explainer_core.charts.text import clean
+from explainer_core.charts.text import clean, tip_title, wrapped
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart, on white and on dark.
 PALETTE = ("#1f7fc0", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c6bb1", "#8a8f98")
@@ -22,10 +22,7 @@ MUTED = PALETTE[-1]
 
 def plot(table: pd.DataFrame | None = None, /, **fields: Any) -> alt.Chart:
     """A chart of just these fields. With a table, text names one of its columns."""
-    columns = {
-        name: _plain(table[values] if table is not None and isinstance(values, str) else values)
-        for name, values in fields.items()
-    }
+    columns = plain_columns(table, fields)
     records = tuple(
         dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
     )
@@ -34,10 +31,23 @@ def plot(table: pd.DataFrame | None = None, /, **fields: Any) -> alt.Chart:
     return alt.Chart({"values": records})
 
 
+def plain_columns(table: pd.DataFrame | None, fields: dict[str, Any]) -> dict[str, list[Any]]:
+    return {
+        name: _plain(table[values] if table is not None and isinstance(values, str) else values)
+        for name, values in fields.items()
+    }
+
+
+def layered(*layers: alt.Chart, **properties: Any) -> alt.LayerChart:
+    """As `alt.layer` for layers with no size or selection of their own, without its two copies."""
+    chart = alt.LayerChart(**properties)
+    chart.layer = list(layers)
+    return chart
+
+
 def heading(title: object, *remarks: str) -> alt.Title:
     """A panel's title, with remarks under it in lines short enough for a phone."""
-    lines = [line for remark in remarks if remark for line in textwrap.wrap(clean(remark), 52)]
-    text = clean(title)
+    text, lines = clean(title), wrapped(*remarks)
     return alt.Title(text, subtitle=lines or alt.Undefined, anchor="start", frame="bounds")
 
 
@@ -55,12 +65,30 @@ def colour_by(field: str, levels: Iterable[object], title: object = None) -> alt
     )
 
 
-def tooltips(*fields: str) -> list[alt.Tooltip]:
-    """Tooltips for shorthands such as "estimate:Q", titled by the fixed field names."""
-    return [
-        alt.Tooltip(field, **_TOOLTIP_FORMATS.get(field) or _TOOLTIP_FORMATS.get(field[-2:], {}))
-        for field in fields
-    ]
+def tooltips(*fields: str, **titles: object) -> list[alt.Tooltip]:
+    """Tooltips for shorthands such as "estimate:Q", with titles by field, as in `estimate=axis`.
+
+    Under the title of a chance, `estimate`, `lower`, `upper` and `observed` are percentages.
+    """
+    tips = []
+    for shorthand in fields:
+        field = shorthand.partition(":")[0]
+        looks = _TOOLTIP_FORMATS.get(shorthand) or _TOOLTIP_FORMATS.get(shorthand[-2:], {})
+        is_estimate = shorthand in ("estimate:Q", "lower:Q", "upper:Q", "observed:Q")
+        if is_estimate and _is_chance(titles.get("estimate", "")):
+            looks = {"format": ".3~p"}
+        title = titles.get(field, _TOOLTIP_TITLES.get(field, field.replace("_", " ")))
+        tips.append(alt.Tooltip(shorthand, title=tip_title(title), **looks))
+    return tips
+
+
+def estimate_axis(title: object) -> Any:
+    """The axis for estimates with this title. Chances and shares of rows read as percentages."""
+    return alt.Axis(format="%") if _is_chance(title) else alt.Undefined
+
+
+def _is_chance(title: object) -> bool:
+    return bool(_CHANCE.match(str(title)))
 
 
 def position_axis(values: pd.Series, is_date: bool = False) -> alt.Axis:
@@ -73,17 +101,23 @@ def position_axis(values: pd.Series, is_date: bool = False) -> alt.Axis:
 
 
 _WITHOUT_COMMAS = "replace(datum.label, regexp(',', 'g'), '')"
+_CHANCE = re.compile(
+    r"((effect on|change in) (the )?|(centred|predicted|observed) )?chance of "
+    r"|(observed )?share( (with|of) .+ = |( of each .+ class| missing| of the total)?$)"
+)
+_TOOLTIP_TITLES = {"lower": "interval from", "upper": "interval to", "n_rows": "rows"}
 #: By shorthand, or else by type.
 _TOOLTIP_FORMATS: dict[str, dict[str, Any]] = {
     ":Q": {"format": ",.6~r"},
     "value:Q": {"format": ".15~r"},
     "n_rows:Q": {"format": ",d"},
+    "share:Q": {"format": ".3~p"},
 }
 
 
 def _plain(values: Any) -> list[Any]:
     """JSON values: six digits of the spread, no NaN, dates in milliseconds and clean text."""
-    column = pd.Series(values)
+    column = values if isinstance(values, pd.Series) else pd.Series(values)
     if column.dtype.kind == "M":
         column = pd.Series(column.to_numpy("datetime64[ms]").astype(float)).where(
             column.notna().to_numpy()

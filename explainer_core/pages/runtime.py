@@ -22,6 +22,16 @@ _LICENCE = (
     "Interactive Data Lab. D3: ISC licence, copyright Mike Bostock. Lodash: MIT licence, copyright "
     "OpenJS Foundation. */"
 )
+#: Vega sets these globals as it loads. A host's own are set aside, and put back afterwards.
+_SET_ASIDE = 'window.explainerHost=["vega","vegaLite","vegaEmbed"].map((n)=>[n,window[n]]);'
+_PUT_BACK = """const embed = window.vegaEmbed;
+for (const [name, own] of window.explainerHost) {
+  window[name] = own;
+  if (own === undefined) delete window[name];
+}
+delete window.explainerHost;
+if (window.explainerCharts) return window.explainerCharts();"""
+_SCRIPTS = ("labels.js", "tips.js", "draw.js", "folds.js")
 
 
 def runtime_html(runtime: str | None = "inline", nonce: str | None = None) -> Html:
@@ -56,7 +66,7 @@ def _tags(runtime: str | None, nonce: str | None) -> Markup:
             "vega-embed": alt.VEGAEMBED_VERSION,
         }
         links = [linked(f"{_CDN}/{name}@{number}") for name, number in versions.items()]
-        return Markup().join([*links, inline(_drawing_script())])
+        return Markup().join([inline(_SET_ASIDE), *links, inline(_drawing_script())])
     if not re.search(r"\.js(\?|$)", str(runtime)):
         raise ExplainerError(
             f'runtime must be "inline", "cdn", None or the address of a .js file, not {runtime!r}.'
@@ -72,12 +82,13 @@ def save_runtime(path: str | Path) -> Path:
 @cache
 def runtime_script() -> str:
     vega = f"if(!window.explainerCharts){{(function(){{{_vega_bundle()}\n}})()}}"
-    return "\n".join([_LICENCE, vega, _drawing_script()])
+    return "\n".join([_LICENCE, _SET_ASIDE, vega, _drawing_script()])
 
 
 def _drawing_script() -> str:
     css = (_ASSETS / "fragment.css").read_text("utf-8")
-    return f"{(_ASSETS / 'draw.js').read_text('utf-8').rstrip()}({json.dumps(css)});"
+    body = "\n".join([_PUT_BACK, *((_ASSETS / name).read_text("utf-8") for name in _SCRIPTS)])
+    return f"(function (css) {{\n{body}}})({json.dumps(css)});"
 
 
 def _vega_bundle() -> str:

@@ -11,8 +11,11 @@ from markupsafe import Markup
 
 from explainer_core.base.words import number
 from explainer_core.charts.drawing import Drawing
-from explainer_core.charts.specs import on_page
+from explainer_core.pages.cells import cell_of
 from explainer_core.pages.markup import Html
+
+#: The characters across a printed page, and those of a column beyond which its text wraps.
+_SHEET, _WRAPS_AT = 112, 30
 
 
 @attrs.frozen
@@ -26,8 +29,21 @@ class TableView:
     @property
     def is_narrow(self) -> bool:
         """Whether it fits a place in the grid of panels."""
-        columns = zip(self.header, *self.rows, strict=True)
-        return sum(max(map(len, column)) + 2 for column in columns) <= 64
+        return sum(self._widths()) <= 64
+
+    @property
+    def sheets(self) -> list[list[int]]:
+        """The columns in runs that each fit across a printed page, each led by the first."""
+        widths = [min(width, _WRAPS_AT) for width in self._widths()]
+        runs = [[0]]
+        for at in range(1, len(widths)):
+            if sum(widths[n] for n in runs[-1]) + widths[at] > _SHEET:
+                runs.append([0])
+            runs[-1].append(at)
+        return runs
+
+    def _widths(self) -> list[int]:
+        return [max(map(len, column)) + 2 for column in zip(self.header, *self.rows, strict=True)]
 
 
 @attrs.frozen(kw_only=True)
@@ -60,7 +76,7 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["on_page"] = on_page
+    environment.filters["cell"] = cell_of
     environment.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
     return environment
 

@@ -8,14 +8,15 @@ import pandas as pd
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.records import plain
 from explainer_core.charts.drawing import Drawing
-from explainer_core.results.blocks import Failure, Heading, Text
+from explainer_core.reports.pictures import spec_of_picture
+from explainer_core.results.blocks import Failure, Heading, Picker, Text
 from explainer_core.results.explanation import Explanation, Result
 
-Block = Heading | Text | Failure | Result
+Block = Heading | Text | Failure | Picker | Result
 
 
 def as_result(item: Any, title: str | None, description: str | None, row_level: bool) -> Result:
-    """Any explanation, table or Altair chart as a result with its charts drawn."""
+    """Any explanation, table, Altair chart or picture as a result with its charts drawn."""
     if isinstance(item, Result):
         return attrs.evolve(item.drawn(), title=title or item.title)
     marked = ("table",) if row_level else ()
@@ -43,9 +44,12 @@ def as_result(item: Any, title: str | None, description: str | None, row_level: 
     if type(item).__module__.partition(".")[0] == "altair" or hasattr(item, "mark_point"):
         drawing = _drawing(item, description or title, row_level)
         return Result(pd.DataFrame(), title=title or "", draw=(drawing,))
+    if spec := spec_of_picture(item):
+        drawing = Drawing(spec, description or title or "A picture.", True, row_level)
+        return Result(pd.DataFrame(), title=title or "", draw=(drawing,))
     raise ExplainerError(
-        f"A report takes explanations, pandas tables and Altair charts, not {type(item).__name__}. "
-        "Add Markdown with .text()."
+        "A report takes explanations, pandas tables, Altair charts, matplotlib figures and "
+        f"pictures, not {type(item).__name__}. Add Markdown with .text()."
     )
 
 

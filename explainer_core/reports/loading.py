@@ -16,7 +16,7 @@ from explainer_core.charts.drawing import Drawing
 from explainer_core.plugin.registry import default_registry
 from explainer_core.reports.blocks import Block
 from explainer_core.reports.document import Report
-from explainer_core.results.blocks import PLAIN_BLOCKS
+from explainer_core.results.blocks import PLAIN_BLOCKS, Picker
 from explainer_core.results.explanation import Result
 from explainer_core.results.publishing import Publisher, already_public
 from explainer_core.results.storage import FORMAT, table_from_json
@@ -36,7 +36,9 @@ def load(path: str | Path) -> Any:
         about = stored.get("about") or [{}] * len(stored["findings"])
         findings = [Claim(t, **fields) for t, fields in zip(stored["findings"], about, strict=True)]
         blocks = [_block(block) for block in stored["blocks"]]
-        return Report(stored["title"], stored["subtitle"], findings=list(findings), blocks=blocks)
+        lead = _explanation(stored["lead"]) if "lead" in stored else None
+        title, subtitle = stored["title"], stored["subtitle"]
+        return Report(title, subtitle, findings=list(findings), blocks=blocks, lead=lead)
     except OSError as error:
         raise ExplainerError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except (
@@ -54,8 +56,16 @@ def load(path: str | Path) -> Any:
 
 
 def _block(stored: Mapping[str, Any]) -> Block:
+    if stored["kind"] == "picker":
+        return Picker(
+            stored["label"], [(n, map(_block, inside)) for n, inside in stored["choices"]]
+        )
     if stored["kind"] != "explanation":
         return PLAIN_BLOCKS[stored["kind"]](**{k: v for k, v in stored.items() if k != "kind"})
+    return _explanation(stored)
+
+
+def _explanation(stored: Mapping[str, Any]) -> Result:
     result = _result(stored)
     # Converters and charts are code, so they come from the installed method and never the file.
     method = default_registry().methods.get(result.provenance.get("method", ""))

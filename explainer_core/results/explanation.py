@@ -14,6 +14,9 @@ from explainer_core.base.deferred import Deferred, resolve
 from explainer_core.base.statements import Claim, Note
 from explainer_core.base.words import printable_lines, texts
 from explainer_core.charts.drawing import Drawing
+from explainer_core.charts.dressing import Dress
+from explainer_core.charts.limits import showing
+from explainer_core.charts.text import clean
 
 if TYPE_CHECKING:
     from markupsafe import Markup
@@ -107,30 +110,34 @@ class Result(Findings):
 
     def panels(self) -> list[Panel]:
         """The single charts that make up `chart()`. Pages lay these out to fit their width."""
-        from explainer_core.charts import specs
-        from explainer_core.charts.panel import Panel, as_panels
+        from explainer_core.charts.panel import Panel, with_shared_titles
+        from explainer_core.charts.specs import chart_of
 
         if not isinstance(self.draw, tuple):
-            drawn = resolve(self.draw)(self)
-            description = f"{self.title}. {self.summary()}"
-            return (
-                []
-                if drawn is None
-                else as_panels(drawn, description, bool(self.row_level), self._captions())
-            )
+            return list(map(with_shared_titles, self._fresh_panels(self.draw)))
         return [
-            Panel(specs.chart_of(d.spec), d.description, wide=d.wide, row_level=d.row_level)
+            with_shared_titles(
+                Panel(
+                    chart_of(d.spec),
+                    d.description,
+                    wide=d.wide,
+                    row_level=d.row_level,
+                    caption=d.caption,
+                )
+            )
             for d in self.draw
         ]
 
     def drawings(self) -> list[Drawing]:
-        from explainer_core.charts.specs import spec_of
+        from explainer_core.charts.specs import spec_of, unchecked
 
         if isinstance(self.draw, tuple):
             return list(self.draw)
-        return [
-            Drawing(spec_of(p.chart), p.description, p.wide, p.row_level) for p in self.panels()
-        ]
+        with unchecked():
+            return [
+                Drawing(spec_of(p.chart), p.description, p.wide, p.row_level, p.caption)
+                for p in self._fresh_panels(self.draw)
+            ]
 
     def drawn(self) -> Result:
         """This result with its charts made once and for all."""
@@ -138,35 +145,48 @@ class Result(Findings):
 
     def public(self) -> Result:
         """This result without what shows single rows of the data, or rests on fewer than five."""
-        from explainer_core.results.publishing import Publisher
+        from explainer_core.results.publishing import Publisher, with_captions
 
         chart = None if isinstance(self.draw, tuple) else self.draw
-        public = (self.publish or Publisher(chart=chart))(self)
-        return attrs.evolve(public, title=self.title)
+        publish = self.publish or Publisher(chart=chart)
+        return attrs.evolve(with_captions(publish(self), self, publish), title=self.title)
 
-    def chart(self) -> Chart:
-        """A plain Altair chart."""
-        from explainer_core.charts.panel import arrange
+    def chart(
+        self,
+        *,
+        title: str | None = None,
+        width: int | None = None,
+        height: int | None = None,
+        top: int | None = None,
+    ) -> Chart:
+        """A plain Altair chart.
 
-        return arrange(self.panels(), self.title)
+        `width` and `height` are those of each panel's plot, in pixels, and `top` is how many
+        features to show.
+        """
+        from explainer_core.charts.panel import arrange, retitled
 
-    def to_spec(self) -> dict[str, Any]:
-        """The chart as a Vega-Lite spec."""
+        panels = self._dressed(Dress(width, height, top)).panels()
+        chart = arrange(panels, self.title)
+        return chart if title is None else retitled(chart, title, len(panels) == 1)
+
+    def to_spec(self, **looks: Any) -> dict[str, Any]:
+        """The chart as a Vega-Lite spec. This, `to_svg` and `to_png` take what `chart` takes."""
         import altair as alt
 
         from explainer_core.charts.specs import spec_of, themed
 
-        return {"$schema": alt.SCHEMA_URL, **themed(spec_of(self.chart()))}
+        return {"$schema": alt.SCHEMA_URL, **themed(spec_of(self.chart(**looks)))}
 
-    def to_svg(self) -> str:
+    def to_svg(self, **looks: Any) -> str:
         from explainer_core.charts.specs import to_svg
 
-        return to_svg(self.to_spec())
+        return to_svg(self.to_spec(**looks))
 
-    def to_png(self) -> bytes:
+    def to_png(self, **looks: Any) -> bytes:
         from explainer_core.charts.specs import to_png
 
-        return to_png(self.to_spec())
+        return to_png(self.to_spec(**looks))
 
     def to_html(
         self,
@@ -175,15 +195,21 @@ class Result(Findings):
         nonce: str | None = None,
         text: bool = True,
         public: bool = False,
+        title: str | None = None,
+        width: int | None = None,
+        height: int | None = None,
+        top: int | None = None,
     ) -> Markup:
         """A fragment for any web page, safe to drop into a Jinja template.
 
         `runtime` and `nonce` are as for `ex.runtime_html`. `text=False` gives the charts alone,
-        and `public=True` leaves out whatever rests on fewer than five rows.
+        and `public=True` leaves out whatever rests on fewer than five rows. The rest are as for
+        `chart`.
         """
         from explainer_core.results.views import fragment
 
-        return fragment(self.public() if public else self, runtime, nonce, text)
+        shown = self._dressed(Dress(width, height, top), public)
+        return fragment(shown, runtime, nonce, text, title)
 
     def save(self, path: str | Path, *, public: bool = False, **page_options: Any) -> Path:
         """Write a .json, .svg, .png or .csv file, or an .html page with a report's options."""
@@ -195,7 +221,9 @@ class Result(Findings):
         return self.to_html()
 
     def _repr_html_(self) -> str:
-        return str(self.to_html())
+        from explainer_core.results.views import for_notebook
+
+        return for_notebook(self)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("to_") and name[3:] in self.converters:
@@ -207,10 +235,27 @@ class Result(Findings):
             "\n".join([self.title, self.summary(), repr(self.table), *self.notes])
         )
 
-    def _captions(self) -> list[str]:
+    def _fresh_panels(self, draw: Deferred) -> list[Panel]:
+        from explainer_core.charts.panel import as_panels
+
+        if (drawn := resolve(draw)(self)) is None:
+            return []
+        # What one of several models asks to have said goes in the notes, not on their chart.
         models = self.provenance.get("models", ())
-        return [
-            f"{model['label']}: {model['caption']}" if len(models) > 1 else model["caption"]
-            for model in models
-            if "caption" in model
-        ]
+        captions = [model["caption"] for model in models if "caption" in model and len(models) == 1]
+        return as_panels(drawn, f"{self.title}. {self.summary()}", bool(self.row_level), captions)
+
+    def _dressed(self, dress: Dress, public: bool = False) -> Result:
+        with showing(dress.top):
+            shown = self.public() if public else self
+            if dress == Dress():
+                return shown
+            drawings = shown.drawings()
+        features = {
+            clean(name)
+            for table in shown.all_tables.values()
+            for column, names in table.items()
+            if column in ("feature", "feature_2", "term")
+            for name in names.unique()
+        }
+        return attrs.evolve(shown, draw=tuple(dress.on(drawings, features)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -12,67 +13,168 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from explainer_core.base.records import versions
+from explainer_core.base.statements import Claim, Note
+from explainer_core.base.words import counted, listing
+from explainer_core.charts.dressing import Dress
+from explainer_core.charts.pictures import picture_in
 from explainer_core.pages.runtime import runtime_html
-from explainer_core.pages.views import render, slug
-from explainer_core.results.blocks import Failure, Heading, Text
+from explainer_core.pages.views import ResultView, render, slug
+from explainer_core.results.blocks import (
+    Failure,
+    Heading,
+    Picker,
+    Text,
+    every_block,
+    results_in,
+    section_end,
+)
 from explainer_core.results.views import downloads, view_of
 
 if TYPE_CHECKING:
+    from explainer_core.results.blocks import AnyBlock
     from explainer_core.results.explanation import Result
-from explainer_core.base.words import counted, listing
+
+Item = dict[str, Any]
+#: The most features in the chart on the first screen.
+_LEAD_FEATURES = 10
 
 
 def whole_page(
     title: str,
-    blocks: Sequence[Result | Heading | Text | Failure],
+    blocks: Sequence[AnyBlock],
     subtitle: str = "",
     findings: Sequence[str] = (),
+    lead: Result | None = None,
     *,
     runtime: str | None = "inline",
     nonce: str | None = None,
     row_tables: bool = False,
 ) -> Markup:
-    results = [block for block in blocks if not isinstance(block, Heading | Text | Failure)]
-    items = list(_items(blocks, row_tables))
-    if len(items) == 1 and items[0].get("heading") == title:
+    results = results_in([*blocks, *([] if lead is None else [lead])])
+    outline = _Outline(row_tables, names_models=len(_models(results)) > 1)
+    items = outline.items(list(blocks))
+    if len(items) == 1 and items[0].get("heading") == title and not items[0].get("folded"):
         del items[0]["heading"]
-    anchors = Counter(["how-it-was-made"])
-    for item in items:
-        if item.get("heading"):
-            anchors[name := slug(item["heading"])] += 1
-            item["anchor"] = name if anchors[name] == 1 else f"{name}--{anchors[name]}"
-    has_charts = any(result.drawings() for result in results)
+        outline.contents.clear()
+    folds = any(isinstance(block, Heading) and block.folded for block in every_block(blocks))
+    made = {"heading": "How it was made", "level": 2, "anchor": "how-it-was-made"}
+    items.append(made | {"made": list(_how_it_was_made(results)), "folded": folds, "inside": []})
+    needs_script = (
+        folds
+        or any(isinstance(block, Picker) for block in blocks)
+        or any(not picture_in(d.spec) for result in results for d in result.drawings())
+    )
     return render(
         "report.html",
         title=title,
         subtitle=subtitle,
-        findings=findings,
+        **_by_weight(findings),
+        lead=None if lead is None else _lead_view(lead),
         items=items,
-        made=list(_how_it_was_made(results)),
+        contents=[*outline.contents, made],
         nonce=nonce,
-        runtime=runtime_html(runtime if has_charts else None, nonce),
+        runtime=runtime_html(runtime if needs_script else None, nonce),
     )
 
 
-def _items(
-    blocks: Sequence[Result | Heading | Text | Failure], row_tables: bool
-) -> Iterator[dict[str, Any]]:
+def as_claims(findings: Sequence[str]) -> tuple[Claim, ...]:
+    return Claim.several(
+        Claim(text, "caution") if isinstance(text, Note) and text.code == "caution" else text
+        for text in findings
+    )
+
+
+def _by_weight(findings: Sequence[str]) -> dict[str, list[Claim]]:
+    claims = as_claims(findings)
+    main = [claim for claim in claims if claim.kind not in ("caution", "note")]
+    notes = [claim for claim in claims if claim.kind == "note"]
+    return {
+        "cautions": [claim for claim in claims if claim.kind == "caution"],
+        # Notes are set smaller only beside something larger.
+        "findings": main or notes,
+        "notes": notes if main else [],
+    }
+
+
+def _lead_view(lead: Result) -> ResultView | None:
+    drawings = lead.drawn()._dressed(Dress(top=_LEAD_FEATURES)).drawings()[:1]
+    return ResultView(drawings=drawings, tables=[]) if drawings else None
+
+
+@attrs.define
+class _Outline:
+    """Turns blocks into what the template shows, with a name of its own for each link and file."""
+
+    row_tables: bool
+    names_models: bool
+    contents: list[Item] = attrs.field(factory=list)
+    anchors: Counter[str] = attrs.field(factory=lambda: Counter(["how-it-was-made"]))
+    files: Counter[str] = attrs.field(factory=Counter)
+
+    def items(
+        self, blocks: list[AnyBlock], level: int = 2, chosen: Sequence[str] = ()
+    ) -> list[Item]:
+        """`level` is that of a result's title, and `chosen` the choices that the blocks are in."""
+        items, at = [], 0
+        while at < len(blocks):
+            block, end = blocks[at], at + 1
+            item = self._item(block, level, chosen)
+            if item.get("heading") and not chosen:
+                item["anchor"] = _unique(slug(item["heading"]), self.anchors)
+                self.contents.append(item)
+            if isinstance(block, Heading):
+                level = 3
+                if block.folded:
+                    end = section_end(blocks, at, block.level)
+                    item |= {"folded": True, "inside": self.items(blocks[at + 1 : end], 3, chosen)}
+            items.append(item)
+            at = end
+        return items
+
+    def _item(self, block: AnyBlock, level: int, chosen: Sequence[str]) -> Item:
+        if isinstance(block, Heading):
+            return {"heading": block.text, "level": block.level}
+        if isinstance(block, Text):
+            return {"prose": _prose(block.markdown)}
+        if isinstance(block, Failure):
+            return {"heading": block.title, "level": level, "failure": block.reason}
+        if isinstance(block, Picker):
+            return {
+                "label": block.label,
+                "is_small": all(_is_one_card(inside) for _, inside in block.choices),
+                "choices": [
+                    (name, self.items(list(inside), level, [*chosen, name]))
+                    for name, inside in block.choices
+                ],
+            }
+        labels = [model["label"] for model in block.provenance.get("models", ())]
+        owners = [*chosen, *(labels if self.names_models and len(labels) == 1 else ())]
+        offered = downloads(block, self.row_tables, partial(self._file_name, owners))
+        # What concerns a whole model is said once, not under each of its results.
+        view = attrs.evolve(view_of(block, with_model_notes=False), downloads=offered)
+        is_named = bool(chosen) and block.title == chosen[-1]
+        return {"heading": "" if is_named else block.title, "level": level, "view": view}
+
+    def _file_name(self, owners: list[str], name: str) -> str:
+        return _unique("-".join(dict.fromkeys(map(slug, [*owners, name]))), self.files) + ".csv"
+
+
+def _unique(name: str, taken: Counter[str]) -> str:
+    taken[name] += 1
+    return name if taken[name] == 1 else f"{name}--{taken[name]}"
+
+
+def _is_one_card(blocks: Sequence[AnyBlock]) -> bool:
+    """Whether two such choices can be printed side by side."""
+    results = results_in(blocks)
+    shown = [drawing.wide for result in results for drawing in result.drawings()]
+    return len(results) == 1 and shown == [False] and not results[0].printed
+
+
+def _prose(text: str) -> Markup:
     markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
     markdown.add_render_rule("image", _image)
-    level = 2
-    for block in blocks:
-        if isinstance(block, Heading):
-            level = 3
-            yield {"heading": block.text, "level": block.level}
-        elif isinstance(block, Text):
-            yield {"prose": Markup(markdown.render(block.markdown))}
-        elif isinstance(block, Failure):
-            yield {"heading": block.title, "level": level, "failure": block.reason}
-        else:
-            # What concerns a whole model is said once, not under each of its results.
-            view = view_of(block, with_model_notes=False)
-            view = attrs.evolve(view, downloads=downloads(block, row_tables))
-            yield {"heading": block.title, "level": level, "view": view}
+    return Markup(markdown.render(text))
 
 
 def _models(results: list[Result]) -> list[Mapping[str, Any]]:

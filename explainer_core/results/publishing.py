@@ -99,6 +99,37 @@ def already_public(result: Result) -> Result:
     return result
 
 
+def with_captions(public: Result, private: Result, publish: Any) -> Result:
+    """The public result, with what may be said of the captions that its charts had."""
+    if public is private or not isinstance(private.draw, tuple):
+        return public
+    captions = {drawing.title: drawing.caption for drawing in private.draw if drawing.caption}
+    if not captions:
+        return public
+    census = publish.census if isinstance(publish, Publisher) else None
+
+    def retold(caption: str) -> str:
+        own = [claim for claim in private.sentences if claim in caption]
+        if caption == " ".join(own):
+            about = {(claim.features, claim.model) for claim in own if claim.features}
+            return " ".join(
+                c for c in public.sentences if c in own or (c.features, c.model) in about
+            )
+        if any(claim not in public.sentences for claim in own):
+            return ""
+        if census is not None:
+            return " ".join(_allowed([caption], census))
+        return "" if _NOT_FEW in " ".join(public.notes) else caption
+
+    drawings = tuple(
+        attrs.evolve(drawing, caption=retold(drawing.caption or captions.get(drawing.title, "")))
+        if not drawing.caption or drawing.caption in captions.values()
+        else drawing
+        for drawing in public.drawings()
+    )
+    return attrs.evolve(public, draw=drawings)
+
+
 def _n_rows(table: pd.DataFrame, result: Result) -> pd.Series:
     """For each line, the rows of its group, or else of its model."""
     groups, used = result.tables.get("groups"), result.provenance.get("rows_used")

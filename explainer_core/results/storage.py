@@ -13,10 +13,11 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.records import plain
-from explainer_core.results.blocks import Failure, Heading, Text
+from explainer_core.results.blocks import Failure, Heading, Picker, Text
 from explainer_core.results.publishing import already_public
 
 if TYPE_CHECKING:
+    from explainer_core.results.blocks import AnyBlock
     from explainer_core.results.explanation import Result
 
 #: Raise this with any change that an earlier reader would misread, and teach `load` the old ones.
@@ -27,9 +28,12 @@ def as_file(content: Mapping[str, Any]) -> str:
     return json.dumps({"format": FORMAT, **content}, allow_nan=False, separators=(",", ":"))
 
 
-def block_to_json(block: Result | Heading | Text | Failure) -> dict[str, Any]:
+def block_to_json(block: AnyBlock) -> dict[str, Any]:
+    if isinstance(block, Picker):
+        choices = [[name, list(map(block_to_json, inside))] for name, inside in block.choices]
+        return {"kind": "picker", "label": block.label, "choices": choices}
     if isinstance(block, Heading | Text | Failure):
-        return {"kind": type(block).__name__.lower(), **attrs.asdict(block)}
+        return {"kind": type(block).__name__.lower(), **_fields(block)}
     stored = {"kind": "explanation", **_result_to_json(block)}
     # What is rare can only be told while the data are at hand.
     if block.publish is already_public:
@@ -37,6 +41,12 @@ def block_to_json(block: Result | Heading | Text | Failure) -> dict[str, Any]:
     return (
         stored if block.publish is None else {**stored, "public": _result_to_json(block.public())}
     )
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    """Less those that are unused and newer than the first release, which can then read it."""
+    fields = attrs.asdict(record, recurse=False)
+    return {k: value for k, value in fields.items() if value or k not in ("folded", "caption")}
 
 
 def _result_to_json(result: Result) -> dict[str, Any]:
@@ -54,7 +64,7 @@ def _result_to_json(result: Result) -> dict[str, Any]:
         "row_level": list(result.row_level),
         "printed": list(result.printed),
         "tables": {name: _table_to_json(table) for name, table in result.all_tables.items()},
-        "drawings": [attrs.asdict(drawing, recurse=False) for drawing in result.drawings()],
+        "drawings": list(map(_fields, result.drawings())),
     }
 
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import base64
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
+import attrs
 from markupsafe import Markup
 
 from explainer_core.files.writing import as_csv
+from explainer_core.pages.notebook import OUTPUT_SIZE, picture_of, runtime_if_due, squeezed
 from explainer_core.pages.runtime import runtime_html
-from explainer_core.pages.views import ResultView, render, slug, table_view
+from explainer_core.pages.views import ResultView, render, table_view
 
 if TYPE_CHECKING:
     from explainer_core.results.explanation import Result
@@ -26,30 +29,61 @@ def view_of(result: Result, with_model_notes: bool = True) -> ResultView:
     notes: list[str] = [note for note in result.notes if with_model_notes or not note.of_model]
     if result.interval:
         notes.insert(0, f"Intervals: {result.interval.rstrip('.')}.")
+    if len(models := result.provenance.get("models", ())) > 1 and drawings:
+        notes += [f"{model['label']}: {model['caption']}" for model in models if "caption" in model]
+    # A sentence that stands on a card is not said again above it.
+    captions = " ".join(drawing.caption for drawing in drawings)
+    sentences = [claim for claim in result.sentences if claim not in captions]
     return ResultView(
         drawings=drawings,
         tables=[table_view(name, tables[name], most) for name in printed if name in tables],
         title=result.title,
-        summary=" ".join(claim for claim in result.sentences if claim.model is None),
-        points=[claim for claim in result.sentences if claim.model is not None],
+        summary=" ".join(claim for claim in sentences if claim.model is None),
+        points=[claim for claim in sentences if claim.model is not None],
         reading=result.reading,
         notes=notes,
     )
 
 
-def downloads(result: Result, row_tables: bool) -> list[tuple[str, str, str]]:
+def downloads(
+    result: Result, row_tables: bool, file_name: Callable[[str], str]
+) -> list[tuple[str, str, str]]:
     offered = []
     for name, table in result.all_tables.items():
         if not table.empty and (row_tables or name not in result.row_level):
             content = as_csv(table).encode("utf-8-sig", errors="replace")
-            file = slug(result.title if name == "table" else f"{result.title} {name}") + ".csv"
+            file = file_name(result.title if name == "table" else f"{result.title} {name}")
             address = f"data:text/csv;base64,{base64.b64encode(content).decode()}"
             offered.append((name.replace("_", " "), file, address))
     return offered
 
 
-def fragment(result: Result, runtime: str | None, nonce: str | None, text: bool) -> Markup:
+def fragment(
+    result: Result, runtime: str | None, nonce: str | None, text: bool, title: str | None = None
+) -> Markup:
     view = view_of(result)
     if not text:
         view = ResultView(drawings=view.drawings, tables=[] if view.drawings else view.tables)
+    if title is not None:
+        view = attrs.evolve(view, title=str(title))
     return render("fragment.html", view=view, runtime=runtime_html(runtime, nonce))
+
+
+def for_notebook(result: Result) -> str:
+    view = view_of(result)
+    words = str(render("fragment.html", view=attrs.evolve(view, drawings=[]), runtime=""))
+    if not view.drawings:
+        return words
+    live = squeezed(render("panels.html", view=ResultView(drawings=view.drawings, tables=[])))
+    picture = still(result, OUTPUT_SIZE - len(live) - len(words))
+    return str(render("notebook.html", view=view, live=live, runtime=runtime_if_due(), **picture))
+
+
+def still(result: Result, room: int = OUTPUT_SIZE) -> dict[str, Any]:
+    """A result's charts as one picture of about so many characters, for a template."""
+    address, width = picture_of(result.to_spec(), room)
+    return {
+        "picture": address,
+        "width": width,
+        "description": f"{result.title}. {result.summary()}",
+    }

@@ -6,7 +6,14 @@ import pandas as pd
 
 from explainer_core import Result
 from explainer_core.base import counted
-from explainer_core.charts import MAX_PANELS, PALETTE, Panel, curve_chart, row_panels
+from explainer_core.charts import (
+    MAX_PANELS,
+    PALETTE,
+    Panel,
+    curve_chart,
+    features_shown,
+    row_panels,
+)
 
 _MAX_OVERLAYS = 6
 #: A smaller group's curve is mostly chance, yet would set the scale for the rest.
@@ -14,9 +21,9 @@ _FEWEST_ROWS = 5
 
 
 def variable_chart(result: Result) -> list[Panel]:
-    order = result.details["order"]
-    remark = f"{MAX_PANELS} of {len(order):,} features." if len(order) > MAX_PANELS else ""
-    titles = {name: name for name in order[:MAX_PANELS]}
+    order, most = result.details["order"], features_shown(MAX_PANELS)
+    remark = f"{most} of {len(order):,} features." if len(order) > most else ""
+    titles = {name: name for name in order[:most]}
     return _single_rows(result, "feature", titles, remark)
 
 

@@ -4,19 +4,29 @@ import altair as alt
 import numpy as np
 
 from explainer_core import Result
-from explainer_core.charts import MUTED, Panel, clean, colour_by, heading, plot, tooltips
+from explainer_core.charts import (
+    MUTED,
+    Panel,
+    clean,
+    colour_by,
+    features_shown,
+    heading,
+    layered,
+    plot,
+    tooltips,
+)
 
 _SHOWN = 25
 _KINDS = ("within the depth threshold", "beyond it")
 
 
 def chart(result: Result) -> list[Panel]:
-    table = result.table
+    table, most = result.table, features_shown(_SHOWN)
     best = table[["depth_rank", "vimp_rank"]].min(axis=1)
-    shown = table.loc[best.nsmallest(_SHOWN).index].sort_index()
+    shown = table.loc[best.nsmallest(most).index].sort_index()
     # The diagonal follows each row's place, since tied ranks would kink it.
     shown = shown.assign(kind=np.where(shown["selected"], *_KINDS), place=shown.index + 1)
-    cut = f"The {_SHOWN} highest on either, of {len(table):,}." if len(table) > _SHOWN else ""
+    cut = f"The {most} highest on either, of {len(table):,}." if len(table) > most else ""
 
     last = int(shown[["place", "vimp_rank"]].to_numpy().max())
     ticks = alt.Axis(values=list(range(1, last + 1, -(-last // 13))), format="d")
@@ -29,13 +39,20 @@ def chart(result: Result) -> list[Panel]:
 
     line = alt.Chart().mark_line(color=MUTED, strokeDash=[4, 3], strokeWidth=1)
     dots = alt.Chart().mark_circle(size=70, opacity=1)
-    drawn = alt.layer(
+    drawn = layered(
         line.encode(x=x("place"), y=y),
         dots.encode(
             x=x("vimp_rank"),
             y=y,
             color=colour_by("kind", _KINDS),
-            tooltip=tooltips("name:N", "depth_rank:Q", "vimp_rank:Q"),
+            tooltip=tooltips(
+                "name:N",
+                "depth_rank:Q",
+                "vimp_rank:Q",
+                name="feature",
+                depth_rank="rank by depth",
+                vimp_rank="rank by importance",
+            ),
         ),
         data=plot(
             shown,

@@ -1,9 +1,11 @@
-"""Draws interaction strengths as bars, with H written beside each."""
+"""Draws H as bars, with the interaction's strength written beside each."""
 
+import altair as alt
 import pandas as pd
 
 from explainer_core import Result
-from explainer_core.charts import Panel, plot, ranking
+from explainer_core.base import number
+from explainer_core.charts import Panel, features_shown, plot, ranking
 
 _SHOWN = 10
 
@@ -16,22 +18,22 @@ def chart(result: Result) -> list[Panel]:
 
 
 def _bars(table: pd.DataFrame, title: str, unit: str) -> Panel:
-    by_class, longest = "class" in table, float(table["strength"].max())
+    by_class, most = "class" in table, features_shown(_SHOWN)
+    shown = table[table["feature"].isin(table["feature"].unique()[:most])]
+    figures = "" if by_class else f" Figures are strengths, in units of the {unit}."
     bars = ranking(
         table,
         title=title,
-        axis="interaction strength",
-        value="strength",
+        axis="Friedman's H",
         series="class" if by_class else None,
-        remark=f"In units of the {unit}.",
-        domain=[0, longest * (1.05 if by_class else 1.45) or 1],
-        top=_SHOWN,
+        remark=f"The strongest come first.{figures}",
+        domain=[0, float(shown["estimate"].max()) * (1.05 if by_class else 1.45) or 1],
+        top=most,
     )
     if not by_class:
-        shown = table.head(_SHOWN)
-        text = shown["estimate"].map("H {:.2f}".format)
-        labels = plot(shown, name="feature", estimate="strength", text=text)
+        text = [number(strength, 2) for strength in shown["strength"]]
+        labels = plot(shown, name="feature", estimate="estimate", text=text)
         labels = labels.mark_text(align="left", dx=4, fontSize=10)
-        y = bars.layer[0].encoding.y
-        bars.layer = [*bars.layer, labels.encode(x="estimate:Q", y=y, text="text:N")]
-    return Panel(bars, f"{title}: interaction strength, greatest for {table['feature'].iloc[0]}.")
+        place = {"x": alt.X("estimate:Q"), "y": bars.layer[0].encoding.y}
+        bars.layer = [*bars.layer, labels.encode(text=alt.Text("text:N"), **place)]
+    return Panel(bars, f"{title}: Friedman's H. The strongest is {table['feature'].iloc[0]}.")

@@ -14,11 +14,13 @@ from explainer_core.charts import (
     Panel,
     colour_by,
     heading,
+    layered,
     packed,
     plot,
     ranking,
     row_panels,
     thinned,
+    tooltips,
 )
 from explainer_core.data import bulk, smooth, smooth_points
 
@@ -46,28 +48,33 @@ def _pairs(long: pd.DataFrame, correlation: pd.DataFrame, n_rows: int) -> Panel:
     """All the cells in one view, so that the plot shrinks to any width. Cells are one unit wide."""
     names = list(long["feature"].unique())
     count = len(names)
-    wide = long.pivot(index="row", columns="feature", values="value")[names].apply(_unit)
+    values = long.pivot(index="row", columns="feature", values="value")[names]
+    wide = values.apply(_unit)
     if "class" in long:
         wide.index = pd.Index(long["class"].iloc[: len(wide)])
     cells = [(row, column) for row in range(count) for column in range(row)]
     drawn, _ = thinned(wide, _PAIRS_DOTS // len(cells))
+    own = thinned(values, len(drawn))[0].to_numpy()
+    every, sample = wide.to_numpy(), drawn.to_numpy()
 
-    def placed(row: int, column: int, x: Any, y: Any) -> pd.DataFrame:
+    def placed(row: int, column: int, x: Any, y: Any, **more: Any) -> pd.DataFrame:
         inner = 1 - 2 * _MARGIN
         across, up = column + _MARGIN + inner * x, count - 1 - row + _MARGIN + inner * y
-        return pd.DataFrame({"x": across, "y": up}).round(2).assign(cell=row * count + column)
+        place = {"x": np.round(across, 2), "y": np.round(up, 2), "cell": row * count + column}
+        return pd.DataFrame(place | more)
 
     dots, curves, bars = [], [], []
     for row, column in cells:
-        x, y = drawn.iloc[:, [column, row]].to_numpy().T
-        dots.append(placed(row, column, x, y).assign(series=drawn.index).dropna())
-        if len(both := wide.iloc[:, [column, row]].dropna().to_numpy()):
+        about = {"series": drawn.index, "across": own[:, column], "up": own[:, row]}
+        dots.append(placed(row, column, sample[:, column], sample[:, row], **about))
+        both = every[:, [column, row]]
+        if len(both := both[~np.isnan(both).any(axis=1)]):
             at = smooth_points(both[:, 0], 14)
             curves.append(placed(row, column, at, smooth(both[:, 0], both[:, 1:], at, 0.75)[:, 0]))
     for place, name in enumerate(names):
         sizes, edges = np.histogram(wide[name].dropna(), _BARS, (0, 1))
         top = placed(place, place, edges[1:], 0.68 * sizes / sizes.max(initial=1))
-        bars.append(placed(place, place, edges[:-1], 0).assign(x2=top["x"], y2=top["y"]))
+        bars.append(placed(place, place, edges[:-1], 0, x2=top["x"], y2=top["y"]))
 
     scale = alt.Scale(domain=[0, count], nice=False)
     lines = alt.Axis(
@@ -82,32 +89,48 @@ def _pairs(long: pd.DataFrame, correlation: pd.DataFrame, n_rows: int) -> Panel:
         "x": alt.X("x:Q", scale=scale, axis=lines, title=None),
         "y": alt.Y("y:Q", scale=scale, axis=lines, title=None),
     }
-    fields = {"x": "x", "y": "y"}
+    fields = {name: name for name in ("x", "y", "across", "up")}
     colour: Any = alt.ColorValue(PRIMARY)
     if "class" in long:
         fields["series"], colour = "series", colour_by("series", sorted(wide.index.unique()))
     words = _labels(names, correlation)
     layers = [
-        packed(pd.concat(dots), **fields).mark_circle(size=9, opacity=0.5).encode(color=colour),
+        _named(packed(pd.concat(dots).dropna(), **fields), names)
+        .mark_circle(size=9, opacity=0.5)
+        .encode(color=colour, tooltip=tooltips("first:N", "second:N", first="across", second="up")),
         packed(pd.concat(bars), x="x", y="y", x2="x2", y2="y2")
         .mark_rect(color=MUTED, opacity=0.7)
-        .encode(x2="x2:Q", y2="y2:Q"),
+        .encode(x2=alt.X2("x2:Q"), y2=alt.Y2("y2:Q")),
         plot(words, x="x", y="y", text="text")
         .mark_text(fontSize=11, limit=alt.ExprRef(f"width / {count} - 2"))
-        .encode(text="text:N", tooltip="text:N"),
+        .encode(text=alt.Text("text:N"), tooltip=alt.Tooltip("text:N")),
     ]
     if curves:
         trend = packed(pd.concat(curves), x="x", y="y", cell="cell")
         ink = MUTED if "class" in long else ACCENT
-        layers.append(trend.mark_line(color=ink, strokeWidth=1.5).encode(detail="cell:N"))
+        layers.append(
+            trend.mark_line(color=ink, strokeWidth=1.5).encode(detail=alt.Detail("cell:N"))
+        )
     remark = "Figures are rank correlations. Far outliers are left out."
     cut = f"A sample of {len(drawn):,} rows is drawn." if len(drawn) < n_rows else ""
-    pairs = alt.layer(
+    pairs = layered(
         *(layer.encode(**axes) for layer in layers),
         title=heading("Pairs", f"{remark} {cut}"),
         height=max(260, 72 * count),
     )
     return Panel(pairs, f"Pairs plot of {', '.join(names)}.", wide=True, row_level=True)
+
+
+def _named(dots: alt.Chart, names: list[str]) -> alt.Chart:
+    """Each dot's two features and values in words, from the cell in which it lies."""
+    places = plot(place=range(len(names)), name=names).data
+    dots = dots.transform_calculate(column="floor(datum.x)", row=f"{len(names)} - ceil(datum.y)")
+    for key in ("column", "row"):
+        lookup = alt.LookupData(places, "place", ["name"])
+        dots = dots.transform_lookup(key, from_=lookup, as_=[f"{key}_name"])
+    return dots.transform_calculate(
+        first="datum.column_name + ' = ' + datum.across", second="datum.row_name + ' = ' + datum.up"
+    )
 
 
 def _unit(values: pd.Series) -> pd.Series:

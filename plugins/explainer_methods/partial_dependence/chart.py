@@ -12,6 +12,7 @@ from explainer_core.charts import (
     Panel,
     curve_chart,
     curve_panels,
+    features_shown,
     heatmap,
     plot,
 )
@@ -39,10 +40,11 @@ def _with_ice(table: pd.DataFrame, ice: pd.DataFrame, axis: str) -> list[Panel]:
     singles = dict(_split(ice[ice["row"].isin(drawn)], "feature", "class"))
     parts = _split(table, "feature", "class")
     remark = f"Grey: {len(drawn)} single rows."
-    if len(parts) > MAX_PANELS:
-        remark += f" The first {MAX_PANELS} of {len(parts)} panels."
+    most = max(MAX_PANELS, features_shown(0) * len(parts) // table["feature"].nunique())
+    if len(parts) > most:
+        remark += f" The first {most} of {len(parts)} panels."
     panels = []
-    for key, part in parts[:MAX_PANELS]:
+    for key, part in parts[:most]:
         title, part = ": ".join(key), part.drop(columns="class", errors="ignore")
         own = singles[key].assign(curve=lambda rows: pd.factorize(rows["row"])[0])
         if part["value"].isna().all():

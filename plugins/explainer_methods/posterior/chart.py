@@ -42,12 +42,14 @@ def _density(table: pd.DataFrame, row: Any, symbols: dict[str, str], remark: str
         plot(x=inside, y=np.interp(inside, values, heights))
         .mark_area(color=PRIMARY, opacity=0.3)
         .encode(**place),
-        plot(x=values, y=heights).mark_line(color=PRIMARY).encode(**place),
+        plot(x=values, y=heights)
+        .mark_line(color=PRIMARY)
+        .encode(tooltip=tooltips("x:Q", "y:Q", x=title, y="density"), **place),
     ]
     if row.term not in symbols and values[0] < 0 < values[-1]:
         layers.append(plot(x=[0.0]).mark_rule(color=MUTED, strokeDash=[4, 3]).encode(x=place["x"]))
     figures = f"mean {number(row.estimate)}, interval {number(row.lower)} to {number(row.upper)}"
-    chart = alt.layer(*layers, title=heading(title, figures, remark), height=110)
+    chart = alt.layer(*layers, title=heading(title, f"{figures.capitalize()}.", remark), height=110)
     return Panel(chart, f"The posterior density of {title}: {figures}.")
 
 
@@ -61,7 +63,11 @@ def pairs(result: Result) -> list[Panel]:
         chart = (
             plot(x=draws[row.term], y=draws[row.term_2])
             .mark_circle(color=PRIMARY, size=18, opacity=0.5)
-            .encode(x=_axis(alt.X, "x", across), y=_axis(alt.Y, "y", up))
+            .encode(
+                x=_axis(alt.X, "x", across),
+                y=_axis(alt.Y, "y", up),
+                tooltip=tooltips("x:Q", "y:Q", x=across, y=up),
+            )
             .properties(title=heading(f"Correlation {row.estimate:.2f}", shown), height=200)
         )
         panels.append(Panel(chart, f"Posterior draws of {up} against {across}."))
@@ -80,7 +86,8 @@ def predictive_check(result: Result) -> list[Panel]:
         bins.mark_area(color=PRIMARY, opacity=0.2).encode(y=share("lower"), y2="upper:Q"),
         bins.mark_line(color=PRIMARY).encode(y=share("estimate")),
         bins.mark_circle(color=ACCENT, size=45, opacity=1).encode(
-            y=share("observed"), tooltip=tooltips(*(f"{field}:Q" for field in fields))
+            y=share("observed"),
+            tooltip=tooltips(*(f"{field}:Q" for field in fields), value=name, estimate="share"),
         ),
         data=plot(result.table, **{field: field for field in fields}).data,
         title=heading(
@@ -106,7 +113,13 @@ def _by_row(rows: pd.DataFrame, name: str) -> Panel:
         base.mark_circle(size=28, opacity=0.9).encode(
             y=_axis(alt.Y, "observed", name),
             color=alt.condition("datum.inside", alt.value(PRIMARY), alt.value(ACCENT)),
-            tooltip=tooltips("row:N", "observed:Q", "estimate:Q"),
+            tooltip=tooltips(
+                "row:N",
+                "observed:Q",
+                "estimate:Q",
+                observed=f"observed {name}",
+                estimate=f"predicted {name}",
+            ),
         ),
         data=plot(rows, **{field: field for field in rows}).data,
         title=heading(

@@ -14,7 +14,9 @@ from explainer_core.charts import (
     clean,
     colour_by,
     dots_per_panel,
+    estimate_axis,
     heading,
+    layered,
     packed,
     plot,
     thinned,
@@ -41,8 +43,8 @@ def _diagonal(table: pd.DataFrame, across: str, up: str) -> tuple[alt.Chart, dic
     both = table[["estimate", "observed"]].to_numpy()
     ends, scale = [both.min(), both.max()], alt.Scale(zero=False)
     axes = {
-        "x": alt.X("estimate:Q", scale=scale, title=clean(across)),
-        "y": alt.Y("observed:Q", scale=scale, title=clean(up)),
+        "x": alt.X("estimate:Q", scale=scale, title=clean(across), axis=estimate_axis(across)),
+        "y": alt.Y("observed:Q", scale=scale, title=clean(up), axis=estimate_axis(up)),
     }
     line = plot(estimate=ends, observed=ends).mark_line(color=MUTED, strokeDash=[4, 3])
     return line.encode(**axes), axes
@@ -51,17 +53,20 @@ def _diagonal(table: pd.DataFrame, across: str, up: str) -> tuple[alt.Chart, dic
 def _rows(table: pd.DataFrame, target: str, remark: str) -> Panel:
     table, cut = thinned(table, dots_per_panel(1))
     line, axes = _diagonal(table, f"predicted {target}", f"observed {target}")
+    tips = tooltips(
+        "estimate:Q", "observed:Q", estimate=f"predicted {target}", observed=f"observed {target}"
+    )
     dots = packed(table, estimate="estimate", observed="observed")
     dots = dots.mark_circle(size=18, opacity=0.45, color=PRIMARY)
-    dots = dots.encode(tooltip=tooltips("estimate:Q", "observed:Q"), **axes)
-    drawn = alt.layer(dots, line, title=heading("Row by row", f"{remark} {cut}"), height=_HEIGHT)
+    dots = dots.encode(tooltip=tips, **axes)
+    drawn = layered(dots, line, title=heading("Row by row", f"{remark} {cut}"), height=_HEIGHT)
     return Panel(drawn, f"Each row's observed {target} against its prediction.", row_level=True)
 
 
 def _calibration(table: pd.DataFrame, axis: str, outcome: str) -> Panel:
     remark = "Each dot is a bin of rows with like predictions."
     fields = {name: name for name in ("estimate", "observed", "lower", "upper", "n_rows")}
-    tips = tooltips(*(f"{name}:Q" for name in fields))
+    tips = tooltips(*(f"{name}:Q" for name in fields), estimate=axis, observed=outcome)
     colour: Any = alt.ColorValue(PRIMARY)
     if "class" in table:
         if len(classes := table["class"].unique()) > len(PALETTE):
@@ -70,9 +75,11 @@ def _calibration(table: pd.DataFrame, axis: str, outcome: str) -> Panel:
         fields["series"], colour = "class", colour_by("series", table["class"])
     line, axes = _diagonal(table, axis, outcome)
     bins = plot(table, **fields).encode(color=colour, tooltip=tips, **axes)
-    drawn = alt.layer(
+    drawn = layered(
         line,
-        bins.mark_rule(opacity=0.6).encode(y=alt.Y("lower:Q", title=clean(outcome)), y2="upper:Q"),
+        bins.mark_rule(opacity=0.6).encode(
+            y=alt.Y("lower:Q", title=clean(outcome)), y2=alt.Y2("upper:Q")
+        ),
         bins.mark_circle(size=45, opacity=1),
         title=heading("Calibration", remark),
         height=_HEIGHT,
@@ -97,11 +104,18 @@ def _confusion(table: pd.DataFrame, target: str, remark: str) -> Panel:
             title=clean(f"predicted {target}"),
         ),
         y=alt.Y("observed:N", scale=order, title=clean(f"observed {target}")),
-        tooltip=tooltips("observed:N", "predicted:N", "n_rows:Q", "share:Q"),
+        tooltip=tooltips(
+            "observed:N",
+            "predicted:N",
+            "n_rows:Q",
+            "share:Q",
+            observed=f"observed {target}",
+            predicted=f"predicted {target}",
+        ),
     )
     # A tint rather than a colour scheme keeps the counts legible on a light or a dark page.
     tint = alt.Opacity("share:Q", scale=alt.Scale(domain=[0, 1], range=[0.04, 0.65]), legend=None)
-    drawn = alt.layer(
+    drawn = layered(
         cells.mark_rect(color=PRIMARY).encode(opacity=tint),
         cells.mark_text(fontSize=13 if len(kept) < 5 else 10).encode(
             text=alt.Text("n_rows:Q", format=",d")
