@@ -1,7 +1,14 @@
 site_name: Explainer
-theme: readthedocs
+theme:
+  name: readthedocs
+  # It would load from a CDN. Pygments colours the code as the site is built.
+  highlightjs: false
+extra_css: [site.css]
 exclude_docs: tools/
-markdown_extensions: [tables, fenced_code]
+markdown_extensions:
+  - tables
+  - fenced_code
+  - codehilite: {guess_lang: false, noclasses: true}
 nav:
   - Getting started: index.md
   - gallery.md

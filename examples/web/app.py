@@ -35,6 +35,7 @@ def create_app():
         page = render_template(
             "index.html",
             features=model.features,
+            chosen=feature,
             importance=importance,
             effect=effect.to_html(runtime=None, public=True),
             runtime=ex.runtime_html("/explainer.js"),

@@ -256,9 +256,12 @@ def _spread(numbers: pd.DataFrame, x_field: str, x: alt.X) -> alt.Chart:
     shares = numbers["share"].groupby(numbers[x_field]).mean()
     shares = shares[shares > 0]
     size = np.round(4 + 12 * shares.to_numpy() / max(shares.max(), 0.12))
-    ticks = plot(value=shares.index, size=size).mark_rule(color=MUTED, strokeWidth=1.5)
-    top = alt.YValue(alt.ExprRef("height - datum.size"))
-    return ticks.encode(x=x, y=top, y2=alt.Y2Value("height"))
+    # An offset, since in an expression `height` is that of a whole concatenation.
+    rise = alt.ExprRef("-datum.size")
+    ticks = plot(value=shares.index, size=size).mark_rule(
+        color=MUTED, strokeWidth=1.5, yOffset=rise
+    )
+    return ticks.encode(x=x, y=alt.YValue("height"), y2=alt.Y2Value("height"))
 
 
 def _levels(

@@ -64,7 +64,7 @@ def with_shared_titles(panel: Panel) -> Panel:
     """Axis titles moved from the layers to the whole, where `.encode` can replace them."""
     if not isinstance(panel.chart, alt.LayerChart):
         return panel
-    chart = panel.chart.copy(deep=True)
+    chart: Chart = panel.chart.copy(deep=True)
     for name, channel in (("x", alt.X), ("y", alt.Y)):
         places = [_part(layer, "encoding", name) for layer in chart.layer]
         holders = [one for place in places for one in (place, _part(place, "axis"))]
@@ -88,10 +88,10 @@ def retitled(chart: Chart, title: str, is_one_panel: bool) -> Chart:
     """One panel's title is replaced, and several get one above them all."""
     if not is_one_panel:
         return chart.properties(title=alt.Title(clean(title), anchor="start", fontSize=16))
-    remarks = _part(chart, "title", "subtitle")
-    return chart.properties(
-        title=heading(title, *(() if remarks is alt.Undefined else texts(remarks)))
+    earlier = (
+        chart.title.to_dict(validate=False) if isinstance(chart.title, alt.TitleParams) else {}
     )
+    return chart.properties(title=heading(title, *texts(earlier.get("subtitle", ()))))
 
 
 def arrange(panels: list[Panel], title: str) -> Chart:

@@ -26,6 +26,7 @@ _THEME: Spec = {
         "domainColor": _GREY,
         "tickColor": _GREY,
         "labelLimit": 420,
+        "maxExtent": 440,
         "titleLimit": 520,
     },
     "axisQuantitative": {"tickCount": 5},

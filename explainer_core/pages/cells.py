@@ -27,11 +27,11 @@ class Cell:
 def cell_of(drawing: Drawing) -> Cell:
     spec, title, remark = dict(drawing.spec), "", ""
     # A title that was styled in any other way than by `heading` stays in its chart.
-    match spec.get("title"):
-        case {"text": str(), "anchor": "start", "frame": "bounds", **rest} if rest.keys() <= {
-            "subtitle"
-        }:
-            title, remark = spec.pop("title")["text"], " ".join(texts(rest.get("subtitle", ())))
+    own = spec.get("title")
+    if drawing.title and isinstance(own, dict):
+        styling = {key: value for key, value in own.items() if key not in ("text", "subtitle")}
+        if styling == {"anchor": "start", "frame": "bounds"}:
+            title, remark = spec.pop("title")["text"], " ".join(texts(own.get("subtitle", ())))
     picture, width = picture_in(spec), spec.get("width")
     kinds = {
         "explainer-cell": True,

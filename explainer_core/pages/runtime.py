@@ -24,14 +24,14 @@ _LICENCE = (
 )
 #: Vega sets these globals as it loads. A host's own are set aside, and put back afterwards.
 _SET_ASIDE = 'window.explainerHost=["vega","vegaLite","vegaEmbed"].map((n)=>[n,window[n]]);'
-_PUT_BACK = """const embed = window.vegaEmbed;
+_PUT_BACK = """const { vega, vegaLite, vegaEmbed } = window;
 for (const [name, own] of window.explainerHost) {
   window[name] = own;
   if (own === undefined) delete window[name];
 }
 delete window.explainerHost;
 if (window.explainerCharts) return window.explainerCharts();"""
-_SCRIPTS = ("labels.js", "tips.js", "draw.js", "folds.js")
+_SCRIPTS = ("labels.js", "tips.js", "draw.js", "print.js", "folds.js")
 
 
 def runtime_html(runtime: str | None = "inline", nonce: str | None = None) -> Html:
@@ -93,16 +93,28 @@ def _drawing_script() -> str:
 
 def _vega_bundle() -> str:
     """Building it takes seconds, so it is kept in the user's cache folder."""
-    name = f"vega-{version('vl-convert-python')}.js"
+    name = f"vega-whole-{version('vl-convert-python')}.js"
     kept = platformdirs.user_cache_path("explainer") / name
     with suppress(OSError):
         return kept.read_text("utf-8")
-    from explainer_core.charts.converter import convert
-
-    built = convert("javascript_bundle")
+    built = _built_bundle()
     # In a script element these two sequences would end it early, or never.
     bundle = re.sub(r"<(?=/script|!--)", r"\\x3C", built, flags=re.I)
     with suppress(OSError, ExplainerError):
         kept.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(kept, bundle)
     return bundle
+
+
+def _built_bundle() -> str:
+    """vl-convert's own bundle offers Vega-Embed alone, and printing needs what that is built on."""
+    from explainer_core.charts.converter import convert
+
+    # The address only names a module that vl-convert holds.
+    module = f"{_CDN}/vega-embed@{convert('get_vega_embed_version')}/+esm"
+    snippet = f"""import {{ vega as whole, vegaLite as lite }} from "{module}";
+        Object.assign(window, {{ vegaEmbed, vega: whole, vegaLite: lite }});"""
+    try:
+        return convert("javascript_bundle", snippet)
+    except ValueError:
+        return convert("javascript_bundle")

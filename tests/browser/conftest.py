@@ -43,6 +43,14 @@ class Visit:
             self.page.wait_for_timeout(50)
         raise TimeoutError("The charts were not drawn.")
 
+    def unfold(self):
+        """Show all that is folded or behind a picker."""
+        self.page.evaluate(
+            """() => document.querySelectorAll('.explainer-fold, .explainer-choice')
+                .forEach((part) => Object.assign(part, {open: true, hidden: false}))"""
+        )
+        return self.settle()
+
     def marks(self):
         """How many marks with a size each visible chart has drawn."""
         return self.page.evaluate(

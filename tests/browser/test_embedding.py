@@ -50,7 +50,7 @@ def test_static_runtime_under_a_strict_policy(visit, curves, tmp_path):
     )
     assert len(seen.marks()) == 2 and all(seen.marks()) and not seen.errors
     seen.page.locator(".explainer-chart").nth(1).locator(".role-mark path").first.hover()
-    assert "estimate" in seen.page.locator(".explainer-tip").inner_text()
+    assert "predicted y" in seen.page.locator(".explainer-tip").inner_text()
 
 
 def test_runtime_once_per_page_with_a_nonce_through_jinja(visit, curves):
@@ -106,8 +106,8 @@ def test_odd_names_and_levels_draw_and_run_nothing(visit):
     report = ex.report(ex.fit("forest", frame, "<b>y</b>", n_trees=15, label=ATTACK), title=ATTACK)
     report.heading(ATTACK).text(ATTACK + " [a](javascript:window.attacked=1)").add(frame[:3])
     assert not report.failures
-    seen = visit(report.to_html())
-    assert all(seen.marks()) and not seen.errors and len(seen.requests) == 1
+    seen = visit(report.to_html()).unfold()
+    assert not seen.errors and all(seen.marks()) and len(seen.requests) == 1
     assert seen.page.evaluate("window.attacked") is None
     assert seen.page.locator("a[href^=javascript], main img").count() == 0
     drawn = " ".join(seen.page.locator("svg text").all_text_contents())

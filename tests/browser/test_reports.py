@@ -8,13 +8,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import explainer_core as ex
+from explainer_core.results.blocks import results_in
 from tests.support import mixed_table, table
 
 
 def assert_draws(visit, report, **options):
     assert not report.failures
     seen = visit(report.to_html(), **options)
-    assert len(seen.marks()) == sum(len(result.drawings()) for result in report.results)
+    seen.unfold()
+    in_blocks = sum(len(result.drawings()) for result in results_in(report.blocks))
+    assert len(seen.marks()) == in_blocks + (report.lead is not None)
     assert all(seen.marks()) and not seen.errors and len(seen.requests) == 1
     assert not seen.overflows()
     assert seen.page.locator(".explainer-chart:not([aria-label]), [aria-label='']").count() == 0

@@ -5,11 +5,15 @@ import re
 import shutil
 
 import altair as alt
+import attrs
 import numpy as np
 import pandas as pd
 import pytest
 
 import explainer_core as ex
+from explainer_core.pages import notebook
+from explainer_core.results.blocks import Failure, Picker
+from tests.browser.pages import layered_report
 from tests.support import DATA, ROOT, mixed_table
 
 
@@ -128,3 +132,75 @@ def test_row_level_content_is_offered_on_request_and_never_in_public(forest):
     public = report.to_html(runtime=None, public=True, row_tables=True)
     assert "Everyone" in public and "Private" not in public and '"curve"' not in public
     assert not any("row," in text for text in offered(public))
+
+
+def test_folds_pickers_cards_and_the_lead_load_to_the_same_page(tmp_path):
+    report = layered_report()
+    report.findings += ["Plain.", ex.Note("Mind this.", "caution")]
+    report.blocks.append(
+        Picker("Outer", [("one", [Picker("Inner", {"a": [Failure("F", "why")]})])])
+    )
+    loaded = ex.load(report.save(tmp_path / "r.json"))
+    assert loaded.to_html(runtime=None) == (page := report.to_html(runtime=None))
+    titles = ["a", "picked", "unpicked", "Depth", "Wide", "Drivers"]
+    assert [result.title for result in loaded.results] == titles
+    assert [failure.title for failure in loaded.failures] == ["F"]
+    assert page.index("Mind this.") < page.index("Findings<")
+    assert "why" not in loaded.public().failures[0].reason
+
+
+def test_public_pages_keep_folds_and_captions_and_drop_pickers_of_rows(forest):
+    curves = ex.explain(forest, "partial_dependence", features=["x"]).drawn()
+    card = attrs.evolve(curves.drawings()[0], caption="It matters.")
+    report = ex.Report(lead=curves).heading("Deep", folded=True)
+    report.picker("Feature", {"x": attrs.evolve(curves, draw=(card,)), "Ann": awkward_table()})
+    report.heading("Cases").text("Pick a row.").picker(
+        "Row", {"Bob": ["Bob is 40.", awkward_table()]}
+    )
+    public = report.public()
+    fold, picker = public.blocks
+    assert fold.folded and [name for name, _ in picker.choices] == ["x"] and public.lead.drawings()
+    page = public.to_html(runtime=None)
+    assert "It matters." in page and not re.search("Ann|Bob|Cases", page.split("<body>")[1])
+
+
+def test_a_caption_that_quotes_a_rare_level_is_not_published():
+    frame = mixed_table().astype({"colour": object})
+    frame.loc[0, "colour"] = "heliotrope"
+    model = ex.fit("forest", frame, "y", n_trees=5)
+    curves = ex.explain(model, "partial_dependence", features=["colour"]).drawn()
+    card = attrs.evolve(curves.drawings()[0], caption="It is highest for heliotrope.")
+    page = attrs.evolve(curves, draw=(card,)).to_html(runtime=None, public=True)
+    assert "explainer-chart" in page and "heliotrope" not in page
+
+
+def test_each_download_has_a_name_of_its_own(forest):
+    result = ex.explain(forest, "minimal_depth")
+    page = ex.Report().add(result, result).picker("Model", {"A": result}).to_html(runtime=None)
+    names = re.findall(r'download="(.*?)"', page)
+    assert len(set(names)) == len(names) >= 3 and "a-minimal-depth.csv" in names
+
+
+def test_figures_and_pictures(tmp_path):
+    from matplotlib.figure import Figure
+
+    axes = Figure(figsize=(3, 2)).subplots()
+    axes.figure.savefig(tmp_path / "p.jpg")
+    svg = b'<svg xmlns="http://www.w3.org/2000/svg"/>'
+    report = ex.Report().add(axes.figure, axes, tmp_path / "p.jpg", svg, description="Mine")
+    page = ex.load(report.save(tmp_path / "r.json")).to_html()
+    kinds = re.findall(r'<img [^>]*src="data:image/(\w+)[^>]* alt="Mine"', page)
+    assert kinds == ["png", "png", "jpeg", "svg"] and "<script" not in page
+    assert "<img" not in report.to_html(public=True)
+    for wrong, message in ((b"text", "no picture"), (tmp_path / "absent.png", "Cannot read")):
+        with pytest.raises(ex.ExplainerError, match=message):
+            report.add(wrong)
+
+
+def test_one_notebook_output_carries_the_runtime_until_its_cell_runs_again(monkeypatch):
+    monkeypatch.setattr(notebook, "_carrier", None)
+    carried = []
+    for place in [("a", 1), ("a", 1), ("b", 2), ("a", 3), ("b", 4)]:
+        monkeypatch.setattr(notebook, "_running_cell", lambda place=place: place)
+        carried.append(bool(notebook.runtime_if_due()))
+    assert carried == [True, False, False, True, False]

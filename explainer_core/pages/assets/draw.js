@@ -4,6 +4,7 @@ const sheet = new CSSStyleSheet();
 sheet.replaceSync(css);
 // What is known of each chart stays here, since attributes come back with a page's saved HTML.
 const charts = new Map();
+const OPTIONS = { actions: false, ast: true, defaultStyle: false, renderer: "svg", tooltip: () => {} };
 const sourceOf = (chart) => chart.querySelector("script")?.textContent;
 
 function isCurrent(chart, width) {
@@ -17,6 +18,17 @@ function setState(chart, state) {
   if (chart.dataset.state !== state) chart.dataset.state = state;
 }
 
+// A chart's spec for this width, and the patch that fits its words once it is compiled.
+function fitted(source, width) {
+  if (!source) throw new Error("its data are not on the page.");
+  const spec = JSON.parse(source);
+  if (!("mark" in spec || "layer" in spec)) return { spec, patch: (compiled) => compiled };
+  const chosen = typeof spec.width === "number" && spec.width + 120 < width;
+  if (!chosen) Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
+  spec.config.title = { limit: width - 10, ...spec.config.title };
+  return { spec, patch: (compiled) => fitLabels(compiled, chosen ? Math.min(width, spec.width + 200) : width) };
+}
+
 async function draw(chart, width) {
   const known = charts.get(chart);
   if (!known || width < 40 || isCurrent(chart, width)) return;
@@ -25,18 +37,10 @@ async function draw(chart, width) {
   let state = "drawn";
   try {
     known.view?.finalize();
-    if (!known.source) throw new Error("its data are not on the page.");
-    const spec = JSON.parse(known.source);
-    const options = { actions: false, ast: true, defaultStyle: false, renderer: "svg", tooltip: () => {} };
-    if ("mark" in spec || "layer" in spec) {
-      const chosen = typeof spec.width === "number" && spec.width + 120 < width;
-      if (!chosen) Object.assign(spec, { width, autosize: { type: "fit-x", contains: "padding" } });
-      spec.config.title = { limit: width - 10, ...spec.config.title };
-      options.patch = (compiled) => fitLabels(compiled, chosen ? Math.min(width, spec.width + 200) : width);
-    }
+    const { spec, patch } = fitted(known.source, width);
     // Drawn aside, so that the chart that it replaces holds its place until then.
     known.shown = document.createElement("div");
-    known.view = (await embed(known.shown, spec, options)).view;
+    known.view = (await vegaEmbed(known.shown, spec, { ...OPTIONS, patch })).view;
     answerPointer(known.view, known.shown.querySelector("svg"));
   } catch (error) {
     state = "failed";
@@ -106,10 +110,3 @@ customElements.define(
     }
   },
 );
-
-// Printing waits for promises but not for timers, so what is left is drawn with no pause.
-addEventListener("beforeprint", () => {
-  for (const [chart, { state }] of charts) {
-    if (state === "waiting") draw(chart, chart.clientWidth || (chart.closest(".explainer-wide") ? 620 : 320));
-  }
-});

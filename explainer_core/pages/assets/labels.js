@@ -1,6 +1,7 @@
 // Fits a compiled chart's words to its width, by wrapping them where Vega would cut them short.
 const LINE = 12;
 const MOST_LINES = 3;
+const SLANTED = 170;
 const ruler = document.createElement("canvas").getContext("2d");
 const widthOf = (text) => ruler.measureText(text).width;
 
@@ -26,35 +27,48 @@ function wrap(text, room, most) {
   return [line.trimEnd(), ...wrap(rest(line).trimStart(), room, most - 1)];
 }
 
+// The names along an axis of categories, if the spec lists them and sets no labels of its own.
+function namesOn(axis, spec) {
+  const { type, domain } = spec.scales.find((scale) => scale.name === axis.scale);
+  const isPlain = ["band", "point"].includes(type) && axis.labels !== false && !axis.encode?.labels;
+  return isPlain && Array.isArray(domain) && domain.every((name) => typeof name === "string") ? domain : [];
+}
+
+function setLabels(axis, spec, lines) {
+  const name = `lines_${(spec.signals ??= []).length}`;
+  spec.signals.push({ name, value: lines });
+  const own = `${name}[indexof(domain('${axis.scale}'), datum.value)]`;
+  const dy = { signal: `(1 - length(${own})) * ${LINE / 2}` };
+  axis.encode = { ...axis.encode, labels: { update: { text: { signal: own }, dy } } };
+  axis.labelLineHeight = LINE;
+}
+
 function fitLabels(spec, width) {
   ruler.font = `11px ${spec.config?.font ?? "sans-serif"}`;
   const axes = spec.axes ?? [];
   const room = Math.max(110, Math.min(width * 0.46, 360));
+  const mayGrow = !spec.usermeta?.keepHeight;
   let taken = 45;
-  for (const axis of axes.filter((axis) => axis.orient === "left" && axis.labels !== false)) {
-    const { type, domain } = spec.scales.find((scale) => scale.name === axis.scale);
-    if (type !== "band" && type !== "point") continue;
-    axis.labelLimit = room + 10;
-    if (!Array.isArray(domain) || axis.encode?.labels || !(spec.height > 0)) continue;
-    // Vega-Lite may write the names of a domain as expressions.
-    if (domain.some((name) => typeof name !== "string")) continue;
-    const fits = Math.max(1, Math.floor(spec.height / domain.length / LINE));
-    const lines = domain.map((name) => wrap(name, room, spec.usermeta?.keepHeight ? fits : MOST_LINES));
-    const most = Math.max(...lines.map((label) => label.length));
-    taken = Math.max(...lines.flat().map(widthOf)) + 15;
-    if (most > 1 && !spec.usermeta?.keepHeight) {
-      spec.height = Math.max(spec.height, domain.length * (most * LINE + 6));
+  for (const axis of axes) {
+    const names = namesOn(axis, spec);
+    if (axis.orient === "left") axis.labelLimit = room + 10;
+    if (!names.length) continue;
+    if (axis.orient === "left" && spec.height > 0) {
+      const fits = Math.max(1, Math.floor(spec.height / names.length / LINE));
+      const lines = names.map((name) => wrap(name, room, mayGrow ? MOST_LINES : fits));
+      const most = Math.max(...lines.map((label) => label.length));
+      if (most > 1 && mayGrow) spec.height = Math.max(spec.height, names.length * (most * LINE + 6));
+      taken = Math.max(...lines.flat().map(widthOf)) + 15;
+      setLabels(axis, spec, lines);
+    } else if (axis.orient === "bottom" && axis.labelAngle) {
+      setLabels(axis, spec, names.map((name) => wrap(name, SLANTED, 1)));
     }
-    const name = `lines_${(spec.signals ??= []).length}`;
-    spec.signals.push({ name, value: lines });
-    const own = `${name}[indexof(domain('${axis.scale}'), datum.value)]`;
-    const dy = { signal: `(1 - length(${own})) * ${LINE / 2}` };
-    axis.encode = { ...axis.encode, labels: { update: { text: { signal: own }, dy } } };
-    axis.labelLineHeight = LINE;
   }
   for (const axis of axes.filter((axis) => typeof axis.title === "string")) {
     const along = axis.orient === "left" ? Math.max(spec.height || 0, 150) : width - taken - 14;
-    Object.assign(axis, { title: wrap(axis.title, along, 4), titleLimit: 0, titleLineHeight: LINE + 1 });
+    // Vega keeps text in plain objects, where a line such as "constructor" is already taken.
+    const title = wrap(axis.title, along, 4).map((line) => (line in {} || /^(then|if)$/.test(line) ? line + "\u200b" : line));
+    Object.assign(axis, { title, titleLimit: 0, titleLineHeight: LINE + 1 });
   }
   for (const legend of spec.legends ?? []) {
     if (legend.orient !== "bottom") continue;

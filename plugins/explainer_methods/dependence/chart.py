@@ -91,12 +91,10 @@ def _overlays(curves: pd.DataFrame, groups: pd.DataFrame, result: Result) -> lis
 
 
 def _as_curves(part: pd.DataFrame) -> pd.DataFrame:
-    """Curves named with their group's size, and for levels the share of all the panel's rows."""
+    """Curves named with their group's size, and with each point's share of all the panel's rows."""
     rows = part["share"] * part["n_rows"]
     total = part.drop_duplicates("group")["n_rows"].sum()
-    part = part.assign(
-        group=part["inner"] + part["n_rows"].map(" · n = {:,}".format),
-        share=rows.groupby(part["level"]).transform("sum") / total,
-    )
-    unused = ["class", "share"] if part["value"].notna().any() else ["class"]
-    return part.drop(columns=unused, errors="ignore")
+    if part["value"].isna().all():
+        rows = rows.groupby(part["level"]).transform("sum")
+    group = part["inner"] + part["n_rows"].map(" · n = {:,}".format)
+    return part.assign(group=group, share=rows / total).drop(columns="class", errors="ignore")

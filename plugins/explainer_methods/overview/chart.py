@@ -1,5 +1,6 @@
 """Draws each feature against the target, and the pairs plot."""
 
+import math
 from typing import Any
 
 import altair as alt
@@ -12,6 +13,7 @@ from explainer_core.charts import (
     MUTED,
     PRIMARY,
     Panel,
+    clean,
     colour_by,
     heading,
     layered,
@@ -54,8 +56,7 @@ def _pairs(long: pd.DataFrame, correlation: pd.DataFrame, n_rows: int) -> Panel:
         wide.index = pd.Index(long["class"].iloc[: len(wide)])
     cells = [(row, column) for row in range(count) for column in range(row)]
     drawn, _ = thinned(wide, _PAIRS_DOTS // len(cells))
-    own = thinned(values, len(drawn))[0].to_numpy()
-    every, sample = wide.to_numpy(), drawn.to_numpy()
+    every = wide.to_numpy()
 
     def placed(row: int, column: int, x: Any, y: Any, **more: Any) -> pd.DataFrame:
         inner = 1 - 2 * _MARGIN
@@ -63,10 +64,8 @@ def _pairs(long: pd.DataFrame, correlation: pd.DataFrame, n_rows: int) -> Panel:
         place = {"x": np.round(across, 2), "y": np.round(up, 2), "cell": row * count + column}
         return pd.DataFrame(place | more)
 
-    dots, curves, bars = [], [], []
+    curves, bars = [], []
     for row, column in cells:
-        about = {"series": drawn.index, "across": own[:, column], "up": own[:, row]}
-        dots.append(placed(row, column, sample[:, column], sample[:, row], **about))
         both = every[:, [column, row]]
         if len(both := both[~np.isnan(both).any(axis=1)]):
             at = smooth_points(both[:, 0], 14)
@@ -89,13 +88,12 @@ def _pairs(long: pd.DataFrame, correlation: pd.DataFrame, n_rows: int) -> Panel:
         "x": alt.X("x:Q", scale=scale, axis=lines, title=None),
         "y": alt.Y("y:Q", scale=scale, axis=lines, title=None),
     }
-    fields = {name: name for name in ("x", "y", "across", "up")}
     colour: Any = alt.ColorValue(PRIMARY)
     if "class" in long:
-        fields["series"], colour = "series", colour_by("series", sorted(wide.index.unique()))
+        colour = colour_by("series", sorted(wide.index.unique()))
     words = _labels(names, correlation)
     layers = [
-        _named(packed(pd.concat(dots).dropna(), **fields), names)
+        _dots(drawn, thinned(values, len(drawn))[0], cells)
         .mark_circle(size=9, opacity=0.5)
         .encode(color=colour, tooltip=tooltips("first:N", "second:N", first="across", second="up")),
         packed(pd.concat(bars), x="x", y="y", x2="x2", y2="y2")
@@ -121,16 +119,34 @@ def _pairs(long: pd.DataFrame, correlation: pd.DataFrame, n_rows: int) -> Panel:
     return Panel(pairs, f"Pairs plot of {', '.join(names)}.", wide=True, row_level=True)
 
 
-def _named(dots: alt.Chart, names: list[str]) -> alt.Chart:
-    """Each dot's two features and values in words, from the cell in which it lies."""
-    places = plot(place=range(len(names)), name=names).data
-    dots = dots.transform_calculate(column="floor(datum.x)", row=f"{len(names)} - ceil(datum.y)")
+def _dots(units: pd.DataFrame, values: pd.DataFrame, cells: list[tuple[int, int]]) -> alt.Chart:
+    """Each row is stored once, and Vega sets it in every cell."""
+    count, inner = units.shape[1], 1 - 2 * _MARGIN
+    columns = (units.round(2).to_numpy().tolist(), values.to_numpy(float).tolist(), units.index)
+    rows = tuple(
+        {"unit": _listed(unit), "own": _listed(own), "series": clean(series)}
+        for unit, own, series in zip(*columns, strict=True)
+    )
+    names = plot(place=range(count), name=list(units.columns)).data
+    dots = alt.Chart({"values": rows}).transform_calculate(
+        row=str([row for row, _ in cells]), column=str([column for _, column in cells])
+    )
+    dots = dots.transform_flatten(["row", "column"]).transform_filter(
+        "isValid(datum.unit[datum.row]) && isValid(datum.unit[datum.column])"
+    )
     for key in ("column", "row"):
-        lookup = alt.LookupData(places, "place", ["name"])
+        lookup = alt.LookupData(names, "place", ["name"])
         dots = dots.transform_lookup(key, from_=lookup, as_=[f"{key}_name"])
     return dots.transform_calculate(
-        first="datum.column_name + ' = ' + datum.across", second="datum.row_name + ' = ' + datum.up"
+        x=f"datum.column + {_MARGIN} + {inner} * datum.unit[datum.column]",
+        y=f"{count - 1} - datum.row + {_MARGIN} + {inner} * datum.unit[datum.row]",
+        first="datum.column_name + ' = ' + datum.own[datum.column]",
+        second="datum.row_name + ' = ' + datum.own[datum.row]",
     )
+
+
+def _listed(numbers: list[float]) -> list[float | None]:
+    return [float(f"{number:.7g}") if math.isfinite(number) else None for number in numbers]
 
 
 def _unit(values: pd.Series) -> pd.Series:
