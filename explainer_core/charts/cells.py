@@ -34,6 +34,8 @@ def heatmap(
     longest = max(len(rows), len(columns))
     cut = f"The first {top} of {longest:,} are shown." if longest > top else ""
     rows, columns = rows[:top], columns[:top]
+    # Where they crowd, a grid's points may be skipped, but features must all be named.
+    is_crowded, is_named = len(columns) > 16, x == "feature_2"
     table = table[table[y].isin(rows) & table[x].isin(columns)]
     return (
         plot(table, row=y, column=x, estimate=value)
@@ -42,7 +44,10 @@ def heatmap(
             x=alt.X(
                 "column:N",
                 scale=alt.Scale(domain=[clean(name) for name in columns]),
-                axis=alt.Axis(labelAngle=-45, labelOverlap=len(columns) > 16),
+                axis=alt.Axis(
+                    labelAngle=-90 if is_crowded and is_named else -45,
+                    labelOverlap=is_crowded and not is_named,
+                ),
                 title=x_title and clean(x_title),
             ),
             y=alt.Y(

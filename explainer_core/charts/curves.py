@@ -44,17 +44,18 @@ def curve_panels(
     shared_scale: bool = True,
     rule: float | None = None,
     captions: Mapping[str, str] | None = None,
+    top: int = MAX_PANELS,
 ) -> list[Panel]:
     """A panel for each feature of a table of feature, value, level and estimate.
 
-    With more features than fit, those whose curves move most are drawn. `captions` has a sentence
+    With more features than `top`, those whose curves move most are drawn. `captions` has a sentence
     by feature, which makes its panel a card.
     """
     parts = dict(list(table.groupby("feature", sort=False)))
-    remark, most = "", features_shown(MAX_PANELS)
+    remark, most = "", features_shown(top)
     if len(parts) > most:
         remark = f"The {most} strongest of {len(parts):,} features are shown."
-        strongest = sorted(parts, key=lambda name: -np.nan_to_num(parts[name]["estimate"].std()))
+        strongest = sorted(parts, key=lambda name: -_movement(parts[name]))
         parts = {name: parts[name] for name in strongest[:most]}
     drawn = {name: _where_data_lie(part) for name, part in parts.items()}
     domain = _domain(pd.concat(drawn.values())) if shared_scale else None
@@ -158,6 +159,21 @@ def curve_chart(
     return layered(*layers, data=data, title=heading(title, remark), height=HEIGHT)
 
 
+def _movement(part: pd.DataFrame) -> float:
+    """How far a feature's curves stray from their means, counting each point by its rows."""
+    estimates = part["estimate"].to_numpy(float)
+    weights = part["share"].to_numpy(float) if "share" in part else np.ones(len(part))
+    weights = np.where(np.isfinite(estimates), np.nan_to_num(weights), 0)
+    estimates = np.where(weights > 0, estimates, 0)
+    columns = [column for column in SERIES if column in part]
+    curves = part.groupby(columns).indices.values() if columns else [np.arange(len(part))]
+    return sum(
+        np.cov(estimates[at], aweights=weights[at], ddof=0).item()
+        for at in curves
+        if weights[at].any()
+    )
+
+
 def _is_within(values: pd.Series, domain: Sequence[float] | None) -> pd.Series:
     return values.notna() if domain is None else values.between(*domain)
 
@@ -222,7 +238,8 @@ def _about_ends(whole: pd.DataFrame, drawn: pd.DataFrame, axis: str) -> str:
     beyond = np.fmax(whole["estimate"] - high, low - whole["estimate"])
     if beyond.max() > (high - low) / 2:
         far = whole.iloc[beyond.argmax()]
-        remark += f" At {point_name(far)} it reaches {_written(far['estimate'], axis)}."
+        which = "one curve" if "series" in whole else "it"
+        remark += f" At {point_name(far)} {which} reaches {_written(far['estimate'], axis)}."
     return remark
 
 

@@ -30,7 +30,7 @@ _THEME: Spec = {
         "titleLimit": 520,
     },
     "axisQuantitative": {"tickCount": 5},
-    "axisX": {"labelLimit": 180},
+    "axisX": {"labelLimit": 180, "labelSeparation": 4},
     "legend": {
         "labelFontSize": 11,
         "titleFontSize": 11,

@@ -81,9 +81,10 @@ def for_notebook(result: Result) -> str:
 
 def still(result: Result, room: int = OUTPUT_SIZE) -> dict[str, Any]:
     """A result's charts as one picture of about so many characters, for a template."""
-    address, width = picture_of(result.to_spec(), room)
-    return {
-        "picture": address,
-        "width": width,
-        "description": f"{result.title}. {result.summary()}",
-    }
+    described = {"description": f"{result.title}. {result.summary()}"}
+    try:
+        address, width = picture_of(result.to_spec(), room)
+    except (ValueError, TypeError):
+        # A user's own chart may draw only in a browser, as when its data are at an address.
+        return described
+    return {"picture": address, "width": width, **described}

@@ -134,7 +134,10 @@ def test_the_flask_example(visit):
         response.text,
         files={"/explainer.js": client.get("/explainer.js").text},
         policy=response.headers["Content-Security-Policy"],
+        width=390,
     )
+    effect = seen.page.locator(".explainer-chart").first
+    assert "Income" in effect.get_attribute("aria-label") and effect.bounding_box()["y"] < 400
     assert len(seen.marks()) >= 2 and all(seen.marks()) and not seen.errors
     assert client.get("/?feature=nothing").status_code == 400
 
