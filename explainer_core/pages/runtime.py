@@ -22,6 +22,16 @@ _LICENCE = (
     "Interactive Data Lab. D3: ISC licence, copyright Mike Bostock. Lodash: MIT licence, copyright "
     "OpenJS Foundation. */"
 )
+#: Vega sets these globals as it loads. A host's own are set aside, and put back afterwards.
+_SET_ASIDE = 'window.explainerHost=["vega","vegaLite","vegaEmbed"].map((n)=>[n,window[n]]);'
+_PUT_BACK = """const { vega, vegaLite, vegaEmbed } = window;
+for (const [name, own] of window.explainerHost) {
+  window[name] = own;
+  if (own === undefined) delete window[name];
+}
+delete window.explainerHost;
+if (window.explainerCharts) return window.explainerCharts();"""
+_SCRIPTS = ("labels.js", "tips.js", "draw.js", "print.js", "folds.js")
 
 
 def runtime_html(runtime: str | None = "inline", nonce: str | None = None) -> Html:
@@ -56,7 +66,7 @@ def _tags(runtime: str | None, nonce: str | None) -> Markup:
             "vega-embed": alt.VEGAEMBED_VERSION,
         }
         links = [linked(f"{_CDN}/{name}@{number}") for name, number in versions.items()]
-        return Markup().join([*links, inline(_drawing_script())])
+        return Markup().join([inline(_SET_ASIDE), *links, inline(_drawing_script())])
     if not re.search(r"\.js(\?|$)", str(runtime)):
         raise ExplainerError(
             f'runtime must be "inline", "cdn", None or the address of a .js file, not {runtime!r}.'
@@ -72,26 +82,39 @@ def save_runtime(path: str | Path) -> Path:
 @cache
 def runtime_script() -> str:
     vega = f"if(!window.explainerCharts){{(function(){{{_vega_bundle()}\n}})()}}"
-    return "\n".join([_LICENCE, vega, _drawing_script()])
+    return "\n".join([_LICENCE, _SET_ASIDE, vega, _drawing_script()])
 
 
 def _drawing_script() -> str:
     css = (_ASSETS / "fragment.css").read_text("utf-8")
-    return f"{(_ASSETS / 'draw.js').read_text('utf-8').rstrip()}({json.dumps(css)});"
+    body = "\n".join([_PUT_BACK, *((_ASSETS / name).read_text("utf-8") for name in _SCRIPTS)])
+    return f"(function (css) {{\n{body}}})({json.dumps(css)});"
 
 
 def _vega_bundle() -> str:
     """Building it takes seconds, so it is kept in the user's cache folder."""
-    name = f"vega-{version('vl-convert-python')}.js"
+    name = f"vega-whole-{version('vl-convert-python')}.js"
     kept = platformdirs.user_cache_path("explainer") / name
     with suppress(OSError):
         return kept.read_text("utf-8")
-    from explainer_core.charts.converter import convert
-
-    built = convert("javascript_bundle")
+    built = _built_bundle()
     # In a script element these two sequences would end it early, or never.
     bundle = re.sub(r"<(?=/script|!--)", r"\\x3C", built, flags=re.I)
     with suppress(OSError, ExplainerError):
         kept.parent.mkdir(parents=True, exist_ok=True)
         write_atomically(kept, bundle)
     return bundle
+
+
+def _built_bundle() -> str:
+    """vl-convert's own bundle offers Vega-Embed alone, and printing needs what that is built on."""
+    from explainer_core.charts.converter import convert
+
+    # The address only names a module that vl-convert holds.
+    module = f"{_CDN}/vega-embed@{convert('get_vega_embed_version')}/+esm"
+    snippet = f"""import {{ vega as whole, vegaLite as lite }} from "{module}";
+        Object.assign(window, {{ vegaEmbed, vega: whole, vegaLite: lite }});"""
+    try:
+        return convert("javascript_bundle", snippet)
+    except ValueError:
+        return convert("javascript_bundle")

@@ -6,7 +6,14 @@ import pandas as pd
 
 from explainer_core import Result
 from explainer_core.base import counted
-from explainer_core.charts import MAX_PANELS, PALETTE, Panel, curve_chart, row_panels
+from explainer_core.charts import (
+    MAX_PANELS,
+    PALETTE,
+    Panel,
+    curve_chart,
+    features_shown,
+    row_panels,
+)
 
 _MAX_OVERLAYS = 6
 #: A smaller group's curve is mostly chance, yet would set the scale for the rest.
@@ -14,9 +21,9 @@ _FEWEST_ROWS = 5
 
 
 def variable_chart(result: Result) -> list[Panel]:
-    order = result.details["order"]
-    remark = f"{MAX_PANELS} of {len(order):,} features." if len(order) > MAX_PANELS else ""
-    titles = {name: name for name in order[:MAX_PANELS]}
+    order, most = result.details["order"], features_shown(MAX_PANELS)
+    remark = f"{most} of {len(order):,} features." if len(order) > most else ""
+    titles = {name: name for name in order[:most]}
     return _single_rows(result, "feature", titles, remark)
 
 
@@ -84,12 +91,10 @@ def _overlays(curves: pd.DataFrame, groups: pd.DataFrame, result: Result) -> lis
 
 
 def _as_curves(part: pd.DataFrame) -> pd.DataFrame:
-    """Curves named with their group's size, and for levels the share of all the panel's rows."""
+    """Curves named with their group's size, and with each point's share of all the panel's rows."""
     rows = part["share"] * part["n_rows"]
     total = part.drop_duplicates("group")["n_rows"].sum()
-    part = part.assign(
-        group=part["inner"] + part["n_rows"].map(" · n = {:,}".format),
-        share=rows.groupby(part["level"]).transform("sum") / total,
-    )
-    unused = ["class", "share"] if part["value"].notna().any() else ["class"]
-    return part.drop(columns=unused, errors="ignore")
+    if part["value"].isna().all():
+        rows = rows.groupby(part["level"]).transform("sum")
+    group = part["inner"] + part["n_rows"].map(" · n = {:,}".format)
+    return part.assign(group=group, share=rows / total).drop(columns="class", errors="ignore")
