@@ -11,7 +11,8 @@ from playwright.sync_api import sync_playwright
 import explainer_core as ex
 
 ROOT = Path(__file__).parents[2]
-SETTLED = "() => !document.querySelector('.explainer-chart:not([data-state=drawn])')"
+SETTLED = """() => [...document.querySelectorAll('.explainer-chart')]
+    .every((chart) => !chart.clientWidth || chart.dataset.state === 'drawn')"""
 
 
 def table(name):

@@ -5,6 +5,7 @@ from .curves import MAX_LEVELS as MAX_LEVELS
 from .curves import MAX_PANELS as MAX_PANELS
 from .curves import curve_chart as curve_chart
 from .curves import curve_panels as curve_panels
+from .limits import features_shown as features_shown
 from .panel import Panel as Panel
 from .scatter import dots_per_panel as dots_per_panel
 from .scatter import packed as packed
@@ -15,7 +16,9 @@ from .style import MUTED as MUTED
 from .style import PALETTE as PALETTE
 from .style import PRIMARY as PRIMARY
 from .style import colour_by as colour_by
+from .style import estimate_axis as estimate_axis
 from .style import heading as heading
+from .style import layered as layered
 from .style import plot as plot
 from .style import position_axis as position_axis
 from .style import tooltips as tooltips

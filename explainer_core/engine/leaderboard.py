@@ -7,20 +7,26 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.errors import ExplainerError, NotApplicable
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.errors import NotApplicable
 from explainer_core.base.records import versions
-from explainer_core.base.runner import run_tasks, settings
-from explainer_core.base.words import listing, number
+from explainer_core.base.runner import run_tasks
+from explainer_core.base.runner import settings
+from explainer_core.base.words import listing
+from explainer_core.base.words import number
 from explainer_core.data.rows import Rows
-from explainer_core.engine.comparison import Models, side_by_side
+from explainer_core.engine.comparison import Models
+from explainer_core.engine.comparison import side_by_side
 from explainer_core.engine.own_models import as_model
-from explainer_core.engine.study import Study, describe_model
+from explainer_core.engine.study import Study
+from explainer_core.engine.study import describe_model
 from explainer_core.models.capabilities import REFIT
 from explainer_core.models.model import FittedModel
 from explainer_core.models.recipe import Recipe
 from explainer_core.models.scoring import check_scorable
 from explainer_core.plugin.options import checked_seed
-from explainer_core.plugin.registry import Registry, default_registry
+from explainer_core.plugin.registry import Registry
+from explainer_core.plugin.registry import default_registry
 from explainer_core.results.census import Census
 from explainer_core.results.explanation import Result
 from explainer_core.results.publishing import Publisher

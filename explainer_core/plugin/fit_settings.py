@@ -7,7 +7,8 @@ import attrs
 
 from explainer_core.base.errors import unknown
 from explainer_core.base.roles import Names
-from explainer_core.plugin.options import build_options, option
+from explainer_core.plugin.options import build_options
+from explainer_core.plugin.options import option
 from explainer_core.plugin.specs import Backend
 
 

@@ -34,7 +34,11 @@ _KIND_NAMES = {
     type(None): "none",
     Sequence: "a list",
     Mapping: "a mapping",
+<<<<<<< ours
     Callable: "a function",
+=======
+    Any: "any value",
+>>>>>>> theirs
 }
 
 

@@ -47,9 +47,9 @@ def explainer_methods() -> list[Method]:
             name="h_statistic",
             title="Interaction strength",
             summary="Friedman's H for pairs of features, and for each feature with all the others.",
-            reading="A bar shows how far predictions typically stray from the sum of the separate "
-            "effects. H sets that against the joint effect: at 0 the effects simply add up, and "
-            "near 1 the features matter only together.",
+            reading="Strength is how far predictions typically stray from the sum of the separate "
+            "effects. A bar shows H, which sets that against the joint effect: at 0 the effects "
+            "simply add up, and near 1 the features matter only together.",
             options=HStatistic,
             compute="explainer_methods.h_statistic.compute:compute",
             chart="explainer_methods.h_statistic.chart:chart",

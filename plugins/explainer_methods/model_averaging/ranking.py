@@ -21,7 +21,8 @@ def compute(context: Context, options: ModelRanking) -> Findings:
     model = as_fitted(context)
     table = model.ranking(options.max_models)
     if len(table) < model.n_ranked:
-        context.note(f"The best {len(table):,} of {model.n_ranked:,} candidates are listed.")
+        where = f" in the full table, and {_PRINTED} on a page" if len(table) > _PRINTED else ""
+        context.note(f"The best {len(table):,} of {model.n_ranked:,} candidates are listed{where}.")
     best = table.head(_PRINTED).drop(columns=["averaged", "average_weight"])
     best["terms"] = _shortened(best["terms"])
     tables = {
