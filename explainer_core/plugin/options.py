@@ -34,11 +34,8 @@ _KIND_NAMES = {
     type(None): "none",
     Sequence: "a list",
     Mapping: "a mapping",
-<<<<<<< ours
     Callable: "a function",
-=======
     Any: "any value",
->>>>>>> theirs
 }
 
 
