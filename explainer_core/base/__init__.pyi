@@ -24,3 +24,4 @@ from .words import listing as listing
 from .words import number as number
 from .words import numbers_apart as numbers_apart
 from .words import percent as percent
+from .words import texts as texts

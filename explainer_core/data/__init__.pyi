@@ -33,6 +33,7 @@ from .losses import Loss as Loss
 from .losses import Misclassification as Misclassification
 from .losses import SquaredError as SquaredError
 from .metrics import METRICS as METRICS
+from .metrics import Metric as Metric
 from .metrics import Tally as Tally
 from .metrics import added as added
 from .preparation import Roles as Roles

@@ -63,6 +63,8 @@ class Metric(NamedTuple):
     higher_is_better: bool
     least: float = 0.0
     most: float = np.inf
+    #: Whether it can rank models. One that a cut-off trades against another cannot.
+    ranks: bool = True
 
     def limits(self, estimate: float, se: float, df: float, level: float) -> tuple[float, float]:
         """Within its range: Wilson's for a share, else on the log of the way to its bound."""
@@ -95,10 +97,10 @@ METRICS = {
     "auc": Metric("AUC", True, 0, 1),
     "log_loss": Metric("log loss", False),
     "brier": Metric("Brier score", False),
-    "precision": Metric("precision", True, 0, 1),
-    "recall": Metric("recall", True, 0, 1),
-    "lift": Metric("lift", True),
-    "ks": Metric("KS", True, 0, 1),
+    "precision": Metric("precision", True, 0, 1, False),
+    "recall": Metric("recall", True, 0, 1, False),
+    "lift": Metric("lift", True, ranks=False),
+    "ks": Metric("KS", True, 0, 1, False),
 }
 
 

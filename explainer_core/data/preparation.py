@@ -1,6 +1,7 @@
 """Gives each column of a raw table its role, and says what is left out."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 import attrs
@@ -41,6 +42,7 @@ class Roles:
     #: None has groups looked for, and False has not.
     group_by: str | Literal[False] | None = None
     order_by: str | None = None
+    display_names: Mapping[str, str] | None = None
 
 
 def with_column(
@@ -139,6 +141,7 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
         weights=roles.weights,
         group_by=roles.group_by or None,
         order_by=roles.order_by,
+        display_names=display_names_of(given, roles.display_names),
     )
     rows = Rows.encode(schema, frame)
     rows = attrs.evolve(rows, y=rows.target, source=source, positions=np.flatnonzero(keep))
@@ -279,3 +282,16 @@ def with_order(frame: pd.DataFrame, group_by: Any, order_by: Any) -> tuple[pd.Da
         frame, group_by = with_column(frame, group_by, "group")
     frame, order_by = with_column(frame, order_by, "order")
     return frame, None if group_by is True else group_by, order_by
+
+
+def display_names_of(frame: pd.DataFrame, given: Any) -> dict[str, str]:
+    """The user's names over any that the file had. No two columns may end up with the same."""
+    if not isinstance(given or {}, Mapping):
+        raise ExplainerError('display_names maps columns to names, as in {"medv": "Home value"}.')
+    names = {str(k): str(v) for k, v in frame.attrs.get("display_names", {}).items()}
+    own = {find_column(frame, name, "displayed"): str(text) for name, text in (given or {}).items()}
+    shown = {str(name): (names | own).get(str(name), "").strip() or str(name) for name in frame}
+    times = Counter(shown.values())
+    if shared := [text for text in own.values() if times[text.strip()] > 1]:
+        raise ExplainerError(f"Two columns would both be shown as {shared[0]!r}. Change one.")
+    return {name: text for name, text in shown.items() if text != name and times[text] == 1}

@@ -40,6 +40,9 @@ class Schema:
     #: The columns by which rows belong together, and by which they are ordered in time.
     group_by: str | None = None
     order_by: str | None = None
+    #: What charts and sentences call a column.
+    display_names: Mapping[str, str] = attrs.field(factory=dict, eq=False)
+
     #: Whether the cells that a sparse matrix leaves out are gaps, as XGBoost has it, or zeros.
     absent_is_gap: bool = False
 

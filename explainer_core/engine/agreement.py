@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from explainer_core.base.statements import Claim
 from explainer_core.base.words import listing
 from explainer_core.plugin.specs import Method
 
@@ -14,8 +15,9 @@ _SLIGHT = 0.05
 
 def _that_matter(table: pd.DataFrame) -> pd.Series:
     """The features that at least one model clearly uses."""
-    if "selected" in table:
-        return table["feature"][table["selected"].fillna(False).astype(bool)]
+    for verdict in ("clear", "selected"):
+        if verdict in table:
+            return table["feature"][table[verdict].fillna(False).astype(bool)]
     largest = table.groupby("model")["estimate"].transform("max")
     is_clear = table["lower"] > 0 if "lower" in table else table["estimate"] > 0
     return table["feature"][is_clear & (table["estimate"] >= _SLIGHT * largest)]
@@ -25,6 +27,8 @@ def agreement(table: pd.DataFrame, method: Method) -> Sequence[str]:
     """Sentences for a ranking of features or for curves. Other tables get none."""
     if table["model"].nunique() < 2 or not {"feature", "estimate"} <= set(table):
         return []
+    if method.judges:
+        return [_on_verdicts(table)]
     if method.ranks_features:
         return [_on_ranks(table)]
     keys = [key for key in method.keys if key in table]
@@ -89,3 +93,19 @@ def _on_curves(table: pd.DataFrame, keys: list[str]) -> list[str]:
         f"The models agree best on {ranked[0]}, where their centred curves lie {closest} of their "
         f"size apart, and least on {ranked[-1]} ({furthest})."
     ]
+
+
+def _on_verdicts(table: pd.DataFrame) -> str:
+    """The groups that most of the models find, each by the feature that leads it most often."""
+    n_models, clear = table["model"].nunique(), table[table["clear"]]
+    clear = clear.assign(place=clear.groupby("model").cumcount())
+    found = clear.groupby("feature").agg(count=("model", "nunique"), place=("place", "mean"))
+    found = found[found["count"] > n_models / 2].sort_values("place", kind="stable")
+    groups = clear.drop_duplicates("feature").set_index("feature")["group"][found.index]
+    if not len(found := found[~groups.duplicated()].head(_LEADING + 1)):
+        return "No feature is a clear driver for most of the models."
+    who = "Every model finds" if found["count"].min() == n_models else "Most of the models find"
+    what = "to be drivers, in about that order" if len(found) > 1 else "to be a driver"
+    return Claim(
+        f"{who} {listing(found.index)} {what}.", "driver", found.index, "each model's test"
+    )

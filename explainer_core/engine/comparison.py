@@ -8,9 +8,7 @@ from typing import Any, cast
 import attrs
 import pandas as pd
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.base.roles import Role
 from explainer_core.base.runner import settings
 from explainer_core.base.statements import Note
@@ -20,11 +18,10 @@ from explainer_core.engine.agreement import agreement
 from explainer_core.engine.resampling import explain_with_intervals
 from explainer_core.engine.study import Study
 from explainer_core.models.model import Model
-from explainer_core.plugin.options import chosen_values
-from explainer_core.plugin.options import with_role
-from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.registry import default_registry
+from explainer_core.plugin.options import chosen_values, with_role
+from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.plugin.specs import Method
+from explainer_core.results.displaying import reworded
 from explainer_core.results.explanation import Result
 from explainer_core.results.publishing import already_public
 
@@ -130,8 +127,16 @@ def compare_studies(
 
 
 def _published(
-    parts: Mapping[str, Result], spec: Method, notes: list[str], _whole: Result
+    parts: Mapping[str, Result], spec: Method, notes: list[str], whole: Result
 ) -> Result:
+    if spec.section and spec.section.picker and (column := spec.section.picker[1]) in whole.table:
+        # One of a menu's choices has only its own lines.
+        parts = {
+            label: attrs.evolve(
+                part, table=part.table[part.table[column].isin(whole.table[column])]
+            )
+            for label, part in parts.items()
+        }
     public = _joined({label: part.public() for label, part in parts.items()}, spec, notes)
     kept = [drawing for drawing in public.drawings() if not drawing.row_level]
     return attrs.evolve(public, draw=tuple(kept), publish=already_public)
@@ -148,7 +153,7 @@ def _joined(parts: Mapping[str, Result], spec: Method, notes: list[str]) -> Resu
         for claim in part.sentences[:1]
     ]
     intervals = {label: [part.interval] for label, part in parts.items()}
-    return attrs.evolve(
+    joined = attrs.evolve(
         first,
         table=tables["table"],
         tables={name: table for name, table in tables.items() if name != "table"},
@@ -167,6 +172,7 @@ def _joined(parts: Mapping[str, Result], spec: Method, notes: list[str]) -> Resu
         retell=None,
         publish=partial(_published, parts, spec, notes),
     )
+    return reworded(joined)
 
 
 def _predicts(label: str, schema: Schema) -> str:

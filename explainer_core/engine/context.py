@@ -10,23 +10,17 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import attrs
 import numpy as np
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
+from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.roles import GridSpec
-from explainer_core.base.statements import LEFT_OUT
-from explainer_core.base.statements import Note
+from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted
-from explainer_core.data.grids import MAX_LEVELS
-from explainer_core.data.grids import default_grid
-from explainer_core.data.grids import typical_row
+from explainer_core.data.grids import MAX_LEVELS, default_grid, typical_row
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.data.weighted import Weights
 from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import FittedModel
-from explainer_core.models.scoring import Scoring
-from explainer_core.models.scoring import Source
-from explainer_core.models.scoring import check_scorable
+from explainer_core.models.scoring import Scoring, Source, check_scorable
 from explainer_core.models.skill import has_skill
 from explainer_core.plugin.specs import JUDGED_ROWS
 from explainer_core.results.explanation import Result
@@ -84,6 +78,11 @@ class Context:
 
     def _as_asked(self, rows: Rows) -> Rows:
         return rows if self.weighted else attrs.evolve(rows, weights=None)
+
+    @property
+    def is_report(self) -> bool:
+        """Whether this is for a report, where the leading features are the tested drivers."""
+        return self._study.is_tested
 
     @property
     def is_partitioned(self) -> bool:

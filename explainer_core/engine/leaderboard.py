@@ -1,5 +1,7 @@
-"""`ex.leaderboard`: models cross-validated on the same folds and rows."""
+"""`ex.leaderboard`: models scored on the same rows, in the same folds or as they stand."""
 
+from collections import Counter
+from collections.abc import Iterable
 from functools import reduce
 from typing import Any
 
@@ -7,40 +9,41 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
-from explainer_core.base.records import versions
-from explainer_core.base.runner import run_tasks
-from explainer_core.base.runner import settings
-from explainer_core.base.words import listing
-from explainer_core.base.words import number
+from explainer_core.base.errors import ExplainerError, NotApplicable
+from explainer_core.base.runner import run_tasks, settings
+from explainer_core.base.words import counted
+from explainer_core.data.metrics import METRICS
 from explainer_core.data.rows import Rows
-from explainer_core.engine.comparison import Models
-from explainer_core.engine.comparison import side_by_side
+from explainer_core.data.validation import Mean, Split
+from explainer_core.engine.board import Board
+from explainer_core.engine.comparison import Models, attributed, side_by_side
+from explainer_core.engine.context import Context
 from explainer_core.engine.own_models import as_model
 from explainer_core.engine.study import Study
-from explainer_core.engine.study import describe_model
 from explainer_core.models.capabilities import REFIT
 from explainer_core.models.model import FittedModel
 from explainer_core.models.recipe import Recipe
-from explainer_core.models.scoring import check_scorable
+from explainer_core.models.scoring import check_scorable, refit_for
+from explainer_core.models.skill import PlainGuess, metrics_of, predicted, scored
 from explainer_core.plugin.options import checked_seed
-from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.registry import default_registry
-from explainer_core.results.census import Census
+from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.results.explanation import Result
-from explainer_core.results.publishing import Publisher
 
 _MAX_ROWS = 20_000
 _READING = (
     "Every model was refitted and scored on the same folds. Whiskers are one standard error across "
     "the folds; they share training rows, so this understates the uncertainty somewhat."
 )
+_READING_OF_DATA = (
+    "Every model was scored on the same rows, with no refit. Whiskers are 95% intervals for the "
+    "choice of rows; two models are compared row by row, which is sharper than their overlap."
+)
 
 
 def leaderboard(
     models: Models,
     *,
+    data: Any = None,
     folds: int = 5,
     max_rows: int | None = _MAX_ROWS,
     seed: int | None = None,
@@ -48,11 +51,16 @@ def leaderboard(
     client: Any = None,
     registry: Registry | None = None,
 ) -> Result:
-    """Refit each model on the same folds of the rows that all of them use, and score it."""
+    """Refit each model on the same folds of the rows that all of them use, and score it.
+
+    With `data`, the models are scored on those rows as they stand, whatever each was fitted on.
+    """
     if max_rows is not None and not (isinstance(max_rows, int) and max_rows >= 2):
         raise ExplainerError(f"max_rows must be at least 2, or None for all, not {max_rows!r}.")
     with settings(threads=threads, client=client):
-        studies = side_by_side(models, registry or default_registry())
+        studies = side_by_side(models, registry or default_registry(), data)
+        if data is not None:
+            return leaderboard_on_data(studies)
         return leaderboard_of(studies, folds, max_rows, checked_seed(seed))
 
 
@@ -71,14 +79,21 @@ def leaderboard_of(
     rng = np.random.default_rng(seed)
     rows = _common_rows([model.rows for model in models], max_rows, rng, notes)
     check_folds(folds, len(rows[0]))
-    fold_of = rows[0].validation.folds(folds, rng)
-    tasks = [(at, fold) for at in range(len(models)) for fold in range(folds)]
+    # What ties rows together for one model does so for all.
+    tied = max(rows, key=lambda own: (own.times is not None, own.groups is not None))
+    rows = [attrs.evolve(own, groups=tied.groups, times=tied.times) for own in rows]
+    splits = tied.validation.splits(folds, rng)
+    if tied.times is not None:
+        notes.append(f"Each fold is a later period by {tied.schema.order_by} than its fit saw.")
+    elif tied.groups is not None:
+        notes.append("Rows that belong together share a fold.")
+    tasks = [(at, fold) for at in range(len(models)) for fold in range(len(splits))]
 
     weighed = next((at for at, own in enumerate(rows) if own.weights is not None), 0)
     if not all(np.array_equal(own.case_weights, rows[weighed].case_weights) for own in rows):
         notes.append(f"All are scored with the case weights of {models[weighed].label}.")
     recipes = [model.require(REFIT) for model in models]
-    job = _Folds(recipes, rows, rows[weighed].weights, fold_of, registry, scorer)
+    job = _Folds(recipes, rows, rows[weighed].weights, splits, registry, scorer)
     scores, failed = [], {}
     for (at, fold), outcome in zip(tasks, run_tasks(job, tasks, "Cross-validating"), strict=True):
         if isinstance(outcome, str):
@@ -88,40 +103,74 @@ def leaderboard_of(
     notes += [f"{label} is left out, as a fold failed. {why}" for label, why in failed.items()]
     if len(failed) == len(models):
         raise ExplainerError(" ".join(notes))
-    by_fold = pd.concat(scores, ignore_index=True)[["model", "fold", "metric", "estimate"]]
+    by_fold = pd.concat(scores, ignore_index=True)
     by_fold = by_fold[~by_fold["model"].isin(failed)].reset_index(drop=True)
-
+    if lost := int(by_fold.drop_duplicates(["model", "fold"]).groupby("model")["lost"].sum().max()):
+        notes.append(f"Up to {counted(lost, 'row')} had a level that a refit could not take.")
+    metric = _leading(by_fold, by_fold["leading"])
+    by_fold = by_fold[["model", "fold", "metric", "estimate"]]
     grouped = by_fold.groupby(["model", "metric"], sort=False)["estimate"]
     table = grouped.agg(estimate="mean", se="sem").reset_index()
     table = table.assign(lower=table.estimate - table.se, upper=table.estimate + table.se)
-    metrics, given = models[0].task.metrics, list(table["metric"])
-    metric = given[0]
-    higher_is_better = False
-    wide = table.pivot(index="model", columns="metric", values="estimate")
-    wide = wide[list(table["metric"].unique())].rename_axis(columns=None)
-    wide = wide.sort_values(metric, ascending=not higher_is_better, kind="stable")
-    table = table.set_index("model").loc[wide.index].reset_index()
-    return Result(
-        table,
-        _sentences(by_fold[by_fold["metric"] == metric], list(wide.index), metric, len(rows[0])),
-        tables={"scores": wide.reset_index(), "folds": by_fold},
-        details={"leading_metric": metric, "higher_is_better": higher_is_better},
-        printed=["scores"],
-        title="Leaderboard",
-        reading=_READING,
-        seed=seed,
-        notes=notes,
-        provenance={
-            "method": "leaderboard",
-            "options": {"folds": folds, "max_rows": max_rows},
-            "seed": seed,
-            "rows_used": len(rows[0]),
-            "models": [describe_model(model) for model in models],
-            "versions": versions(),
-        },
-        draw=_chart,
-        publish=Publisher(Census(model.rows for model in models), _chart),
+    each = by_fold[by_fold["metric"] == metric].pivot(
+        index="fold", columns="model", values="estimate"
     )
+    # Folds share training rows, for which Nadeau and Bengio's factor allows.
+    widening = np.sqrt(1 + len(each) / max(len(each) - 1, 1))
+
+    def gap(one: str, other: str) -> Mean:
+        gaps = each[one] - each[other]
+        return Mean(gaps.mean(), gaps.sem() * widening, gaps.count() - 1)
+
+    board = Board(models, table, metric, gap, f"in {len(each)}-fold cross-validation", len(rows[0]))
+    settings = {"folds": folds, "max_rows": max_rows}
+    return board.result(_READING, "cross-validated", notes, seed, settings, folds=by_fold)
+
+
+def leaderboard_on_data(studies: list[Study]) -> Result:
+    """On the rows of one table that every model can predict."""
+    contexts = [Context(study, study.model.seed, list(study.notes)) for study in studies]
+    scorings = [context.scoring() for context in contexts]
+    common = reduce(np.intersect1d, [own.rows.positions for own in scorings])
+    if len(common) < 2:
+        raise NotApplicable("The models have no two rows of the data in common. Give other rows.")
+    notes: list[str] = [*attributed({own.model.label: own.notes for own in contexts})]
+    if len(common) < max(len(own.rows) for own in scorings):
+        notes.append(f"All are scored on the {len(common):,} rows that every model can predict.")
+    if (parts := studies[0].partitions) is not None:
+        notes.append(f"Scored on rows drawn at random across the partitions, of {parts.n_rows:,}.")
+    scorings = [own.take(np.isin(own.rows.positions, common)) for own in scorings]
+    tables, leading, influences = [], [], {}
+    for scoring in scorings:
+        model, predictions = scoring.model, scoring.predictions()
+        table, scores = scored(scoring, predictions)
+        tables.append(table.reset_index().assign(model=model.label))
+        leading.append(scores.leading)
+        rows = predicted(scoring, predictions, PlainGuess.of(model, scoring.rows))
+        influences[model.label] = metrics_of(model).influences(rows)
+    table = _ranking(pd.concat(tables))[["model", "metric", "estimate", "lower", "upper"]]
+    metric, scored_rows = _leading(table, leading), scorings[0].rows
+    estimates = table[table["metric"] == metric].set_index("model")["estimate"]
+
+    def gap(one: str, other: str) -> Mean:
+        apart = (influences[one][metric] - influences[other][metric])[:, None]
+        found = scored_rows.validation.mean(apart, scored_rows.weights)
+        return Mean(estimates[one] - estimates[other], found.se[0], found.df)
+
+    is_new = all(own.is_honest for own in scorings)
+    board = Board([own.model for own in scorings], table, metric, gap, "as it stands", len(common))
+    return board.result(_READING_OF_DATA, "on new rows" if is_new else None, notes, None, {})
+
+
+def _ranking(table: pd.DataFrame) -> pd.DataFrame:
+    return table[~table["metric"].isin([name for name, own in METRICS.items() if not own.ranks])]
+
+
+def _leading(table: pd.DataFrame, wanted: Iterable[str | None]) -> str:
+    """The metric that most of the scores lead with, among those that every model has."""
+    counts = table.groupby("metric", sort=False)["model"].nunique()
+    shared = counts.index[counts == counts.max()]
+    return next((name for name, _ in Counter(wanted).most_common() if name in shared), shared[0])
 
 
 def check_folds(folds: object, n_rows: int) -> None:
@@ -167,47 +216,27 @@ class _Folds:
     #: The same rows, in each model's encoding.
     rows: list[Rows]
     weights: np.ndarray | None
-    fold_of: np.ndarray
+    splits: list[Split]
     registry: Registry
     scorer: str
 
     def __call__(self, task: tuple[int, int]) -> pd.DataFrame | str:
         at, fold = task
-        rows, is_held_out = self.rows[at], self.fold_of == fold
+        rows, split = self.rows[at], self.splits[fold]
         try:
-            model = as_model(self.recipes[at](rows.take(~is_held_out)), self.registry)
-            held_out = attrs.evolve(rows, weights=self.weights).take(is_held_out)
-            study = Study(model, self.registry, held_out, "on held-out rows")
-            return study.explain(self.scorer, {}).table[["metric", "estimate"]]
+            refit, is_scored = refit_for(self.recipes[at], rows, split)
+            held_out = attrs.evolve(rows, weights=self.weights).take(is_scored)
+            study = Study(
+                as_model(refit, self.registry), self.registry, held_out, "on held-out rows"
+            )
+            result = study.explain(self.scorer, {})
+            more = {
+                "leading": result.details.get("leading_metric"),
+                "lost": split.scored.sum() - is_scored.sum(),
+            }
+            return _ranking(result.table[["metric", "estimate"]]).assign(**more)
         except ExplainerError as error:
             return str(error)
-
-
-def _sentences(scores: pd.DataFrame, order: list[str], metric: str, n_rows: int) -> list[str]:
-    folds = scores.pivot(index="fold", columns="model", values="estimate")
-    best, *others = order
-    sentences = [
-        f"{best} predicts best in {len(folds)}-fold cross-validation on {n_rows:,} rows, with "
-        f"{metric.replace('_', ' ')} {number(folds[best].mean())}."
-    ]
-    gaps = folds[others].sub(folds[best], axis=0)
-    if close := [label for label in others if abs(gaps[label].mean()) <= 2 * gaps[label].sem()]:
-        sentences.append(f"Its lead over {listing(close)} is within the noise between folds.")
-    elif others:
-        sentences.append(f"Next comes {others[0]}, with {number(folds[others[0]].mean())}.")
-    return sentences
-
-
-def _chart(result: Result) -> list[Any]:
-    from explainer_core.charts.bars import ranking
-    from explainer_core.charts.panel import Panel
-
-    metric = result.details["leading_metric"]
-    table = result.table[result.table["metric"] == metric].rename(columns={"model": "label"})
-    better = "higher" if result.details["higher_is_better"] else "lower"
-    axis = f"{metric.replace('_', ' ')} ({better} is better)"
-    chart = ranking(table, name="label", title="Cross-validated", axis=axis, bars=False, zero=False)
-    return [Panel(chart, result.summary(), wide=True)]
 
 
 def _why_not(model: FittedModel) -> str:

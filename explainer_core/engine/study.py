@@ -12,11 +12,8 @@ import attrs
 import pandas as pd
 
 from explainer_core.base.deferred import resolve
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
-from explainer_core.base.errors import within_memory
-from explainer_core.base.records import plain
-from explainer_core.base.records import versions
+from explainer_core.base.errors import ExplainerError, NotApplicable, within_memory
+from explainer_core.base.records import plain, versions
 from explainer_core.base.roles import Role
 from explainer_core.base.runner import progress_of
 from explainer_core.data.kinship import are_new
@@ -24,27 +21,20 @@ from explainer_core.data.rows import Rows
 from explainer_core.engine.context import Context
 from explainer_core.engine.own_models import as_model
 from explainer_core.models.bags import bag_fault
-from explainer_core.models.capabilities import OUT_OF_BAG
-from explainer_core.models.capabilities import REFIT
-from explainer_core.models.capabilities import Lazy
+from explainer_core.models.capabilities import OUT_OF_BAG, REFIT, Lazy
 from explainer_core.models.gaps import readable
-from explainer_core.models.model import FittedModel
-from explainer_core.models.model import Model
-from explainer_core.models.scoring import Scoring
-from explainer_core.models.scoring import Source
-from explainer_core.models.scoring import cross_validated
+from explainer_core.models.model import FittedModel, Model
+from explainer_core.models.scoring import Scoring, Source, cross_validated
 from explainer_core.plugin.contracts import COEFFICIENTS
-from explainer_core.plugin.options import checked_seed
-from explainer_core.plugin.options import chosen_values
-from explainer_core.plugin.options import option_values
-from explainer_core.plugin.options import with_role
+from explainer_core.plugin.options import checked_seed, chosen_values, option_values, with_role
 from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.specs import Method
-from explainer_core.plugin.specs import common_options
+from explainer_core.plugin.specs import Method, common_options
 from explainer_core.results.census import Census
-from explainer_core.results.explanation import Findings
-from explainer_core.results.explanation import Result
+from explainer_core.results.displaying import reworded
+from explainer_core.results.explanation import Findings, Result
 from explainer_core.results.publishing import Publisher
+
+_SETTINGS = ("group_by", "order_by", "display_names")
 
 if TYPE_CHECKING:
     from explainer_core.engine.partitions import Partitions
@@ -177,7 +167,15 @@ class Study:
             # A ranking that is refused says why in its own section. A fault is not hidden.
             with suppress(ExplainerError):
                 if (result := self.section(spec.name)) is not None:
-                    return list(dict.fromkeys([*result.table["feature"], *self.model.features]))
+                    table = result.table
+                    # Each clear group's first feature speaks for it, and comes before the rest.
+                    firsts = (
+                        table[table["clear"]].drop_duplicates("group")["feature"]
+                        if spec.judges
+                        else ()
+                    )
+                    ranked = dict.fromkeys([*firsts, *table["feature"], *self.model.features])
+                    return [name for name in ranked if name in self.model.features]
         return list(self.model.features)
 
     def _run(self, spec: Method, options: Any, seed: int, weighted: bool) -> Result:
@@ -198,7 +196,7 @@ class Study:
             )
         # It may be another method's whole result, of which only the findings are kept.
         found = {name: getattr(findings, name) for name in attrs.fields_dict(Findings)}
-        return Result(
+        result = Result(
             **found | {"details": plain(findings.details)},
             title=spec.title,
             reading=spec.reading,
@@ -218,6 +216,7 @@ class Study:
             converters=spec.converters,
             publish=Publisher(self.census, spec.chart),
         )
+        return reworded(result)
 
     @cached_property
     def source(self) -> Source:
@@ -260,6 +259,7 @@ def describe_model(model: FittedModel) -> dict[str, Any]:
         "notes": plain(model.notes),
         "data": Path(model.rows.source.attrs.get("path", "")).name or None,
         **plain(model.provenance),
+        **{key: value for key in _SETTINGS if (value := getattr(model.schema, key))},
         "seed": model.seed,
     }
 

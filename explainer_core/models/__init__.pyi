@@ -3,6 +3,7 @@ from .capabilities import ESTIMAND as ESTIMAND
 from .curves import band_wording as band_wording
 from .curves import curve_means as curve_means
 from .curves import curve_table as curve_table
+from .curves import extrapolated as extrapolated
 from .decision import Decision as Decision
 from .gaps import predictable as predictable
 from .links import IDENTITY as IDENTITY

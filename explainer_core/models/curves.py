@@ -1,15 +1,17 @@
 """Partial dependence curves as tables, with a band wherever the model can give one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from explainer_core.base.roles import Scale
+from explainer_core.data.associations import partners
 from explainer_core.data.grids import positions, shares, support
 from explainer_core.data.rows import Rows
 from explainer_core.data.weighted import Weights
-from explainer_core.models.capabilities import UNCERTAINTY
+from explainer_core.models.capabilities import ADDITIVE, UNCERTAINTY
+from explainer_core.models.links import IDENTITY
 from explainer_core.models.model import FittedModel
 from explainer_core.models.sweeps import Sweep, mean_predictions
 from explainer_core.models.uncertainty import mean_band, mean_gradient
@@ -73,3 +75,10 @@ def band_wording(model: FittedModel, level: float = 0.95) -> str:
     """What the model's bands cover, for a result's `interval`. Empty if it gives none."""
     uncertainty = model.get(UNCERTAINTY)
     return "" if uncertainty is None else uncertainty.describe(level)
+
+
+def extrapolated(model: FittedModel, rows: Rows, features: Sequence[int]) -> list[int]:
+    """Those of these features whose partial dependence would rest on rows that do not occur."""
+    # An additive feature's curve has the same shape, however the rows are mixed.
+    additive = (model.get(ADDITIVE) or ()) if model.link == IDENTITY else ()
+    return list(partners(rows, [at for at in features if at not in additive]))

@@ -121,13 +121,15 @@ def score_table(
     return pd.DataFrame(lines, columns=["metric", "estimate", "baseline", "lower", "upper"])
 
 
-def scored(scoring: Scoring, predictions: np.ndarray) -> tuple[pd.DataFrame, Scores]:
+def scored(
+    scoring: Scoring, predictions: np.ndarray, level: float = 0.95
+) -> tuple[pd.DataFrame, Scores]:
     """The `score_table` of rows in memory, by metric."""
     model, rows = scoring.model, scoring.rows
     metrics, own = metrics_of(model), predicted(scoring, predictions, PlainGuess.of(model, rows))
     sums = metrics.tally(own) | {"rows": len(rows), "weight": own.weights.sum()}
     scores = metrics.scores(sums, model.schema.target)
-    return score_table(metrics, scores, own, rows.validation).set_index("metric"), scores
+    return score_table(metrics, scores, own, rows.validation, level).set_index("metric"), scores
 
 
 def has_skill(scoring: Scoring, predictions: np.ndarray) -> bool:

@@ -7,8 +7,7 @@ import attrs
 
 from explainer_core.base.errors import unknown
 from explainer_core.base.roles import Names
-from explainer_core.plugin.options import build_options
-from explainer_core.plugin.options import option
+from explainer_core.plugin.options import build_options, option
 from explainer_core.plugin.specs import Backend
 
 
@@ -33,6 +32,9 @@ class FitSettings:
     order_by: str | None = option(None, "A date or number. The model is scored on later rows.")
     threshold: float | None = option(
         None, "The chance from which a row counts as positive. By default a half.", above=0, below=1
+    )
+    display_names: Mapping[str, str] | None = option(
+        None, "What charts and sentences call a column. Tables keep the real names."
     )
     seed: int | None = option(0, "Seeds the fit and its explanations.", at_least=0, below=2**32)
     label: str | None = option(None, "The model's name in charts. By default the backend's.")

@@ -10,15 +10,15 @@ from explainer_core.base.deferred import Deferred
 from explainer_core.base.errors import NotApplicable
 from explainer_core.base.words import listing
 from explainer_core.models.capabilities import Capability
-from explainer_core.plugin.options import NoOptions
-from explainer_core.plugin.options import build_options
-from explainer_core.plugin.options import option
+from explainer_core.plugin.options import NoOptions, build_options, option
 
 #: What a plugin serves unless it says otherwise. Any further task has to be named.
 USUAL_TASKS = ("regression", "binary", "multiclass")
 #: The most rows on which a report judges a model's skill.
 JUDGED_ROWS = 200_000
-Chapter = Literal["performance", "importance", "effects", "interactions", "model", "data", "more"]
+Chapter = Literal[
+    "importance", "effects", "interactions", "performance", "cases", "model", "data", "more"
+]
 CHAPTERS: tuple[Chapter, ...] = get_args(Chapter)
 
 
@@ -86,6 +86,11 @@ class Section:
     headline: int = 0
     #: Whether a report on several models overlays them here. Otherwise each has its own.
     compared: bool = False
+    #: Whether it is for specialists, and stays closed unless the user names the method.
+    folded: bool = False
+    #: A menu's label, and the column whose values are its choices. The chart must have a panel for
+    #: each, in order. Those that `details["shown"]` lists stay in front of the menu.
+    picker: tuple[str, str] | None = None
 
     @property
     def place(self) -> tuple[int, int]:

@@ -8,6 +8,7 @@ from typing import Any
 import attrs
 
 from explainer_core.base.errors import ExplainerError, NotApplicable, unknown
+from explainer_core.base.naming import Naming
 from explainer_core.base.roles import Role
 from explainer_core.base.runner import progress_of
 from explainer_core.base.words import listing
@@ -23,7 +24,8 @@ from explainer_core.plugin.options import checked_seed, with_role
 from explainer_core.plugin.registry import Registry
 from explainer_core.plugin.specs import Method
 from explainer_core.reports.document import Report
-from explainer_core.reports.standard import attempt, standard_report
+from explainer_core.reports.sections import attempt
+from explainer_core.reports.standard import standard_report
 from explainer_core.results.blocks import Failure, Heading, Text
 from explainer_core.results.explanation import Result
 
@@ -74,7 +76,10 @@ class Plan:
         if not models:
             raise ExplainerError(" ".join(dict.fromkeys(failure.reason for failure in failures)))
         studies = side_by_side(models, registry, overrides=self.options)
-        document = Report(self.title or f"What drives {studies[0].model.schema.target.name}")
+        schema = studies[0].model.schema
+        document = Report(
+            self.title or f"What drives {Naming(schema.display_names)(schema.target.name)}"
+        )
         document.blocks.extend(failures)
         for part in self.parts:
             if isinstance(part, Standard):

@@ -1,46 +1,43 @@
-"""The standard report: every method that asks for a section, and can run, in its chapter."""
+"""The standard report: the findings, a chapter for each of a reader's questions, and the rest."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
-import attrs
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError, NotApplicable
-from explainer_core.base.roles import Role
+from explainer_core.base.naming import Naming
 from explainer_core.base.runner import progress_of, settings
 from explainer_core.base.statements import CAUTION, LEFT_OUT, Claim
 from explainer_core.base.words import counted, listing, plural
-from explainer_core.engine.comparison import (
-    Models,
-    attributed,
-    compare_studies,
-    consensus,
-    side_by_side,
-)
-from explainer_core.engine.leaderboard import leaderboard_of
+from explainer_core.engine.comparison import Models, attributed, consensus, side_by_side
+from explainer_core.engine.context import Context
+from explainer_core.engine.leaderboard import leaderboard_of, leaderboard_on_data
 from explainer_core.engine.study import Study
-from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import Model
-from explainer_core.plugin.options import with_role
 from explainer_core.plugin.registry import Registry, default_registry
-from explainer_core.plugin.specs import Method, Section
+from explainer_core.plugin.specs import Method
 from explainer_core.reports.blocks import Block
 from explainer_core.reports.claims import in_reading_order
 from explainer_core.reports.document import Report
-from explainer_core.results.blocks import Failure, Heading
+from explainer_core.reports.sections import Made, attempt, section_of
+from explainer_core.results.blocks import Heading, Picker
 from explainer_core.results.explanation import Result
 
 _CHAPTER_TITLES = {
-    "performance": "How well it predicts",
     "importance": "What matters",
-    "effects": "How each feature acts",
+    "effects": "How each driver acts",
     "interactions": "What acts together",
+    "performance": "How well it predicts, and where it fails",
+    "cases": "Single cases",
     "model": "Inside the model",
     "data": "The data",
     "more": "More",
 }
+Make = Callable[[list[Study], Iterable[Method]], list[Made]]
 
 
 def report(
@@ -75,45 +72,150 @@ def report(
 
 def standard_report(studies: list[Study], title: str | None = None) -> Report:
     first = studies[0]
-    schema = first.model.schema
-    document = Report(title or f"What drives {schema.target.name}", _subtitle(studies))
+    naming = Naming(first.model.schema.display_names)
+    title = title or f"What drives {naming(first.model.schema.target.name)}"
+    document = Report(title, naming(_subtitle(studies)))
     methods = sorted(
         (m for m in first.registry.methods.values() if m.section or m.name in first.overrides),
-        key=lambda m: (_section(m).place, m.name),
+        key=lambda m: (section_of(m).place, m.name),
     )
     with progress_of("Writing the report", len(methods) * len(studies)) as advance:
         for study in studies:
             study.is_tested = True
             _try_rankings(study)
-        if len(studies) == 1:
-            _add_chapters(document, studies, methods, advance)
-        else:
-            _add_comparison(document, studies, methods, advance)
-    # Rows and columns that were left out change what the findings are about.
+        write = _write_one if len(studies) == 1 else _write_comparison
+        write(document, studies, methods, partial(_make, advance))
     notes = attributed({study.model.label: study.model.notes for study in studies})
-    document.findings.extend(note for note in notes if note.code == LEFT_OUT)
-    document.findings.extend(Claim(note, "caution") for note in notes if note.code == CAUTION)
-    for result in document.results:
-        document.findings.extend(claim for claim in result.sentences if claim.kind == "caution")
+    for note in map(naming.of_sentence, notes):
+        # Rows and columns that were left out change what the findings are about.
+        if note.code in (LEFT_OUT, CAUTION):
+            document.findings.append(Claim(note, "caution" if note.code == CAUTION else "note"))
     document.findings = in_reading_order(document.findings)
     return document
 
 
-def attempt(title: str, make: Callable[[], Result | None], required: bool = False) -> list[Block]:
-    """The section that `make` gives, or its failure. One that does not apply is passed over."""
-    try:
-        result = make()
-        return [] if result is None else [attrs.evolve(result.drawn(), title=title)]
-    except NotApplicable as refusal:
-        return [Failure(title, str(refusal))] if required else []
-    except ExplainerError as error:
-        return [Failure(title, str(error))]
-    except Exception as error:
-        return [Failure(title, f"{type(error).__name__}: {error}")]
+def _make(
+    advance: Callable[[], None], studies: list[Study], methods: Iterable[Method]
+) -> list[Made]:
+    made, has_story = [], any(map(_has_story, studies))
+    for method in methods:
+        made.append(Made.of(studies, method, has_story))
+        for _ in studies:
+            advance()
+    return made
 
 
-def _section(method: Method) -> Section:
-    return method.section or Section()
+def _has_story(study: Study) -> bool:
+    # A model that cannot be scored says why in that section.
+    with suppress(Exception):
+        return Context(study, study.model.seed).has_skill() is not False
+    return True
+
+
+def _write_one(document: Report, studies: list[Study], methods: list[Method], make: Make) -> None:
+    made = make(studies, methods)
+    document.findings, document.lead = _findings(made, studies[0]), _lead(made)
+    document.blocks = [*_chapters(made), *_for_specialists(made)]
+
+
+def _write_comparison(
+    document: Report, studies: list[Study], methods: list[Method], make: Make
+) -> None:
+    board = attempt("Leaderboard", partial(_leaderboard_or_reason, studies))
+    scores = [block for block in board if isinstance(block, Result) and len(block.table)]
+    by_label = {study.model.label: study for study in studies}
+    best = by_label[scores[0].table["model"].iloc[0]] if scores else studies[0]
+    agreed = consensus([study.ranked_features() for study in studies])
+    for study in studies:
+        study.ranking = [name for name in agreed if name in study.model.features]
+    overlaid = [m for m in methods if section_of(m).compared and not m.scores]
+    rest = [m for m in methods if m not in overlaid]
+    of_data = [m for m in rest if section_of(m).chapter == "data"]
+    shared = [*make(studies, overlaid), *make([best], of_data)]
+    own = {
+        label: make([study], [m for m in rest if m not in of_data])
+        for label, study in {best.model.label: best, **by_label}.items()
+    }
+    # The best model tells the story, and all of them say where they agree.
+    told = [m for m in overlaid if section_of(m).headline and not m.judges]
+    story = [*own[best.model.label], *make([best], told), *shared[len(overlaid) :]]
+    findings = _findings(story, best, f"{best.model.label}: ")
+    if _has_story(best):
+        joint = [claim for one in shared if one.method.judges for claim in one.findings()]
+        findings = [
+            *(claim for block in scores for claim in block.sentences[:2]),
+            *joint,
+            *findings,
+        ]
+    cautions = {
+        label: [claim for one in made for claim in one.findings() if claim.kind == "caution"]
+        for label, made in own.items()
+    }
+    findings = [claim for claim in findings if claim not in cautions[best.model.label]]
+    document.findings = [*(Claim(text, "caution") for text in attributed(cautions)), *findings]
+    document.lead = _lead(shared)
+    details = [
+        (
+            label,
+            [
+                *chain(*(one.laid_out() for one in made if _is_open(one))),
+                *_for_specialists(made, 3),
+            ],
+        )
+        for label, made in own.items()
+    ]
+    document.blocks = [
+        *_chapters(shared),
+        Heading("Which model predicts best"),
+        *board,
+        Heading("Each model in detail"),
+        Picker("Model", details),
+        *_for_specialists(shared),
+    ]
+
+
+def _findings(made: list[Made], study: Study, whose: str = "") -> list[str]:
+    """With no skill there are only cautions, and the one sentence that says so."""
+    has_story = _has_story(study)
+    return [
+        claim.reworded(f"{whose}{claim}")
+        if whose and claim.kind in ("effect", "interaction")
+        else claim
+        for one in made
+        for claim in one.findings()
+        if has_story or claim.kind == "caution" or one.method.scores
+    ]
+
+
+def _lead(made: list[Made]) -> Result | None:
+    """The drivers, unless they were tested and none is clear."""
+    found = (one.result for one in made if one.method.judges == "features")
+    result = next(filter(None, found), None)
+    is_told = result is not None and (
+        result.table["clear"].any() or result.table["p_value"].isna().all()
+    )
+    return result if is_told else None
+
+
+def _chapters(made: list[Made]) -> Iterator[Block]:
+    for chapter, title in _CHAPTER_TITLES.items():
+        own = [one for one in made if section_of(one.method).chapter == chapter]
+        if blocks := [block for one in own if _is_open(one) for block in one.laid_out()]:
+            yield from (Heading(title), *blocks)
+
+
+def _is_open(made: Made) -> bool:
+    """A failure must be seen, and a test of pairs that found none has nothing to show."""
+    if made.result is None:
+        return True
+    return not made.is_folded and (
+        made.method.judges != "pairs" or made.result.table["clear"].any()
+    )
+
+
+def _for_specialists(made: list[Made], level: int = 2) -> list[Block]:
+    blocks = [block for one in made if not _is_open(one) for block in one.laid_out()]
+    return [Heading("For specialists", level, folded=True), *blocks] if blocks else []
 
 
 def _subtitle(studies: list[Study]) -> str:
@@ -129,103 +231,13 @@ def _subtitle(studies: list[Study]) -> str:
     return " · ".join(parts)
 
 
-def _add_comparison(
-    document: Report, studies: list[Study], methods: list[Method], advance: Callable[[], None]
-) -> None:
-    board = attempt("Leaderboard", partial(_leaderboard_or_reason, studies))
-    _extend(document, "Which model predicts best", board)
-    boards = [block for block in board if isinstance(block, Result) and len(block.table)]
-    document.findings.extend(block.summary() for block in boards)
-    validated = {label for block in boards for label in block.table["model"]}
-    agreed = consensus([study.ranked_features() for study in studies])
-    for study in studies:
-        study.ranking = [name for name in agreed if name in study.model.features]
-    shared = [m for m in methods if _section(m).compared and not m.scores]
-    _add_chapters(document, studies, shared, advance)
-    of_data = [m for m in methods if _section(m).chapter == "data" and m not in shared]
-    for study in studies:
-        own = [m for m in methods if m not in shared and m not in of_data]
-        if study.model.label in validated:
-            own = [m for m in own if not _is_superseded(m, study)]
-        blocks = [block for _, made in _sections([study], own, advance) for block in made]
-        _extend(document, f"{study.model.label} in detail", blocks)
-    _add_chapters(document, studies[:1], of_data, advance)
-
-
 def _leaderboard_or_reason(studies: list[Study]) -> Result:
     try:
-        return leaderboard_of(studies)
+        is_new = all(s.rows is not s.model.rows and s.source == "on new rows" for s in studies)
+        return leaderboard_on_data(studies) if is_new else leaderboard_of(studies)
     except NotApplicable as refusal:
         sentences = [str(refusal), "Each model's own scores are given with its details."]
         return Result(pd.DataFrame(), sentences, title="Leaderboard")
-
-
-def _is_superseded(method: Method, study: Study) -> bool:
-    """Whether the leaderboard has judged the model on fairer terms than this section can."""
-    if study.asks_for(method.name) or _section(method).chapter != "performance":
-        return False
-    model = study.model
-    flatters = study.rows is model.rows and model.holdout is None and model.get(OUT_OF_BAG) is None
-    # A method with needs of its own, such as a posterior check, says what no score does.
-    return (method.scores and study.rows is model.rows) or (flatters and not method.needs)
-
-
-def _add_chapters(
-    document: Report, studies: list[Study], methods: list[Method], advance: Callable[[], None]
-) -> None:
-    chapters: dict[str, list[Block]] = {}
-    for method, blocks in _sections(studies, methods, advance):
-        chapters.setdefault(_section(method).chapter, []).extend(blocks)
-        for block in blocks:
-            if isinstance(block, Result):
-                joint = [claim for claim in block.sentences if claim.model is None]
-                document.findings.extend(
-                    (joint or block.sentences[:1])[: _section(method).headline]
-                )
-    for chapter, blocks in chapters.items():
-        _extend(document, _CHAPTER_TITLES[chapter], blocks)
-
-
-def _extend(document: Report, heading: str, blocks: list[Block]) -> None:
-    if blocks:
-        document.blocks.extend([Heading(heading), *blocks])
-
-
-def _sections(
-    studies: list[Study], methods: list[Method], advance: Callable[[], None]
-) -> Iterator[tuple[Method, list[Block]]]:
-    for method in methods:
-        asked_for = studies[0].asks_for(method.name) and len(studies) == 1
-        yield method, attempt(method.title, partial(_made, studies, method), asked_for)
-        for _ in studies:
-            advance()
-
-
-def _made(studies: list[Study], method: Method) -> Result | None:
-    plans = [plan for study in studies if (plan := study.planned(method.name)) is not None]
-    if not plans:
-        return None
-    if len(studies) == 1:
-        return studies[0].explain(method.name, plans[0])
-    return compare_studies(studies, method.name, _merged(plans, method), skip_refusals=True)
-
-
-def _merged(plans: list[dict[str, Any]], method: Method) -> dict[str, Any]:
-    """One plan for all: the first departure from each default, and the smallest sample."""
-    defaults = {field.name: field.default for field in attrs.fields(method.options)}
-    options: dict[str, Any] = {}
-    for plan in plans:
-        for name, value in plan.items():
-            if name not in options or _is_default(options[name], defaults.get(name)):
-                options[name] = value
-    for name in with_role(method.options, Role.ROW_LIMIT):
-        if caps := [plan[name] for plan in plans if plan.get(name)]:
-            options[name] = min(caps)
-    return options
-
-
-def _is_default(value: Any, default: Any) -> bool:
-    return type(value) is type(default) and value == default
 
 
 def _try_rankings(study: Study) -> None:

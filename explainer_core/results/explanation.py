@@ -17,6 +17,7 @@ from explainer_core.charts.drawing import Drawing
 from explainer_core.charts.dressing import Dress
 from explainer_core.charts.limits import showing
 from explainer_core.charts.text import clean
+from explainer_core.results.displaying import as_drawn
 
 if TYPE_CHECKING:
     from markupsafe import Markup
@@ -238,7 +239,7 @@ class Result(Findings):
     def _fresh_panels(self, draw: Deferred) -> list[Panel]:
         from explainer_core.charts.panel import as_panels
 
-        if (drawn := resolve(draw)(self)) is None:
+        if (drawn := resolve(draw)(as_drawn(self))) is None:
             return []
         # What one of several models asks to have said goes in the notes, not on their chart.
         models = self.provenance.get("models", ())
@@ -253,9 +254,9 @@ class Result(Findings):
             drawings = shown.drawings()
         features = {
             clean(name)
-            for table in shown.all_tables.values()
+            for table in as_drawn(shown).all_tables.values()
             for column, names in table.items()
-            if column in ("feature", "feature_2", "term")
+            if column in ("feature", "feature_2", "term", "group")
             for name in names.unique()
         }
         return attrs.evolve(shown, draw=tuple(dress.on(drawings, features)))

@@ -202,7 +202,7 @@ def _how_it_was_made(results: list[Result]) -> Iterator[tuple[str, list[str]]]:
             subject = f"{made['method']} on {labels}" if labels else made["method"]
             methods.append(f"{subject}: {_settings(made.get('options', {}) | settings)}")
     if methods:
-        yield "Methods", methods
+        yield "Methods", list(dict.fromkeys(methods))
     yield (
         "Versions",
         [", ".join(f"{name} {number}" for name, number in (used or versions()).items())],

@@ -11,7 +11,7 @@ from explainer_core.base.errors import ExplainerError
 from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.feature import Feature, label_of
-from explainer_core.data.preparation import Roles
+from explainer_core.data.preparation import Roles, display_names_of
 from explainer_core.data.schema import Schema
 from explainer_core.data.tasks import Task, describe_target
 
@@ -112,4 +112,5 @@ def adopted_schema(
         weights=roles.weights,
         group_by=roles.group_by or None,
         order_by=roles.order_by,
+        display_names=display_names_of(frame, roles.display_names),
     )

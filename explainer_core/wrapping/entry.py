@@ -1,5 +1,6 @@
 """`ex.wrap`: from a user's fitted estimator, or a predict function, to a model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -43,6 +44,7 @@ def wrap(
     group_by: Any = None,
     order_by: Any = None,
     threshold: float | None = None,
+    display_names: Mapping[str, str] | None = None,
     label: str | None = None,
     seed: int | None = 0,
     registry: Registry | None = None,
@@ -76,6 +78,7 @@ def wrap(
         positive=positive,
         group_by=group_by,
         order_by=order_by,
+        display_names=display_names,
         exclude=tuple(name for name in (group_by, order_by) if name and name not in given),
     )
     signature = signature_of(estimator, without_roles(frame, roles), registry)

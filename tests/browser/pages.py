@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 import explainer_core as ex
-from explainer_core.charts import curve_panels, ranking
+from explainer_core.charts.bars import ranking
+from explainer_core.charts.curves import curve_panels
 
 WIDTHS = "[...document.querySelectorAll('.explainer-chart')].map((chart) => chart.clientWidth)"
 STATES = (

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
-from explainer_core.charts import ranking
+from explainer_core.charts.bars import ranking
 from tests.browser.firefox import until
 from tests.browser.pages import HOSTS, WIDTHS, hosted, page_of
 

@@ -33,6 +33,7 @@ def explainer_methods() -> list[Method]:
                 order=20,
                 plan="explainer_methods.ale.correlated:plan",
                 compared=True,
+                folded=True,
             ),
             overlays=True,
         )

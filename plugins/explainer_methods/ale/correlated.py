@@ -6,20 +6,16 @@ from typing import Any
 from explainer_core import Context
 from explainer_core.base import listing
 from explainer_core.data import partners
-from explainer_core.models import IDENTITY
-from explainer_core.plugin import ADDITIVE
+from explainer_core.models import extrapolated
 
 #: As many as the report draws partial dependence for.
 _LEADING = 6
 
 
 def plan(context: Context) -> dict[str, Any] | None:
-    model, schema = context.model, context.schema
-    leading = schema.select(context.leading_features(_LEADING))
-    # An additive feature's two curves have the same shape, however the rows are mixed.
-    additive = (model.get(ADDITIVE) or ()) if model.link == IDENTITY else ()
-    found = partners(context.rows, [at for at in leading if at not in additive])
-    return {"features": [schema.names[at] for at in found], "max_rows": 5_000} if found else None
+    leading = context.schema.select(context.leading_features(_LEADING))
+    found = [context.schema.names[at] for at in extrapolated(context.model, context.rows, leading)]
+    return {"features": found, "max_rows": 5_000} if found else None
 
 
 def describe_partners(context: Context, features: Sequence[int]) -> list[str]:

@@ -11,7 +11,7 @@ def explainer_methods() -> list[Method]:
             title="Checks",
             summary="Looks for leaks, identifiers, copies, grouped rows, time order and no skill.",
             compute="explainer_methods.checks.compute:compute",
-            section=Section(chapter="data", order=5),
+            section=Section(chapter="data", order=5, folded=True),
             keys=("check", "feature"),
         )
     ]

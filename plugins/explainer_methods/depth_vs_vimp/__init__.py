@@ -45,6 +45,6 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.depth_vs_vimp.compute:compute",
             chart="explainer_methods.depth_vs_vimp.chart:chart",
             needs=(TREES,),
-            section=Section(chapter="importance", order=30, plan=plan),
+            section=Section(chapter="importance", order=30, plan=plan, folded=True),
         )
     ]

@@ -38,7 +38,7 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.error_curve.compute:compute",
             chart="explainer_methods.error_curve.chart:chart",
             needs=(TREES,),
-            section=Section(chapter="performance", order=30, plan=plan),
+            section=Section(chapter="performance", order=30, plan=plan, folded=True),
             overlays=True,
         )
     ]

@@ -37,7 +37,7 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.gain_importance.compute:compute",
             chart="explainer_methods.gain_importance.chart:chart",
             needs=(TREES,),
-            section=Section(chapter="importance", order=40, plan=plan),
+            section=Section(chapter="importance", order=40, plan=plan, folded=True),
             ranks_features=True,
         )
     ]

@@ -53,6 +53,6 @@ def explainer_methods() -> list[Method]:
             options=HStatistic,
             compute="explainer_methods.h_statistic.compute:compute",
             chart="explainer_methods.h_statistic.chart:chart",
-            section=Section(chapter="interactions", order=10, plan=plan),
+            section=Section(chapter="interactions", order=10, plan=plan, folded=True),
         )
     ]

@@ -35,7 +35,7 @@ def explainer_methods() -> list[Method]:
             options=Interactions,
             compute="explainer_methods.interactions.compute:compute",
             chart="explainer_methods.interactions.chart:chart",
-            section=Section(chapter="interactions", order=5, plan=plan, headline=2),
+            section=Section(chapter="interactions", order=5, plan=plan, headline=1),
             judges="pairs",
         )
     ]

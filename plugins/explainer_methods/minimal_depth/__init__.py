@@ -60,7 +60,7 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.minimal_depth.compute:compute",
             chart="explainer_methods.minimal_depth.chart:chart",
             needs=(TREES,),
-            section=Section(chapter="importance", order=20, plan=plan),
+            section=Section(chapter="importance", order=20, plan=plan, folded=True),
             ranks_features=True,
         ),
         Method(
@@ -75,6 +75,6 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.minimal_depth.interactions:compute",
             chart="explainer_methods.minimal_depth.chart:interactions_chart",
             needs=(TREES,),
-            section=Section(chapter="interactions", order=20, plan=plan_interactions),
+            section=Section(chapter="interactions", order=20, plan=plan_interactions, folded=True),
         ),
     ]

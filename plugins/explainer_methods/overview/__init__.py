@@ -38,6 +38,8 @@ def explainer_methods() -> list[Method]:
             options=Overview,
             compute="explainer_methods.overview.compute:compute",
             chart="explainer_methods.overview.chart:chart",
-            section=Section(chapter="data", order=10, plan=lambda _: {"top": 6, "pairs": 5}),
+            section=Section(
+                chapter="data", order=10, plan=lambda _: {"top": 6, "pairs": 5}, folded=True
+            ),
         )
     ]

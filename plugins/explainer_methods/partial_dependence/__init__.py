@@ -10,6 +10,9 @@ from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, Level, RowLim
 from explainer_core.base import Names as Names
 from explainer_core.plugin import Method, Scale, Section, hookimpl, option
 
+#: How many features a report shows at once.
+LEADING = 6
+
 if TYPE_CHECKING:
     from explainer_core import Context
 
@@ -36,12 +39,12 @@ class PartialDependence:
 
 @attrs.frozen(kw_only=True)
 class Effects:
-    features: FeatureNames | None = option(None, "By default the six leading drivers.")
+    features: FeatureNames | None = option(None, "By default all, with the drivers first.")
     max_rows: RowLimit | None = option(5_000, "Use a sample of this many rows.", at_least=1)
 
 
 def plan(context: Context) -> dict[str, Any]:
-    return {"features": context.leading_features(6), "max_rows": 10_000}
+    return {"features": context.leading_features(LEADING), "max_rows": 5_000}
 
 
 @hookimpl
@@ -62,6 +65,7 @@ def explainer_methods() -> list[Method]:
                 order=5,
                 plan="explainer_methods.partial_dependence.effects:plan",
                 headline=3,
+                picker=("Any other feature", "feature"),
                 compared=True,
             ),
             overlays=True,
@@ -75,7 +79,7 @@ def explainer_methods() -> list[Method]:
             options=PartialDependence,
             compute="explainer_methods.partial_dependence.compute:compute",
             chart="explainer_methods.partial_dependence.chart:chart",
-            section=Section(chapter="effects", order=10, plan=plan, compared=True),
+            section=Section(chapter="effects", order=10, plan=plan, compared=True, folded=True),
             overlays=True,
             partitions=True,
         ),

@@ -116,4 +116,6 @@ def _surfaces(table: pd.DataFrame, axis: str) -> list[Panel]:
 
 
 def effects_chart(result: Result) -> list[Panel]:
-    return curve_panels(result.table, axis=result.axis)
+    captions = {own.features[0]: own for own in result.sentences if own.features and not own.model}
+    count = result.table["feature"].nunique()
+    return curve_panels(result.table, axis=result.axis, captions=captions, top=count)

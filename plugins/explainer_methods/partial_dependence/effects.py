@@ -9,10 +9,9 @@ import pandas as pd
 
 from explainer_core import Claim, Context, Findings, FittedModel, Retelling, Rows
 from explainer_core.base import listing, numbers_apart
-from explainer_core.data import mean, partners
-from explainer_core.models import band_wording, prediction_name
-from explainer_core.plugin import ADDITIVE
-from explainer_methods.partial_dependence import Effects
+from explainer_core.data import mean, spread_evenly
+from explainer_core.models import band_wording, extrapolated, prediction_name
+from explainer_methods.partial_dependence import LEADING, Effects
 from explainer_methods.partial_dependence.sentences import (
     Write,
     describe,
@@ -21,72 +20,80 @@ from explainer_methods.partial_dependence.sentences import (
     strongest_curves,
 )
 
-_CARDS = 6
 #: An observed mean needs this many rows.
-_FEWEST_ROWS = 10
+_FEWEST_ROWS, _OBSERVED_ROWS = 10, 100_000
 #: A driver whose curve holds under this share of what it explains acts through other features.
 _ON_ITS_OWN = 0.05
+#: The most features that get a curve, and the rows on which those past the leading ones rest.
+_MOST_FEATURES, _ROWS_OF_THE_REST = 100, 500
 
 
 def plan(context: Context) -> dict[str, Any] | None:
-    if context.has_skill() is None:
-        return {}
-    return {} if len(_drivers(context)) else None
+    return None if context.has_skill() is False else {}
 
 
 def compute(context: Context, options: Effects) -> Findings:
     model, schema, drivers = context.model, context.schema, _drivers(context)
-    names = options.features or list(drivers.index[:_CARDS]) or context.leading_features(_CARDS)
-    features = schema.select(names)
+    ranked = context.leading_features(_MOST_FEATURES)
+    if not (drivers is None or context.is_report):
+        ranked = list(dict.fromkeys([*drivers.index, *ranked]))
+    features = schema.select(options.features or ranked)
+    names = [schema.names[at] for at in features]
+    if options.features is None and len(features) < len(schema.features):
+        context.note(f"The leading {len(features)} features are drawn. Name others in features.")
+    count = len(features) if options.features else LEADING
     rows = context.sampled_rows(options.max_rows)
-    local = _extrapolated(context, features) if context.can_run("ale") else []
-    parts = []
-    for method, own in {"partial_dependence": set(features) - set(local), "ale": local}.items():
-        if own:
-            wanted = [schema.names[at] for at in features if at in own]
-            table = context.explain(method, features=wanted, max_rows=options.max_rows).table
-            parts.append(
-                (_raised(model, table, rows) if own is local else table).assign(method=method)
-            )
-    curves = dict(list(pd.concat(parts).groupby("feature", sort=False)))
+    local = extrapolated(model, context.rows, features) if context.can_run("ale") else []
+    centre = mean(model.evaluate(rows.X), rows.weights) if local else None
+    curves: dict[Any, pd.DataFrame] = {}
+    # The leading features are asked for just as the report's own sections ask, and so cost nothing.
+    for some, most in ((features[:count], options.max_rows), (features[count:], _ROWS_OF_THE_REST)):
+        for method, own in (
+            ("partial_dependence", some),
+            ("ale", [at for at in some if at in local]),
+        ):
+            if own:
+                wanted = [schema.names[at] for at in own]
+                table = context.explain(method, features=wanted, max_rows=most).table
+                table = _raised(model, table, centre) if method == "ale" else table
+                curves |= dict(list(table.assign(method=method).groupby("feature", sort=False)))
+    seen = context.rows.take(spread_evenly(len(context.rows), _OBSERVED_ROWS))
     table = pd.concat(
-        [_with_observed(curves[schema.names[at]], at, context.rows) for at in features],
-        ignore_index=True,
+        [_with_observed(curves[schema.names[at]], at, seen) for at in features], ignore_index=True
     )
-    if local:
+    shown = names[: count if options.features or drivers is None else min(len(drivers), LEADING)]
+    if stepped := [schema.names[at] for at in local if schema.names[at] in shown]:
         context.note(
-            f"{listing(schema.names[at] for at in local)} {'go' if local[1:] else 'goes'} closely "
-            "with another feature, so the curve is built from small steps in real rows (ALE)."
+            f"{listing(stepped)} {'go' if stepped[1:] else 'goes'} closely with another feature, "
+            "so the curve is built from small steps in real rows (ALE)."
         )
-    axis = prediction_name(model)
-    write = percents if model.task.has_classes else numbers_apart
-    sizes = {} if rows.y is None else (drivers * np.nanvar(rows.truth, axis=0).mean()).to_dict()
+    axis, write = prediction_name(model), percents if model.task.has_classes else numbers_apart
+    sizes = None
+    if drivers is not None:
+        sizes = (drivers * np.nanvar(rows.truth, axis=0).mean()).to_dict()
     source = judged.details.get("source") if (judged := context.verdicts()) else None
     tell = partial(_describe, axis=axis, write=write, sizes=sizes, source=source)
-    interval = band_wording(model) if "lower" in table else ""
-    return Findings(table, tell(table), axis=axis, interval=interval, retell=Retelling(tell))
+    return Findings(
+        table,
+        tell(table),
+        axis=axis,
+        interval=band_wording(model) if "lower" in table else "",
+        details={"shown": shown},
+        retell=Retelling(tell),
+    )
 
 
-def _drivers(context: Context) -> pd.Series:
-    """By the first feature of each clear group, the share of the variation that it explains."""
-    if (judged := context.verdicts()) is None:
-        return pd.Series(dtype=float)
+def _drivers(context: Context) -> pd.Series | None:
+    """By the first feature of each clear group, the share of the variation that it alone explains."""
+    if context.has_skill() is None or (judged := context.verdicts()) is None:
+        return None
     first = judged.table[judged.table["clear"]].drop_duplicates("group").set_index("feature")
     is_alone = judged.table.groupby("group")["feature"].size()[first["group"]].to_numpy() == 1
     return (first["estimate"] / first["guess"]).clip(upper=1) * is_alone
 
 
-def _extrapolated(context: Context, features: list[int]) -> list[int]:
-    """The features whose partial dependence would rest on rows that do not occur."""
-    model = context.model
-    # An additive feature's two curves have the same shape, however the rows are mixed.
-    additive = model.get(ADDITIVE) or ()
-    return list(partners(context.rows, [at for at in features if at not in additive]))
-
-
-def _raised(model: FittedModel, table: pd.DataFrame, rows: Rows) -> pd.DataFrame:
+def _raised(model: FittedModel, table: pd.DataFrame, centre: Any) -> pd.DataFrame:
     """Effects around zero as predictions."""
-    centre = mean(model.evaluate(rows.X), rows.weights)
     values = table["estimate"] + np.resize(centre, len(table))
     return table.assign(estimate=values.clip(0, 1) if model.task.has_classes else values)
 
@@ -114,12 +121,21 @@ def _with_observed(curve: pd.DataFrame, at: int, rows: Rows) -> pd.DataFrame:
 
 
 def _describe(
-    table: pd.DataFrame, axis: str, write: Write, sizes: Mapping[str, float], source: str | None
+    table: pd.DataFrame,
+    axis: str,
+    write: Write,
+    sizes: Mapping[str, float] | None,
+    source: str | None,
 ) -> list[str]:
+    """`sizes` has the drivers, or is None where nothing could be tested."""
     sentences: list[str] = []
     for name, curve in strongest_curves(table).items():
-        if name not in sizes:
-            sentences.append(Claim(describe(curve, axis, write), features=[name]))
+        if sizes is None:
+            text = describe(curve, axis, write)
+            sentences.append(Claim(f"In the model, {text[0].lower()}{text[1:]}", features=[name]))
+        elif name not in sizes:
+            text = f"{name} is no driver by itself, so this curve may be chance or another's doing."
+            sentences.append(Claim(text, features=[name]))
         elif movement(curve) <= _ON_ITS_OWN * sizes[name]:
             text = f"{name} does little on average: how it acts depends on other features."
             sentences.append(Claim(text, features=[name]))

@@ -14,6 +14,7 @@ from explainer_core.charts import (
     clean,
     colour_by,
     heading,
+    layered,
     plot,
     ranking,
     tooltips,
@@ -28,7 +29,11 @@ def chart(result: Result) -> list[Panel]:
     else:
         remark = f"Scored {table['source'].iloc[0]}."
     if len(result.tables.get("roc", ())):
-        return [_roc(result.tables["roc"], target, remark)]
+        has_cutoffs = len(result.tables.get("thresholds", ())) and "model" not in table
+        return [
+            _roc(result.tables["roc"], target, remark),
+            *([_cutoffs(result)] if has_cutoffs else []),
+        ]
     is_regression = (table["metric"] == "rmse").any()
     errors = table[table["metric"] == ("rmse" if is_regression else "error_rate")]
     bars = pd.DataFrame(
@@ -57,12 +62,39 @@ def _roc(roc: pd.DataFrame, target: str, remark: str) -> Panel:
     guess = plot(flagged=[0, 1], found=[0, 1]).mark_line(color=MUTED, strokeDash=[4, 3])
     curves = plot(roc, flagged="false_positive_rate", found="true_positive_rate", series="series")
     curves = curves.mark_line(strokeWidth=2).encode(
-        color=colour, tooltip=tooltips("flagged:Q", "found:Q", "series:N")
+        color=colour,
+        tooltip=tooltips("flagged:Q", "found:Q", "series:N", flagged="flagged by mistake"),
     )
-    drawn = alt.layer(
+    drawn = layered(
         guess.encode(x=x, y=y),
         curves.encode(x=x, y=y),
         title=heading("ROC curve", f"{remark} Dashed: a plain guess."),
         height=220,
     )
     return Panel(drawn, f"The ROC curve for {subject}.")
+
+
+def _cutoffs(result: Result) -> Panel:
+    """What moving the cut-off trades, with the one in use or the best marked."""
+    names = {
+        "recall": "positives found",
+        "precision": "flags that are right",
+        "share_flagged": "rows flagged",
+    }
+    long = result.tables["thresholds"].rename(columns=names).melt("threshold", list(names.values()))
+    unit, percent = alt.Scale(domain=[0, 1]), alt.Axis(format="%")
+    x = alt.X("threshold:Q", scale=unit, axis=percent, title="chance from which a row is flagged")
+    lines = plot(long.dropna(), threshold="threshold", share="value", series="variable")
+    lines = lines.mark_line(strokeWidth=2).encode(
+        x=x,
+        y=alt.Y("share:Q", scale=unit, axis=percent, title=None),
+        color=colour_by("series", names.values()),
+        tooltip=tooltips("threshold:Q", "share:Q", "series:N"),
+    )
+    best = result.details.get("best_threshold")
+    mark = plot(threshold=[best or result.details["threshold"]]).mark_rule(
+        color=MUTED, strokeDash=[4, 3]
+    )
+    remark = f"Dashed: {'the least costly' if best else 'the one in use'}."
+    drawn = layered(mark.encode(x=x), lines, title=heading("Which cut-off?", remark), height=220)
+    return Panel(drawn, "The positives found and the flags that are right, by cut-off.")

@@ -3,7 +3,7 @@
 import attrs
 
 from explainer_core.base import RowLimit
-from explainer_core.plugin import Method, Section, hookimpl, option
+from explainer_core.plugin import JUDGED_ROWS, Method, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
@@ -27,6 +27,8 @@ def explainer_methods() -> list[Method]:
             options=Predictions,
             compute="explainer_methods.predictions.compute:compute",
             chart="explainer_methods.predictions.chart:chart",
-            section=Section(chapter="performance", order=20, plan=lambda _: {"max_rows": 50_000}),
+            section=Section(
+                chapter="performance", order=20, plan=lambda _: {"max_rows": JUDGED_ROWS}
+            ),
         )
     ]

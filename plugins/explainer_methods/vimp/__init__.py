@@ -98,7 +98,9 @@ def explainer_methods() -> list[Method]:
             options=Drivers,
             compute="explainer_methods.vimp.drivers:compute",
             chart="explainer_methods.vimp.chart:drivers_chart",
-            section=Section(chapter="importance", order=5, headline=True, compared=True),
+            section=Section(
+                chapter="importance", order=5, headline=True, compared=True, folded=True
+            ),
             keys=("feature",),
             overlays=True,
             ranks_features=True,
@@ -119,6 +121,7 @@ def explainer_methods() -> list[Method]:
                 order=10,
                 plan="explainer_methods.vimp.plans:plan",
                 compared=True,
+                folded=True,
             ),
             overlays=True,
             ranks_features=True,
@@ -135,7 +138,10 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.vimp.pairs:compute",
             chart="explainer_methods.vimp.chart:pairs_chart",
             section=Section(
-                chapter="interactions", order=30, plan="explainer_methods.vimp.plans:plan_pairs"
+                chapter="interactions",
+                order=30,
+                plan="explainer_methods.vimp.plans:plan_pairs",
+                folded=True,
             ),
         ),
     ]
