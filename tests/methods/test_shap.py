@@ -127,7 +127,7 @@ def test_random_trees_equal_the_definition(seed):
     rng = np.random.default_rng(seed)
     tree = random_tree(rng, depth=seed % 6)
     X = rng.choice([0, 1, 2, 3, np.nan], (5, 4))
-    shares = TreeShares(TreeEnsemble.build([tree], source=range(4), averaged=False), 4)
+    shares = TreeShares(TreeEnsemble.build([tree], source=range(4), averaged=False), np.arange(4))
     expected = [shapley(lambda known, row=row: expectation(tree, row, known), 4) for row in X]
     assert_allclose(shares(X)[..., 0], expected, atol=1e-12)
     assert_allclose(shares.baseline, expectation(tree, X[0], ()), atol=1e-12)
@@ -147,7 +147,9 @@ def test_a_very_long_path_shares_its_leaf_equally(depth, share):
         value=at == 2 * depth,
         cover=share ** (at // 2) * (1 - at % 2 * share),
     )
-    shares = TreeShares(TreeEnsemble.build([tree], source=range(depth), averaged=False), depth)
+    shares = TreeShares(
+        TreeEnsemble.build([tree], source=range(depth), averaged=False), np.arange(depth)
+    )
     assert_allclose(shares(np.ones((1, depth))), (1 - share**depth) / depth, atol=1e-13, rtol=0)
 
 

@@ -2,52 +2,55 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal, Protocol, runtime_checkable
+from collections.abc import Mapping
+from typing import Annotated, Literal
 
 import attrs
 
-from explainer_core.base import Names, Role, RowLimit
-from explainer_core.plugin import Method, Scale, Section, hookimpl, option
+from explainer_core.base import ROWS_HELP, FeatureNames, Names, Role, RowChoice, RowLimit, Table
+from explainer_core.plugin import TREES, Method, Scale, Section, hookimpl, option
 
-
-@runtime_checkable
-class Table(Protocol):
-    """A frame, one row of it, or an array."""
-
-    @property
-    def shape(self) -> tuple[int, ...]: ...
+_MAX_ROWS_HELP = (
+    "Without `rows`, explain a sample of this many. By default as many as take seconds."
+)
 
 
 @attrs.frozen(kw_only=True)
 class Shap:
-    rows: Annotated[int | Table | Mapping[str, Any] | Sequence[int] | None, Role.ROWS] = option(
+    rows: RowChoice = option(None, f"{ROWS_HELP} A single row is drawn as a waterfall.", at_least=1)
+    scale: Scale | None = option(
         None,
-        "The rows to explain: how many to draw at random, a list of positions counted from 0, or "
-        "new rows as a frame or a mapping. A single row is drawn as a waterfall.",
-        at_least=1,
+        "The scale on which the parts add up. By default the link scale, with a single row's "
+        "waterfall and sentences converted to the prediction's own units.",
     )
-    scale: Scale = option("link", "The scale on which the parts add up.")
-    max_rows: RowLimit | Literal["auto"] | None = option(
-        "auto",
-        "Without `rows`, explain a sample of this many. By default as many as take seconds.",
-        at_least=1,
-    )
+    max_rows: RowLimit | Literal["auto"] | None = option("auto", _MAX_ROWS_HELP, at_least=1)
     dependence: Names | None = option(
         None, "The features that get a dependence plot. By default the three most important."
     )
-    background: int | None = option(
+    feature_groups: Mapping[str, Names] | None = option(
+        None, "Features that get one part together, by the name of each group."
+    )
+    background: Annotated[int | Table | None, Role.ROWS] = option(
         None,
-        "How many of the model's rows stand in for an absent feature. By default up to 10,000 for "
-        "an additive model and 50 for others. Trees on the link scale need none.",
+        "The rows that stand in for an absent feature: how many of the model's, or a frame. By "
+        "default up to 10,000 for an additive model, none for trees on the link scale, else 100.",
         at_least=1,
     )
     coalitions: int | None = option(
         None,
-        "How many subsets of features the shap package tries for a row. By default 512, or eight "
-        "for each feature if that is more.",
+        "The most subsets of features to try for a row, on a model with no exact short cut. By "
+        "default 2,048, or 16 for each feature if that is more.",
         at_least=2,
     )
+
+
+@attrs.frozen(kw_only=True)
+class ShapInteractions:
+    rows: RowChoice = option(None, ROWS_HELP, at_least=1)
+    features: FeatureNames | None = option(
+        None, "The features to pair. By default all, or the 50 with the largest SHAP values."
+    )
+    max_rows: RowLimit | Literal["auto"] | None = option("auto", _MAX_ROWS_HELP, at_least=1)
 
 
 @hookimpl
@@ -66,7 +69,20 @@ def explainer_methods() -> list[Method]:
             section=Section(
                 chapter="importance", order=50, plan="explainer_methods.shap.compute:plan"
             ),
+            row_section=Section(order=10, headline=2),
             partitions=True,
             converters={"shap": "explainer_methods.shap.tables:to_shap"},
-        )
+        ),
+        Method(
+            name="shap_interactions",
+            title="SHAP interactions",
+            summary="Each SHAP value of a tree model split into an own part and pairs.",
+            reading="A pair's value is what two features add to a prediction together, beyond what "
+            "each adds alone. It describes the trees, which also fit some noise, so it is no "
+            "proof that the two interact in the data.",
+            options=ShapInteractions,
+            compute="explainer_methods.shap.interactions:compute",
+            chart="explainer_methods.shap.interaction_chart:chart",
+            needs=(TREES,),
+        ),
     ]

@@ -1,5 +1,6 @@
 """Draws SHAP values: importance, a beeswarm and dependence plots, or one row's waterfall."""
 
+import json
 from typing import Any
 
 import altair as alt
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Result
-from explainer_core.base import counted
+from explainer_core.base import counted, number
 from explainer_core.charts import (
     ACCENT,
     HEIGHT,
@@ -24,6 +25,7 @@ from explainer_core.charts import (
     plot,
     position_axis,
     ranking,
+    tooltips,
 )
 from explainer_core.data import MISSING, bulk
 from explainer_core.models import class_axis
@@ -40,10 +42,10 @@ _GAP_COLOUR = PALETTE[2]
 
 def chart(result: Result) -> list[Panel]:
     table, importance, axis = result.table, result.tables["importance"], result.axis
-    if len(table) and table["row"].min() == table["row"].max():
-        return waterfalls(table, axis)
+    if "waterfall" in result.tables:
+        details = result.details
+        return waterfalls(result.tables["waterfall"], details["waterfall_axis"], details["label"])
     names = list(importance["feature"].unique())
-    wanted = result.details.get("dependence", names[:3])[:MAX_PANELS]
 
     bars = ranking(
         importance,
@@ -56,6 +58,10 @@ def chart(result: Result) -> list[Panel]:
     overall = Panel(bars, f"Mean absolute SHAP values, largest for {names[0]}.", wide=True)
     if table.empty:
         return [overall]
+    # A group has no one value to be drawn against.
+    first_row = table.head(len(importance))
+    alone = set(first_row["feature"][first_row["value"].notna() | first_row["level"].notna()])
+    wanted = result.details.get("dependence", [n for n in names if n in alone][:3])[:MAX_PANELS]
     table = table[table["feature"].isin([*names[:_SWARM_FEATURES], *wanted])]
     by_feature = dict(list(table.groupby("feature", sort=False)))
     return [
@@ -89,8 +95,13 @@ def _stacked(x: pd.Series, low: float, high: float) -> pd.Series:
     return offset * min(0.1, 0.4 / max(abs(offset).max(), 1))
 
 
-def _strips(dots: pd.DataFrame, names: list[str], axis: str, coloured: Any) -> list[alt.Chart]:
-    """A line of dots for each name. `dots` has `line`, `estimate`, `level` and `shade`."""
+def _strips(
+    dots: pd.DataFrame, names: list[str], axis: str, coloured: Any, feature: str | None = None
+) -> list[alt.Chart]:
+    """A line of dots for each name: a level of the `feature`, or else a feature.
+
+    `dots` has `line`, `estimate`, `value`, `level` and `shade`.
+    """
     # Stacked in sorted order, the dots would line up in chevrons.
     dots = dots.sample(frac=1, random_state=0)
     x = _rounded(dots["estimate"])
@@ -104,21 +115,57 @@ def _strips(dots: pd.DataFrame, names: list[str], axis: str, coloured: Any) -> l
         "yOffset": alt.YOffset("offset:Q", scale=alt.Scale(domain=[-0.5, 0.5])),
     }
     is_gap, is_shaded = dots["level"] == MISSING, dots["shade"].notna()
+    fields = {"x": "x", "y": "y"}
+    about = ("datum.name", "datum.v") if feature is None else (_quoted(feature), "datum.name")
+    if feature is None:
+        dots, fields["v"] = dots.assign(held=_held(dots)), "held"
     marks = [
-        packed(dots[~is_gap & ~is_shaded], x="x", y="y").mark_circle(size=16, color=MUTED),
-        packed(dots[~is_gap & is_shaded], x="x", y="y", c="shade")
+        packed(dots[~is_gap & ~is_shaded], **fields).mark_circle(size=16, color=MUTED),
+        packed(dots[~is_gap & is_shaded], **fields, c="shade")
         .mark_circle(size=16, opacity=0.85)
         .encode(color=coloured),
-        packed(dots[is_gap], x="x", y="y").mark_point(color=_GAP_COLOUR, **_GAP),
+        packed(dots[is_gap], **fields).mark_point(color=_GAP_COLOUR, **_GAP),
     ]
     zero = plot(x=[0.0]).mark_rule(color=MUTED).encode(x=place["x"])
     return [zero] + [
-        mark.transform_calculate(line="round(datum.y)", offset="datum.y - round(datum.y)")
-        .transform_lookup("line", from_=lookup)
-        .encode(**place)
+        _with_tips(
+            mark.transform_calculate(line="round(datum.y)", offset="datum.y - round(datum.y)")
+            .transform_lookup("line", from_=lookup)
+            .encode(**place),
+            *about,
+            "x",
+        )
         for mark in marks
         if mark.data["values"][0]["x"]
     ]
+
+
+def _held(dots: pd.DataFrame) -> pd.Series:
+    """Each dot's value in a few characters."""
+    numbers = dots["value"].map(lambda value: number(value, 4), na_action="ignore")
+    if "date" in dots:
+        numbers = dots["date"].dt.strftime("%Y-%m-%d").astype(object).fillna(numbers)
+    return dots["level"].astype(object).fillna(numbers).fillna("(several)")
+
+
+def shades(values: pd.Series) -> pd.Series:
+    """Ranks rather than values, so that one outlier does not take the whole colour range."""
+    rank = values.rank()
+    return ((rank - rank.min()) / (rank.max() - rank.min())).round(1)
+
+
+def low_to_high(title: str) -> alt.Color:
+    """The colours of `shades`, which are in the field `c`."""
+    legend = alt.Legend(
+        title=clean(title),
+        orient="bottom",
+        values=[0, 1],
+        labelExpr="datum.value ? 'high' : 'low'",
+        gradientLength=120,
+        gradientThickness=8,
+    )
+    scale = alt.Scale(domain=[0, 1], range=[PRIMARY, PALETTE[6], ACCENT], interpolate="rgb")
+    return alt.Color("c:Q", scale=scale, legend=legend)
 
 
 def _beeswarms(table: pd.DataFrame, importance: pd.DataFrame, axis: str) -> list[Panel]:
@@ -147,28 +194,16 @@ def _beeswarm(
     lines = []
     for line, name in enumerate(names):
         part = table[table["feature"] == name]
-        # Ranks rather than values, so that one outlier does not take the whole colour range.
-        rank = part["value"].rank()
-        shade = ((rank - rank.min()) / (rank.max() - rank.min())).round(1)
-        lines.append(_thinned(part.assign(line=line, shade=shade), count // len(names)))
+        part = part.assign(line=line, shade=shades(part["value"]))
+        lines.append(_thinned(part, count // len(names)))
     dots = pd.concat(lines)
     remarks = [_drawn(len(lines[0]), len(part))]
     if (dots["level"].notna() & (dots["level"] != MISSING)).any():
         remarks.append("Categories are grey.")
     if (dots["level"] == MISSING).any():
         remarks.append("Diamonds are missing values.")
-    legend = alt.Legend(
-        title="feature value",
-        orient="bottom",
-        values=[0, 1],
-        labelExpr="datum.value ? 'high' : 'low'",
-        gradientLength=120,
-        gradientThickness=8,
-    )
-    scale = alt.Scale(domain=[0, 1], range=[PRIMARY, PALETTE[6], ACCENT], interpolate="rgb")
-    coloured = alt.Color("c:Q", scale=scale, legend=legend)
     swarm = alt.layer(
-        *_strips(dots, names, f"effect on the {axis}", coloured),
+        *_strips(dots, names, f"effect on the {axis}", low_to_high("feature value")),
         title=heading(title, *remarks),
         height=_LINE * len(names),
     )
@@ -182,37 +217,42 @@ def _drawn(shown: int, total: int) -> str:
 def _dependence(part: pd.DataFrame, name: str) -> Panel:
     classes = list(part["class"].unique()[: len(PALETTE)]) if "class" in part else []
     groups = [part[part["class"] == label] for label in classes] or [part]
-    is_numeric = part["value"].notna().any()
-    quota, order = _DEPENDENCE_DOTS // len(groups), "value" if is_numeric else "level"
-    dots = pd.concat([_thinned(group, quota, order) for group in groups])
-    dots["shade"] = dots["class"] if classes else None
-    colour = colour_by("c", classes) if classes else alt.ColorValue(PRIMARY)
+    order = "value" if part["value"].notna().any() else "level"
+    dots = pd.concat([_thinned(group, _DEPENDENCE_DOTS // len(groups), order) for group in groups])
     remarks = [_drawn(len(dots) // len(groups), len(groups[0]))]
     if "class" in part and len(classes) < part["class"].nunique():
         remarks.append(f"The first {len(classes)} classes.")
-    if is_numeric:
+    colour = colour_by("c", classes) if classes else None
+    dots["shade"] = dots["class"] if classes else 0
+    layers, height, more = against_feature(dots, name, "SHAP value", colour)
+    panel = alt.layer(*layers, title=heading(name, *remarks, *more), height=height)
+    return Panel(panel, f"Single rows' SHAP values against {name}.", row_level=True)
+
+
+def against_feature(
+    dots: pd.DataFrame, name: str, axis: str, colour: alt.Color | None
+) -> tuple[list[alt.Chart], int, list[str]]:
+    """Layers, their height and remarks, for dots with `value`, `level`, `estimate` and `shade`."""
+    remarks = []
+    if dots["value"].notna().any():
         low, high = bulk(dots["value"].to_numpy())
         is_far = (dots["value"] < low) | (dots["value"] > high)
-        layers, height = _scatter(dots[~is_far], name, colour), HEIGHT
         if is_far.any():
             remarks.append(f"{counted(int(is_far.sum()), 'outlying dot')} left out.")
         if (dots["level"] == MISSING).any():
             remarks.append("Diamonds are missing values.")
-    else:
-        sizes = dots["level"].value_counts()
-        if len(sizes) > MAX_LEVELS:
-            remarks.append(f"The {MAX_LEVELS} commonest levels.")
-        dots = dots[dots["level"].isin(sizes.index[:MAX_LEVELS])]
-        levels = list(dots.groupby("level")["estimate"].mean().sort_values().index[::-1])
-        line = pd.Index(levels).get_indexer(dots["level"])
-        dots = dots.assign(line=line, shade=dots["shade"] if classes else 0, level=None)
-        layers, height = _strips(dots, levels, "SHAP value", colour), max(HEIGHT, 18 * len(levels))
-    title = heading(name, *remarks)
-    panel = alt.layer(*layers, title=title, height=height)
-    return Panel(panel, f"Single rows' SHAP values against {name}.", row_level=True)
+        return _scatter(dots[~is_far], name, axis, colour), HEIGHT, remarks
+    sizes = dots["level"].value_counts()
+    if len(sizes) > MAX_LEVELS:
+        remarks.append(f"The {MAX_LEVELS} commonest levels.")
+    dots = dots[dots["level"].isin(sizes.index[:MAX_LEVELS])]
+    levels = list(dots.groupby("level")["estimate"].mean().sort_values().index[::-1])
+    dots = dots.assign(line=pd.Index(levels).get_indexer(dots["level"]), level=None)
+    layers = _strips(dots, levels, axis, colour or alt.ColorValue(PRIMARY), name)
+    return layers, max(HEIGHT, 18 * len(levels)), remarks
 
 
-def _scatter(dots: pd.DataFrame, name: str, colour: Any) -> list[alt.Chart]:
+def _scatter(dots: pd.DataFrame, name: str, axis: str, colour: alt.Color | None) -> list[alt.Chart]:
     dots = dots.assign(estimate=_rounded(dots["estimate"]))
     is_date, is_gap = "date" in dots and dots["date"].notna().any(), dots["value"].isna()
     scale = alt.Scale(type="utc") if is_date else alt.Scale(zero=False, nice=False, padding=6)
@@ -222,16 +262,32 @@ def _scatter(dots: pd.DataFrame, name: str, colour: Any) -> list[alt.Chart]:
         title=clean(name),
         axis=position_axis(dots["value"], is_date),
     )
-    y = alt.Y("y:Q", title="SHAP value")
-    fields = {"y": "estimate"} | ({"c": "shade"} if "class" in dots else {})
-    points = packed(dots[~is_gap], x="date" if is_date else "value", **fields)
-    layers = [
-        plot(y=[0.0]).mark_rule(color=MUTED).encode(y=y),
-        points.mark_circle(size=16, opacity=0.55).encode(x=x, y=y, color=colour),
-    ]
+    y = alt.Y("y:Q", title=axis)
+    fields = {"y": "estimate"} | ({} if colour is None else {"c": "shade"})
+    layers = [plot(y=[0.0]).mark_rule(color=MUTED).encode(y=y)]
+    is_shaded = dots["shade"].notna()
+    for shaded, paint in (
+        (False, alt.ColorValue(MUTED)),
+        (True, colour or alt.ColorValue(PRIMARY)),
+    ):
+        if len(some := dots[~is_gap & (is_shaded == shaded)]):
+            points = packed(some, x="date" if is_date else "value", **fields)
+            value = "utcFormat(datum.x, '%Y-%m-%d')" if is_date else "format(datum.x, '.6~r')"
+            circles = points.mark_circle(size=16, opacity=0.6).encode(x=x, y=y, color=paint)
+            layers.append(_with_tips(circles, _quoted(name), value, "y"))
     if is_gap.any():
         gaps = packed(dots[is_gap], **fields).mark_point(x="width", xOffset=9, **_GAP)
-        layers.append(
-            gaps.encode(y=y, color=colour if "class" in dots else alt.ColorValue(_GAP_COLOUR))
-        )
+        gaps = gaps.encode(y=y, color=colour or alt.ColorValue(_GAP_COLOUR))
+        layers.append(_with_tips(gaps, _quoted(name), _quoted(MISSING), "y"))
     return layers
+
+
+def _quoted(text: str) -> str:
+    """Text as a constant in a Vega expression."""
+    return json.dumps(clean(text))
+
+
+def _with_tips(dots: alt.Chart, feature: str, value: str, part: str) -> alt.Chart:
+    """From expressions for the feature and its value, and the field that holds its part."""
+    tips = [*tooltips("feature:N", "value:N"), alt.Tooltip(f"{part}:Q", title="SHAP value")]
+    return dots.transform_calculate(feature=feature, value=value).encode(tooltip=tips)

@@ -1,47 +1,36 @@
-"""From a model to its SHAP values: which rows, which algorithm, and the check that they add up."""
+"""From a model to its SHAP values, their tables and their notes."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import attrs
 import numpy as np
-import pandas as pd
 
-from explainer_core import Context, ExplainerError, Findings, FittedModel, NotApplicable, Rows
-from explainer_core.base import chunks, counted, number, numbers_apart
-from explainer_core.data import Weights, drawn_by_weight, mean, spread_evenly, variance
-from explainer_core.models import predictable, prediction_name
-from explainer_core.plugin import ADDITIVE, TREES
+from explainer_core import Context, ExplainerError, Findings, Rows
+from explainer_core.base import Units, chunks, counted, numbers_apart
+from explainer_core.data import mean, spread_evenly, variance
+from explainer_core.models import is_link_scale, prediction_name
+from explainer_core.plugin import TREES
 from explainer_methods.shap import Shap
-from explainer_methods.shap.background import (
-    MAX_STACKED_CELLS,
-    AdditiveShares,
-    Payout,
-    SampledShares,
-    additive_rows,
-)
+from explainer_methods.shap.additive import additive_rows
+from explainer_methods.shap.algorithms import choose, is_additive
+from explainer_methods.shap.checking import DEFAULT_TABLE_ROWS, check_size, check_sums, sample_size
+from explainer_methods.shap.mixtures import MixtureShares, PermutationShares, has_settled
+from explainer_methods.shap.payout import Payout, Shares
+from explainer_methods.shap.players import Players
 from explainer_methods.shap.sentences import describe_importance, describe_row
 from explainer_methods.shap.tables import Parts, importance_table, long_table
 from explainer_methods.shap.trees import TreeShares
 
-#: Each takes an encoded matrix to rows × columns × outputs.
-Shares = TreeShares | AdditiveShares | SampledShares
-
 DEFAULT_ROWS = 10_000
-DEFAULT_TABLE_ROWS = 2_000_000
-MAX_TABLE_ROWS = 50_000_000
-#: Boosting libraries add their leaves up in float32.
-_TOLERANCE = 5e-5
 _BASELINE_ROWS = 1_000
 
 
 def plan(context: Context) -> dict[str, Any] | None:
-    model = context.model
+    model, n_columns = context.model, len(context.schema.columns)
     if (trees := model.get(TREES)) is not None:
-        affordable = TreeShares(trees, len(model.schema.columns)).affordable_rows // 8
-    elif _is_additive(model):
-        affordable = additive_rows(len(model.schema.columns))
+        affordable = TreeShares(trees, np.arange(n_columns)).affordable_rows // 8
+    elif is_additive(model):
+        affordable = additive_rows(n_columns)
     else:
         return None
     count = min(max(affordable // 100 * 100, 100), 1_000)
@@ -50,106 +39,92 @@ def plan(context: Context) -> dict[str, Any] | None:
 
 
 def compute(context: Context, options: Shap) -> Findings:
-    given = _given_rows(context, options.rows)
-    model, chosen = (context.model, None) if given is None else given
-    schema, payout = model.schema, Payout(model, options.scale)
-    drawn = None if options.dependence is None else schema.select(options.dependence)
-    shares = _choose(context, payout, options)
-    cells = len(schema.features) * schema.n_outputs
-    if chosen is None:
-        count = options.rows if isinstance(options.rows, int) else options.max_rows
-        if count == "auto":
-            count = min(shares.affordable_rows, DEFAULT_ROWS, DEFAULT_TABLE_ROWS // cells)
-            count = max(int(float(f"{count:.2g}")), 10)
-        # A pool's own size would mean nothing to the reader, who is told of the partitions below.
-        sampler = attrs.evolve(context, notes=[]) if context.is_partitioned else context
-        chosen = sampler.sampled_rows(count)
-    if len(chosen) * cells > MAX_TABLE_ROWS:
-        raise ExplainerError(
-            f"SHAP values for {len(chosen):,} rows would fill {len(chosen) * cells:,} rows of "
-            f"table, past the limit of {MAX_TABLE_ROWS:,}. Ask for fewer in rows or max_rows."
+    is_sample = options.rows is None or isinstance(options.rows, int)
+    picked = None if options.rows is None else context.picked(options.rows)
+    model = context.model if picked is None else picked.model
+    if not isinstance(options.background, int | None):
+        model = model.covering(options.background)
+    schema, payout = model.schema, Payout(model, options.scale or "link")
+    players = Players.of(schema, options.feature_groups)
+    details: dict[str, Any] = {"scale": payout.scale}
+    if options.dependence is not None:
+        details["dependence"] = _drawn_alone(players, schema.select(options.dependence))
+    shares = choose(context, payout, players, options)
+    details["algorithm"] = shares.algorithm
+    cells = len(players.names) * schema.n_outputs
+    if picked is None:
+        affordable = min(shares.affordable_rows, DEFAULT_ROWS, DEFAULT_TABLE_ROWS // cells)
+        picked = context.picked(sample_size(options.max_rows, affordable, len(context.rows)))
+    chosen = picked.rows
+    check_size(len(chosen), cells)
+    parts = _checked_parts(payout, players, shares, chosen.X)
+    axis = prediction_name(model, payout.scale)
+    converts = len(chosen) == 1 and options.scale is None and not is_link_scale(model, "response")
+    if converts:
+        context.note(
+            f"The parts and the baseline were found for the {axis}, as the table and these notes "
+            "have them, and converted for the chart."
         )
-    context.rows_used = len(chosen)
-    parts = _checked_parts(payout, shares, chosen.X)
+    _note_errors(context, parts)
 
     sizes = mean(abs(parts.shares), chosen.weights)
     if isinstance(shares, TreeShares):
-        is_own = given is None and context.has_own_rows
+        is_own = is_sample and context.has_own_rows
         _note_baseline(context, payout, shares.baseline, (chosen, parts) if is_own else None)
-    if context.is_partitioned and options.rows is None and not isinstance(shares, SampledShares):
-        sums = list(context.each_partition(partial(_summed_sizes, payout, shares), chosen))
-        total = context.rows_used
+    if context.is_partitioned and options.rows is None and not isinstance(shares, MixtureShares):
+        sums = list(context.each_partition(partial(_summed_sizes, payout, players, shares), chosen))
         sizes = np.sum([summed for summed, _ in sums], axis=0) / sum(weight for _, weight in sums)
-
         context.note(
-            f"The importance covers all {total:,} rows. The single values are for {len(chosen):,} "
-            "of them, drawn at random across the partitions."
+            f"The importance covers all {context.rows_used:,} rows. The single values are for "
+            f"{len(chosen):,} of them, drawn at random across the partitions."
         )
-    elif context.is_partitioned and given is None:
+    elif context.is_partitioned and is_sample:
         context.note(f"Computed on {len(chosen):,} rows drawn at random across the partitions.")
 
-    table, importance = long_table(schema, chosen, parts), importance_table(schema, sizes)
-    axis = prediction_name(model, options.scale)
-    details: dict[str, Any] = {"scale": options.scale, "algorithm": shares.algorithm}
-    if drawn is not None:
-        details["dependence"] = [schema.names[at] for at in drawn]
-    is_single = len(chosen) == 1
-    row_level: tuple[Any, ...] = ("table", "importance") if is_single else ("table",)
+    table = long_table(schema, players, chosen, parts)
+    tables = {"importance": importance_table(schema, players.names, sizes)}
+    if len(chosen) > 1:
+        sentences = describe_importance(tables["importance"], parts, axis)
+        return Findings(
+            table, sentences, tables=tables, axis=axis, details=details, row_level="table"
+        )
+
+    tables["waterfall"], units = table, Units(axis)
+    if converts:
+        tables["waterfall"] = long_table(schema, players, chosen, parts.through(model.link))
+        units = Units(prediction_name(model))
     return Findings(
         table,
-        describe_row(table, axis) if is_single else describe_importance(importance, parts, axis),
-        tables={"importance": importance},
+        describe_row(tables["waterfall"], units),
+        tables=tables,
         axis=axis,
-        details=details,
-        row_level=row_level,
+        details=details | {"label": picked.labels[0], "waterfall_axis": units.axis},
+        row_level=("table", *tables),
     )
 
 
-def _is_additive(model: FittedModel) -> bool:
-    return len(model.get(ADDITIVE) or ()) == len(model.schema.features)
-
-
-def _choose(context: Context, payout: Payout, options: Shap) -> Shares:
-    model = payout.model
-    n_columns = len(model.schema.columns)
-    if payout.is_linear and (trees := model.get(TREES)) is not None:
-        if options.background or options.coalitions:
-            context.note("Trees are explained exactly, with no background rows or coalitions.")
-        return TreeShares(trees, n_columns)
-    if payout.is_linear and _is_additive(model):
-        background = _background(context, options.background or additive_rows(n_columns))
-        return AdditiveShares(payout, *background)
-
-    subsets = max(2 ** min(n_columns, 40) - 2, 2)
-    coalitions = min(options.coalitions or max(512, 8 * n_columns), subsets)
-    if coalitions < (least := min(4 * n_columns, subsets)):
-        raise ExplainerError(f"Raise coalitions to at least {least:,} for this many features.")
-    room = MAX_STACKED_CELLS // (coalitions * n_columns)
-    if room < min(options.background or 1, len(model.rows)):
-        raise (ExplainerError if options.background or options.coalitions else NotApplicable)(
-            f"This model needs the shap package, and {coalitions:,} coalitions of {n_columns:,} "
-            f"features leave memory for {counted(room, 'background row')}. Lower background or "
-            "coalitions, or explain a tree model on the link scale."
+def _drawn_alone(players: Players, columns: list[int]) -> list[str]:
+    chosen = players.of_column[columns]
+    if len(joined := chosen[players.is_group[chosen]]):
+        raise ExplainerError(
+            f"A feature in dependence is in the group {players.names[joined[0]]!r}, so it has no "
+            "part of its own. Take it out of one or the other."
         )
-    background = _background(context, options.background or min(50, room))
-    how = "exactly" if coalitions == subsets else f"from {coalitions:,} coalitions for each row"
-    context.note(f"The shap package computed the values {how}.")
-    return SampledShares(payout, *background, coalitions, int(context.rng("shap").integers(2**32)))
+    return [players.names[at] for at in chosen]
 
 
-def _background(context: Context, count: int) -> tuple[np.ndarray, Weights]:
-    """Always the model's own rows, so that a row's values do not depend on its company."""
-    rows, rng = context.own_rows, context.rng("background")
-    if count >= len(rows):
-        context.note(f"The background is all {len(rows):,} of the model's rows.")
-        return rows.X, rows.weights
+def _note_errors(context: Context, parts: Parts) -> None:
+    if parts.errors is None:
+        return
     context.note(
-        f"The background is {count:,} rows drawn at random from the model's {len(rows):,}."
+        "The parts were sampled, and se in the table is their standard error for this background."
     )
-    if rows.weights is None:
-        return rows.X[np.sort(rng.choice(len(rows), count, replace=False))], None
-    order = rng.permutation(len(rows))
-    return rows.X[order[drawn_by_weight(rows.weights[order], count, rng)]], None
+    rows = zip(parts.shares, parts.errors, strict=True)
+    if unsettled := sum(not all(map(has_settled, own.T, errors.T)) for own, errors in rows):
+        context.note(
+            f"In {counted(unsettled, 'row')} the leading parts had not settled, in size or in "
+            "order, when the limit was reached. Raise coalitions to sample for longer."
+        )
 
 
 def _note_baseline(
@@ -172,79 +147,25 @@ def _note_baseline(
         )
 
 
-def _given_rows(context: Context, wanted: Any) -> tuple[FittedModel, Rows] | None:
-    """The rows that were picked or handed in, with a model that knows their levels."""
-    if wanted is None or isinstance(wanted, int):
-        return None
-    if _is_positions(wanted):
-        frame, positions = _rows_at(context, np.asarray(wanted))
-    elif len(getattr(wanted, "shape", (0,))) == 0:
-        raise ExplainerError(f"rows must be a count, positions or new rows, not {wanted!r}.")
+def _checked_parts(payout: Payout, players: Players, shares: Shares, X: np.ndarray) -> Parts:
+    named, errors = len(players.names), None
+    if isinstance(shares, PermutationShares):
+        found, errors = shares.with_errors(X)
+        errors = errors[:, :named]
     else:
-        frame = context.schema.frame_of(wanted)
-        positions = np.arange(len(frame))
-    if not len(frame):
-        raise ExplainerError("rows holds no row. Give at least one, or leave it unset.")
-    model = context.model.covering(frame)
-    # A new row needs no target, and may hold anything there.
-    inputs = frame[[name for name in frame.columns if name in model.schema.positions]]
-    rows = attrs.evolve(Rows.encode(model.schema, inputs), positions=positions)
-    if len(usable := predictable(model, rows)) < len(rows):
-        first = rows.positions[~np.isin(rows.positions, usable.positions)][0]
-        raise ExplainerError(
-            f"Row {first} has a gap that the {model.label} model cannot take. "
-            "Fill it in, or leave the row out."
-        )
-    return model, rows
-
-
-def _is_positions(wanted: Any) -> bool:
-    if isinstance(wanted, pd.Series):
-        return wanted.dtype == bool
-    return not isinstance(wanted, Mapping) and len(getattr(wanted, "shape", (0,))) == 1
-
-
-def _rows_at(context: Context, positions: np.ndarray) -> tuple[pd.DataFrame, np.ndarray]:
-    """From the table as it was given, so that rows held out of the fit can be explained too."""
-    if context.is_partitioned:
-        raise ExplainerError("A Dask table has no positions. Give the rows themselves as a frame.")
-    source = context.rows.source
-    if positions.dtype == bool and len(positions) == len(source):
-        positions = np.flatnonzero(positions)
-    if positions.size and (
-        positions.dtype.kind not in "iu" or positions.min() < 0 or positions.max() >= len(source)
-    ):
-        raise ExplainerError(
-            f"Positions in rows must be whole numbers from 0 to {len(source) - 1:,}. "
-            "Give new rows as a frame or a mapping."
-        )
-    positions = pd.unique(positions.astype(np.int64))
-    return source.iloc[positions], positions
-
-
-def _checked_parts(payout: Payout, shares: Shares, X: np.ndarray) -> Parts:
-    model = payout.model
-    found, prediction = shares(X), model.evaluate(X, payout.scale)
+        found = shares(X)
+    prediction, offset = payout.model.evaluate(X, payout.scale), payout.offset(X)[:, None]
+    check_sums(payout.model, prediction, shares.baseline, offset, found)
     # Behind a link an exposure does not simply add, so it takes its share as a player.
-    of_features, of_carried = np.split(found, [len(model.schema.features)], axis=1)
-    offset = payout.offset(X)[:, None] + of_carried.sum(axis=1)
-    miss = abs(shares.baseline + offset + of_features.sum(axis=1) - prediction).max()
-    size = max(abs(values).max() for values in (prediction, shares.baseline, found, offset))
-    if not miss <= _TOLERANCE * size:
-        raise ExplainerError(
-            f"The SHAP values miss the {model.label} model's predictions by up to {number(miss)}, "
-            "so they are withheld. Check that it predicts the same each time, and that a row's "
-            "prediction does not depend on other rows."
-        )
-    return Parts(of_features, shares.baseline, offset, prediction)
+    offset = offset + found[:, named:].sum(axis=1)
+    return Parts(found[:, :named], shares.baseline, offset, prediction, errors)
 
 
 def _summed_sizes(
-    payout: Payout, shares: Shares, rows: Rows, _number: int
+    payout: Payout, players: Players, shares: Shares, rows: Rows, _number: int
 ) -> tuple[np.ndarray, float]:
-    schema = rows.schema
-    total = np.zeros((len(schema.features), schema.n_outputs))
+    total = np.zeros((len(players.names), rows.schema.n_outputs))
     for part in chunks(len(rows), DEFAULT_TABLE_ROWS // total.size):
-        sizes = abs(_checked_parts(payout, shares, rows.X[part]).shares)
+        sizes = abs(_checked_parts(payout, players, shares, rows.X[part]).shares)
         total += np.einsum("r,rfk->fk", rows.case_weights[part], sizes)
     return total, rows.case_weights.sum()

@@ -11,6 +11,10 @@ the same column whose shares multiply to z. With F = z (1 - t) + t:
 - `worth`, a node's expected value, is m worth(left) + (1 - m) worth(right) on the way up;
 - the split credits its column with the integral of lean z / F² reach (worth(left) - worth(right)).
 
+For pairs, the integrand is differentiated once more, by each column that splits further up. That
+multiplies it by (1 - z) / F if the row follows the path in that column, and by -1 / (1 - t) if not,
+where z takes in that column's splits down to the present node.
+
 Every innermost loop runs over a block of rows, with no branch or division, and writes to other
 slots than it reads. That is what lets the compiler vectorise it.
 """
@@ -37,6 +41,7 @@ def survey(
     nodes: np.ndarray,
     roots: np.ndarray,
     depth: np.ndarray,
+    player_of: np.ndarray,
     cover: np.ndarray,
     splits: np.ndarray,
     most_columns: np.ndarray,
@@ -46,7 +51,8 @@ def survey(
 ) -> None:
     """Fill in what no row changes. `mean` arrives holding the leaves' values.
 
-    A node is `flat` if all its leaves agree, and then serves as one leaf.
+    A node is `flat` if all its leaves agree, and then serves as one leaf. Columns with the same
+    `player_of` count as one column.
     """
     for tree in range(len(roots) - 1):
         for at in range(roots[tree], roots[tree + 1]):
@@ -59,7 +65,7 @@ def survey(
             split.above, split.earlier, split.side = 1.0, -1, 1
             path[level, 0] = at
             for up in range(level - 1, -1, -1):
-                if nodes[path[up, 0]].column == node.column:
+                if player_of[nodes[path[up, 0]].column] == player_of[node.column]:
                     other = splits[path[up, 0]]
                     went_left = path[up + 1, 0] == nodes[path[up, 0]].left
                     split.above = other.above * (other.share if went_left else 1 - other.share)
@@ -94,6 +100,58 @@ def _set_lean(
         lean[here, lane] = value if lean[earlier, lane] * side > 0 else 0.0
 
 
+@kernel(**INLINED, fastmath={"contract"})
+def _credit_pairs(
+    nodes: np.ndarray,
+    splits: np.ndarray,
+    rule: np.ndarray,
+    size: int,
+    shares: np.ndarray,
+    lean: np.ndarray,
+    path: np.ndarray,
+    level: int,
+    pairs: np.ndarray,
+    first: int,
+) -> None:
+    """Pass on a split's credit, which waits by quadrature point in the first slots of `shares`."""
+    feature = nodes[path[level, 0]].feature
+    own = np.uint64(first + feature * (feature + 3) // 2)
+    astray, ahead = np.uint64(size), np.uint64(size + 1)
+    for lane in range(LANES):
+        shares[astray, lane] = 0.0
+    for q in range(size):
+        slope = -1 / (1 - rule[q, 0])
+        for lane in range(LANES):
+            pairs[own, lane] += shares[q, lane]
+        for lane in range(LANES):
+            shares[astray, lane] += slope * shares[q, lane]
+    # Only the lowest split on each column counts. The others are marked as they are passed over.
+    for up in range(level):
+        path[up, 2] = 0
+    for up in range(level - 1, -1, -1):
+        node, split = nodes[path[up, 0]], splits[path[up, 0]]
+        if split.earlier >= 0:
+            path[split.earlier, 2] = 1
+        if path[up, 2] or node.feature == feature:
+            continue
+        side = 1.0 if path[up, 1] == 1 else -1.0
+        z = split.above * (split.share if side > 0 else 1 - split.share)
+        high, low = max(feature, node.feature), min(feature, node.feature)
+        slot, there = np.uint64(first + high * (high + 1) // 2 + low), np.uint64(up + 1)
+        for lane in range(LANES):
+            shares[ahead, lane] = 0.0
+        for q in range(size):
+            slope = (1 - z) / (z * (1 - rule[q, 0]) + rule[q, 0])
+            for lane in range(LANES):
+                shares[ahead, lane] += slope * shares[q, lane]
+        for lane in range(LANES):
+            follows, strays = shares[ahead, lane], shares[astray, lane]
+            pairs[slot, lane] += follows if lean[there, lane] * side > 0 else strays
+    for q in range(size + 2):
+        for lane in range(LANES):
+            shares[q, lane] = 0.0
+
+
 @kernel(_nrt=False, fastmath={"contract"})
 def add_shares(
     nodes: np.ndarray,
@@ -108,6 +166,7 @@ def add_shares(
     c: int,
     inputs: np.ndarray,
     shares: np.ndarray,
+    pairs: np.ndarray | None,
     lean: np.ndarray,
     reach: np.ndarray,
     worth: np.ndarray,
@@ -119,6 +178,9 @@ def add_shares(
     `inputs` is columns × lanes and `shares` is slots × lanes, where a tree's feature f has the slot
     `first_slot[tree] + f`. `rules[size]` holds the points and weights of a quadrature. The rest is
     scratch space, in which `lean[0]` and the root's `reach` hold ones.
+
+    With `pairs`, `shares` is scratch space too. A tree's slots are then a lower triangle, with each
+    pair's whole value, and each feature's share on the diagonal.
     """
     width = rules.shape[1]
     for tree in range(len(roots)):
@@ -157,6 +219,8 @@ def add_shares(
             slot = np.uint64(first_slot[tree] + node.feature)
             left_value, right_value = mean[node.left, c], mean[node.right, c]
             for q in range(size):
+                if pairs is not None:
+                    slot = np.uint64(q)
                 slope, credit = factors[level, q, 0], factors[level, q, 1]
                 own = np.uint64(level * width + q)
                 out = np.uint64((2 * level + is_right) * width + q)
@@ -184,4 +248,7 @@ def add_shares(
                         tilt = lean[here, lane] * gap
                         shares[slot, lane] += credit * reach[own, lane] * tilt
                         worth[out, lane] = other + share * gap + slope * tilt
+            if pairs is not None:
+                rule, first = rules[size], first_slot[tree]
+                _credit_pairs(nodes, splits, rule, size, shares, lean, path, level, pairs, first)
             level -= 1

@@ -2,8 +2,10 @@
 
 import pandas as pd
 
-from explainer_core.base import listing, number, numbers_apart
+from explainer_core.base import Units, listing, number
+from explainer_core.data import point_name
 from explainer_core.models import class_axis
+from explainer_methods.shap.mixtures import close_call
 from explainer_methods.shap.tables import Parts
 
 _NAMED = 3
@@ -24,20 +26,37 @@ def describe_importance(importance: pd.DataFrame, parts: Parts, axis: str) -> li
     return sentences
 
 
-def describe_row(table: pd.DataFrame, axis: str) -> list[str]:
+def describe_row(table: pd.DataFrame, units: Units) -> list[str]:
     if "class" in table:
         likeliest = table["class"].iloc[table["prediction"].argmax()]
-        table, axis = table[table["class"] == likeliest], class_axis(axis, likeliest)
+        table, units = table[table["class"] == likeliest], Units(class_axis(units.axis, likeliest))
     first = table.iloc[0]
     offset = f" and an offset of {number(first['offset'])}" if "offset" in table else ""
-    prediction, baseline = numbers_apart(first["prediction"], first["baseline"])
+    prediction, baseline = units.amounts(first["prediction"], first["baseline"])
     sentences = [
-        f"For this row the {axis} is {prediction}, against a baseline of {baseline}{offset}."
+        f"For this row the {units.axis} is {prediction}, against a baseline of {baseline}{offset}."
     ]
-    largest = table.loc[table["estimate"].abs().nlargest(_NAMED).index]
+    sizes = table["estimate"].abs()
+    largest = table.loc[sizes[sizes > 1e-9 * sizes.max()].nlargest(_NAMED).index]
     moves = [
-        f"{name} {'adds' if share > 0 else 'takes off'} {number(abs(share))}"
-        for name, share in zip(largest["feature"], largest["estimate"], strict=True)
-        if share
+        f"{held(cell)} {'adds' if cell['estimate'] > 0 else 'takes off'} "
+        f"{units.size(cell['estimate'])}"
+        for _, cell in largest.iterrows()
     ]
-    return [*sentences, f"{listing(moves)}."] if moves else sentences
+    if moves:
+        sentences.append(f"{listing(moves)}.")
+    if "se" in table and (error := largest["se"].max()) > 1e-6 * sizes.max():
+        margin = number(2 * error * units.factor, 1) + (" points" if units.is_chance else "")
+        sentences.append(f"Sampling leaves each of these within about {margin}.")
+        if close := close_call(table["estimate"].to_numpy(), table["se"].to_numpy()):
+            sentences.append(
+                f"{listing(table['feature'].iloc[list(close)])} are too close to rank."
+            )
+    return sentences
+
+
+def held(cell: pd.Series, between: str = " ") -> str:
+    """A feature with the row's value, or a group's bare name."""
+    if pd.isna(cell["value"]) and pd.isna(cell["level"]):
+        return cell["feature"]
+    return f"{cell['feature']}{between}= {point_name(cell)}"

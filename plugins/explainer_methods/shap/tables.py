@@ -9,23 +9,50 @@ import pandas as pd
 
 from explainer_core import Result, Rows
 from explainer_core.data import MISSING, Schema
+from explainer_core.models import Link
+from explainer_methods.shap.players import Players
 
 
 @attrs.frozen(eq=False)
 class Parts:
     """The baseline, the offset and the shares add up to the prediction. Outputs come last."""
 
-    #: Rows × features × outputs.
+    #: Rows × players × outputs.
     shares: np.ndarray
     baseline: np.ndarray
     offset: np.ndarray
     prediction: np.ndarray
+    #: The shares' standard errors, where they were sampled.
+    errors: np.ndarray | None = None
+
+    def through(self, link: Link) -> "Parts":
+        """One row's parts, taken from the link scale to the prediction's own.
+
+        They all grow together from nothing, and each is credited with what it moves on the way.
+        With one output that scales them alike, so their order and their signs stay.
+        """
+        parts = np.concatenate([self.shares[0], self.offset + 0 * self.baseline])
+        points, weights = np.polynomial.legendre.leggauss(64)
+        way = self.baseline + (points[:, None, None] + 1) / 2 * (self.prediction - self.baseline)
+        nudges = 1e-5 * (abs(way).max() or 1) * np.eye(len(self.baseline))
+        moved = link.inverse(way + nudges) - link.inverse(way - nudges)
+        slopes = np.einsum("t,tjk->jk", weights / 2, moved) / (2 * nudges[0, 0])
+        start, end = link.inverse(self.baseline), link.inverse(self.prediction)
+        parts = np.einsum("pj,jk->pk", parts, slopes)
+        # What the quadrature misses goes to the parts by their size, so that they add up exactly.
+        sizes = abs(parts).sum(axis=0)
+        parts += (end - start - parts.sum(axis=0)) * abs(parts) / np.where(sizes > 0, sizes, 1)
+        errors = None if self.errors is None else np.einsum("rpj,jk->rpk", self.errors, abs(slopes))
+        return Parts(parts[None, :-1], start, parts[-1:], end, errors)
 
 
-def long_table(schema: Schema, rows: Rows, parts: Parts) -> pd.DataFrame:
+def long_table(schema: Schema, players: Players, rows: Rows, parts: Parts) -> pd.DataFrame:
     """Row by row, then feature by feature, then class by class, with no Python work per cell."""
     shape = parts.shares.shape
-    X = rows.X[:, : shape[1]]
+    features = [schema.features[at] for at in players.first_columns]
+    # A group holds no one value.
+    is_group = players.is_group[: shape[1]]
+    X = np.where(is_group, np.nan, rows.X[:, players.first_columns])
 
     def spread(values: np.ndarray) -> np.ndarray:
         return np.broadcast_to(values, shape).flatten()
@@ -33,33 +60,35 @@ def long_table(schema: Schema, rows: Rows, parts: Parts) -> pd.DataFrame:
     def text(labels: Sequence[str | None], codes: np.ndarray) -> Any:
         return pd.array(labels, dtype="str").take(spread(codes))
 
-    labels, codes = [None, MISSING], np.isnan(X).astype(np.intp)
-    for at, feature in enumerate(schema.features):
-        if feature.is_category:
+    labels, codes = [None, MISSING], (np.isnan(X) & ~is_group).astype(np.intp)
+    for at, feature in enumerate(features):
+        if feature.is_category and not is_group[at]:
             codes[:, at] = np.nan_to_num(X[:, at] + len(labels), nan=1)
             labels += feature.labels
     columns = {
         "row": spread(rows.positions[:, None, None]),
-        "feature": text(schema.names, np.arange(shape[1])[:, None]),
+        "feature": text(players.names, np.arange(shape[1])[:, None]),
         "value": spread(np.where(codes, np.nan, X)[..., None]),
         "level": text(labels, codes[..., None]),
     }
-    if any(is_date := [feature.kind == "date" for feature in schema.features]):
+    if any(is_date := [feature.kind == "date" for feature in features]):
         days = np.where(is_date, X, np.nan)[..., None]
         columns["date"] = spread(np.round(days * 86_400e3).astype("datetime64[ms]"))
     if schema.task.is_by_class:
         columns["class"] = text(schema.classes, np.arange(shape[2]))
-    columns |= {"estimate": parts.shares.ravel(), "baseline": spread(parts.baseline)}
+    columns["estimate"] = parts.shares.ravel()
+    if parts.errors is not None:
+        columns["se"] = parts.errors.ravel()
+    columns["baseline"] = spread(parts.baseline)
     if schema.offsets:
         columns["offset"] = spread(parts.offset[:, None])
     columns["prediction"] = spread(parts.prediction[:, None])
     return pd.DataFrame(columns, copy=False)
 
 
-def importance_table(schema: Schema, sizes: np.ndarray) -> pd.DataFrame:
+def importance_table(schema: Schema, names: list[str], sizes: np.ndarray) -> pd.DataFrame:
     """Mean absolute values, features × outputs, with the largest total first."""
     order = np.argsort(-sizes.sum(axis=1), kind="stable")
-    names = schema.names
     features = pd.DataFrame({"feature": [names[at] for at in order]})
     return schema.by_class(features, estimate=sizes[order])
 

@@ -15,12 +15,23 @@ _CELLS_PER_BATCH = 4_000_000
 
 
 class TreeShares:
-    """Each input column is a player, and a feature gets the sum of its columns' values."""
+    """Each input column plays for itself, unless its feature is in a group, which plays as one.
+
+    `slot_of` says where each feature's values are added up.
+    """
 
     algorithm = "trees"
 
-    def __init__(self, trees: TreeEnsemble, n_columns: int) -> None:
-        self.trees, self.n_columns = trees, n_columns
+    def __init__(
+        self, trees: TreeEnsemble, slot_of: np.ndarray, is_group: np.ndarray | None = None
+    ) -> None:
+        self.trees, self.nodes, self.n_slots = trees, trees.nodes, int(slot_of.max()) + 1
+        if not np.array_equal(slot_of, np.arange(len(slot_of))):
+            self.nodes = trees.nodes.copy()
+            self.nodes["feature"] = slot_of[trees.nodes["feature"]]
+        player_of, slots = np.arange(len(trees.source)), slot_of[trees.source]
+        if is_group is not None:
+            player_of = np.where(is_group[slots], -1 - slots, player_of)
         self.height = int(trees.depth.max()) + 1
         self.splits = np.zeros(len(trees.nodes), SPLIT)
         is_leaf = trees.nodes["column"] < 0
@@ -29,7 +40,7 @@ class TreeShares:
         most_columns = np.zeros(len(trees), np.int64)
         found = (self.splits, most_columns, self.mean, self.flat)
         path = np.empty((self.height, 2), np.int64)
-        survey(trees.nodes, trees.roots, trees.depth, trees.cover, *found, path)
+        survey(trees.nodes, trees.roots, trees.depth, player_of, trees.cover, *found, path)
 
         # n points are exact to degree 2n - 1, and a path over d columns has degree d - 1.
         # Past 40 columns fewer will do, as the error falls like exp(-4 n² / d).
@@ -48,24 +59,39 @@ class TreeShares:
         self.affordable_rows = _STEPS_BY_DEFAULT // self.steps_per_row
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
+        return self._summed(X, self.n_slots, in_pairs=False)
+
+    def interactions(self, X: np.ndarray) -> np.ndarray:
+        """Rows × slots × slots × outputs. Each line adds up to that slot's share."""
+        slots = np.arange(self.n_slots)
+        high, low = np.maximum.outer(slots, slots), np.minimum.outer(slots, slots)
+        triangle = self._summed(X, self.n_slots * (self.n_slots + 1) // 2, in_pairs=True)
+        square = triangle[:, high * (high + 1) // 2 + low]
+        shares = square[:, slots, slots]
+        square *= ((high != low) / 2)[..., None]
+        square[:, slots, slots] = shares - square.sum(axis=2)
+        return square
+
+    def _summed(self, X: np.ndarray, n_slots: int, in_pairs: bool) -> np.ndarray:
         trees, n_outputs = self.trees, len(self.baseline)
         blocks_per_task = _STEPS_PER_TASK / (LANES * self.steps_per_row)
         tree_parts = chunks(len(trees), -(-len(trees) // int(np.ceil(1 / blocks_per_task))))
-        shares = np.empty((len(X), self.n_columns, n_outputs))
-        widest = max(len(trees.source), self.n_columns * n_outputs)
+        shares = np.empty((len(X), n_slots, n_outputs))
+        widest = max(len(trees.source), n_slots * n_outputs)
         for rows in chunks(len(X), max(_CELLS_PER_BATCH // widest // LANES, 1) * LANES):
             count = rows.stop - rows.start
             n_blocks = -(-count // LANES)
             padded = np.zeros((n_blocks * LANES, len(trees.source)))
             padded[:count] = trees.inputs(X[rows])
             inputs = padded.reshape(n_blocks, LANES, -1).transpose(0, 2, 1).copy()
-            block_parts = chunks(n_blocks, min(int(blocks_per_task), 16))
+            block_parts = chunks(n_blocks, min(int(blocks_per_task), 2 if in_pairs else 16))
             tiles = [(blocks, some_trees) for blocks in block_parts for some_trees in tree_parts]
-            total = np.zeros((n_blocks, n_outputs, self.n_columns, LANES))
-            outcomes = run_tasks(partial(_tile, self, inputs), tiles, "Explaining rows")
+            total = np.zeros((n_blocks, n_outputs, n_slots, LANES))
+            job = partial(_tile, self, inputs, n_slots, in_pairs)
+            outcomes = run_tasks(job, tiles, "Explaining rows")
             for (blocks, _), outcome in zip(tiles, outcomes, strict=True):
                 total[blocks] += outcome.reshape(total[blocks].shape)
-            by_row = total.transpose(0, 3, 2, 1).reshape(-1, self.n_columns, n_outputs)
+            by_row = total.transpose(0, 3, 2, 1).reshape(-1, n_slots, n_outputs)
             np.multiply(by_row[:count], trees.weight, out=shares[rows])
         return shares
 
@@ -85,21 +111,25 @@ def _aligned(*shape: int, fill: float) -> np.ndarray:
     return room[start : start + count].reshape(*shape, LANES)
 
 
-def _tile(plan: TreeShares, inputs: np.ndarray, tile: tuple[slice, slice]) -> np.ndarray:
+def _tile(
+    plan: TreeShares, inputs: np.ndarray, n_slots: int, in_pairs: bool, tile: tuple[slice, slice]
+) -> np.ndarray:
     blocks, some_trees = tile
     trees, height, width = plan.trees, plan.height, plan.rules.shape[1]
-    shares = _aligned(blocks.stop - blocks.start, len(plan.baseline) * plan.n_columns, fill=0.0)
+    shares = _aligned(blocks.stop - blocks.start, len(plan.baseline) * n_slots, fill=0.0)
+    credits = _aligned(width + 2, fill=0.0)
     scratch = (
         _aligned(height + 1, fill=1.0),
         _aligned(height * width, fill=1.0),
         _aligned(2 * height * width, fill=0.0),
         np.empty((height, width, 2)),
-        np.empty((height, 2), np.int64),
+        np.empty((height, 3), np.int64),
     )
-    arrays = (trees.nodes, trees.levels, plan.splits, plan.mean, plan.flat, trees.roots[some_trees])
+    arrays = (plan.nodes, trees.levels, plan.splits, plan.mean, plan.flat, trees.roots[some_trees])
     for c in range(plan.mean.shape[1]):
-        first_slot = (trees.outputs[some_trees] + c) * plan.n_columns
+        first_slot = (trees.outputs[some_trees] + c) * n_slots
         rules = (plan.sizes[some_trees], plan.rules)
         for block, block_shares in zip(inputs[blocks], shares, strict=True):
-            add_shares(*arrays, first_slot, *rules, c, block, block_shares, *scratch)
+            sums = (credits, block_shares) if in_pairs else (block_shares, None)
+            add_shares(*arrays, first_slot, *rules, c, block, *sums, *scratch)
     return shares

@@ -1,0 +1,230 @@
+"""The search for one row: every single change, then pairs, and so on from the most promising.
+
+A move is one feature set to one value, and a plan is a set of moves. Each round adds every move to
+each plan that was kept, which is one call of the sweep engine.
+"""
+
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+from explainer_core import FittedModel
+from explainer_core.base import chunks
+from explainer_core.data import spread_evenly
+from explainer_core.models import Sweep, row_predictions
+from explainer_methods.counterfactuals.goals import Goal
+from explainer_methods.counterfactuals.likeness import Likeness
+from explainer_methods.counterfactuals.moves import Mover
+
+#: How many plans are predicted in the round of pairs, and in each later one.
+_PAIRS_TRIED, _PLANS_TRIED = 80_000, 20_000
+_MOST_MOVES = 900
+_MOST_ROUNDS = 12
+#: Once an option is found, others may change this many more features.
+_FURTHER_ROUNDS = 2
+_CHECKED_AT_ONCE, _MOST_CHECKED = 64, 2_048
+_MODELS_TO_COPY = 12
+
+
+@attrs.frozen(eq=False)
+class Option:
+    row: np.ndarray
+    changed: frozenset[int]
+    size: float
+
+
+class Search:
+    def __init__(
+        self,
+        model: FittedModel,
+        row: np.ndarray,
+        goal: Goal,
+        movers: dict[int, Mover],
+        likeness: Likeness | None,
+    ) -> None:
+        self.model, self.row, self.goal, self.likeness = model, row, goal, likeness
+        self.movers, self.options = movers, list[Option]()
+        points = {at: own for at, mover in movers.items() if len(own := mover.points(row[at]))}
+        self.sweeps = self._strongest([Sweep.along(at, own) for at, own in points.items()])
+        if likeness is not None:
+            self.near_own, self.reach = likeness.near_row(row), likeness.reach(row)
+
+    def run(self, count: int, max_changes: int) -> list[Option]:
+        """At most `count` options, none of which changes all that another does."""
+        if self.sweeps:
+            self._by_rounds(count, min(max_changes, len(self.sweeps), _MOST_ROUNDS))
+        if self.sweeps and not self.options:
+            self._from_real_rows(max_changes)
+        return sorted(self.options, key=lambda option: (len(option.changed), option.size))[:count]
+
+    def _predicted(self, X: np.ndarray, sweeps: list[Sweep]) -> np.ndarray:
+        return np.concatenate(row_predictions(self.model, X, sweeps), axis=1)
+
+    def _strongest(self, sweeps: list[Sweep]) -> list[Sweep]:
+        """On a wide table, the features that do most by themselves."""
+        if sum(len(sweep.points) for sweep in sweeps) <= _MOST_MOVES:
+            return sweeps
+        curves = row_predictions(self.model, self.row[None], sweeps)
+        order = np.argsort([self.goal.shortfall(curve).min() for curve in curves], kind="stable")
+        fits = np.cumsum([len(sweeps[at].points) for at in order]) <= _MOST_MOVES
+        return [sweeps[at] for at in sorted(order[fits])]
+
+    def _by_rounds(self, count: int, last_round: int) -> None:
+        each = [(sweep.features[0], sweep.points[:, 0]) for sweep in self.sweeps]
+        column = np.concatenate([np.full(len(points), at) for at, points in each])
+        value = np.concatenate([points for _, points in each])
+        size = np.concatenate([self.movers[at].size(self.row[at], points) for at, points in each])
+        if self.likeness is not None:
+            near = np.vstack([self.likeness.near(at, points) for at, points in each])
+            with_moves = self.likeness.clashes(near, near) & (column[:, None] != column)
+            with_row = self.likeness.clashes(near, self.near_own)
+
+        def rows_of(plans: np.ndarray) -> np.ndarray:
+            X = np.tile(self.row, (len(plans), 1))
+            np.put_along_axis(X, column[plans], value[plans], axis=1)
+            return X
+
+        def is_plausible(plans: np.ndarray) -> np.ndarray:
+            if self.likeness is None:
+                return np.ones(len(plans), bool)
+            # A clash with one of the row's own values goes when that value is changed too.
+            lifted = with_row[plans[:, :, None], column[plans][:, None]].sum(axis=(1, 2))
+            among = with_moves[plans[:, :, None], plans[:, None]].any(axis=(1, 2))
+            return ~among & (with_row.sum(axis=1)[plans].sum(axis=1) == lifted)
+
+        plans = np.empty((1, 0), np.intp)
+        while len(plans) and plans.shape[1] < last_round and len(self.options) < count:
+            predictions = self._predicted(rows_of(plans), self.sweeps)
+            parent, move = np.nonzero((column[plans][:, :, None] != column).all(axis=1))
+            plans = np.sort(np.column_stack([plans[parent], move]), axis=1)
+            predictions, sizes = predictions[parent, move], size[plans].sum(axis=1)
+            is_sound = is_plausible(plans)
+
+            met = np.flatnonzero(is_sound & self.goal.is_met(predictions))
+            met = _distinct(plans, met[np.argsort(sizes[met], kind="stable")])
+            for _ in range(_MOST_CHECKED // _CHECKED_AT_ONCE):
+                met = met[self._is_fresh(column[plans[met]])]
+                if not len(met) or len(self.options) > count:
+                    break
+                self._take(rows_of(plans[met[:_CHECKED_AT_ONCE]]), count + 1)
+                met = met[_CHECKED_AT_ONCE:]
+            if self.options:
+                fewest = min(len(option.changed) for option in self.options)
+                last_round = min(last_round, fewest + _FURTHER_ROUNDS)
+
+            order = np.lexsort((sizes, self.goal.shortfall(predictions)))
+            order = _distinct(plans, order[self._is_fresh(column[plans[order]])])
+            width = (_PAIRS_TRIED if plans.shape[1] == 1 else _PLANS_TRIED) // len(column)
+            plans = plans[order[_varied(column[plans[order]], is_sound[order], width)]]
+
+    def _is_fresh(self, changed: np.ndarray) -> np.ndarray:
+        """Which plans, by their columns, do not just add to an option that is already there."""
+        is_fresh = np.ones(len(changed), bool)
+        for option in self.options:
+            is_fresh &= np.isin(changed, list(option.changed)).sum(axis=1) < len(option.changed)
+        return is_fresh
+
+    def _take(self, X: np.ndarray, most: int) -> None:
+        """Make options of these rows, in their order, where they pass and add something new."""
+        for row in X[self._passes(X)]:
+            changed = self._changed(row)
+            if len(self.options) >= most or any(o.changed <= changed for o in self.options):
+                continue
+            if (option := self._trimmed(row)) is not None:
+                others = [other for other in self.options if not option.changed <= other.changed]
+                self.options = [*others, option]
+
+    def _changed(self, row: np.ndarray) -> frozenset[int]:
+        is_same = (row == self.row) | (np.isnan(row) & np.isnan(self.row))
+        return frozenset(np.flatnonzero(~is_same).tolist())
+
+    def _passes(self, X: np.ndarray) -> np.ndarray:
+        """Whether each row meets the goal, and has a real row near it."""
+        passes = self.goal.is_met(self.model.evaluate(X), X)
+        if self.likeness is not None and passes.any():
+            passes[passes] = self.likeness.isolation(X[passes]) <= self.reach
+        return passes
+
+    def _has_clash(self, row: np.ndarray) -> bool:
+        if self.likeness is None:
+            return False
+        changed, near = sorted(self._changed(row)), self.near_own.copy()
+        for at in changed:
+            near[at] = self.likeness.near(at, row[at : at + 1])
+        return bool(self.likeness.clashes(near[changed], near).any())
+
+    def _sizes(self, row: np.ndarray) -> dict[int, float]:
+        changed = sorted(self._changed(row))
+        return {at: float(self.movers[at].size(self.row[at], row[at])) for at in changed}
+
+    def _trimmed(self, row: np.ndarray) -> Option | None:
+        """With each change undone if it can be, and otherwise taken back as far as it will go."""
+        for may_shorten in (False, True, True):
+            sizes = self._sizes(row)
+            for at in sorted(sizes, key=sizes.__getitem__, reverse=may_shorten):
+                points = self.movers[at].short_of(self.row[at], row[at])
+                tries = Sweep.along(at, points if may_shorten else points[:1]).applied(row[None])
+                sound = (one for one in tries[self._passes(tries)] if not self._has_clash(one))
+                row = next(sound, row)
+        sizes = self._sizes(row)
+        if not sizes or self._has_clash(row):
+            return None
+        return Option(row, frozenset(sizes), sum(sizes.values()))
+
+    def _from_real_rows(self, max_changes: int) -> None:
+        """Where features must move together: copy a real row's values, and then trim."""
+        for row in self._copies():
+            option = self._trimmed(row)
+            if option is None or len(option.changed) > max_changes:
+                continue
+            if not any(o.changed <= option.changed for o in self.options):
+                others = [other for other in self.options if not option.changed <= other.changed]
+                self.options = [*others, option]
+
+    def _copies(self) -> Iterator[np.ndarray]:
+        known = self.model.rows.X
+        real = known[spread_evenly(len(known), 2_000)]
+        X, sizes = np.tile(self.row, (len(real), 1)), np.zeros(len(real))
+        for at, mover in self.movers.items():
+            own = self.row[at]
+            nearest = np.searchsorted((mover.values[1:] + mover.values[:-1]) / 2, real[:, at])
+            new = mover.values[nearest]
+            may = (new - own) * mover.direction > 0 if mover.direction else new != own
+            may &= ~np.isnan(real[:, at])
+            X[may, at] = new[may]
+            sizes += may * mover.size(own, new)
+        X, left = (
+            X[np.argsort(sizes, kind="stable")],
+            _MODELS_TO_COPY * 12 // max(len(self.movers), 12),
+        )
+        for part in chunks(len(X), 256):
+            found = X[part][self._passes(X[part])][: max(left, 1)]
+            yield from found
+            if len(found) and (left := left - len(found)) <= 0:
+                return
+
+
+def _keys(table: np.ndarray) -> np.ndarray:
+    """A number for each line of small whole numbers. Only equal lines are likely to share one."""
+    factors = np.random.default_rng(0).integers(2**62, size=table.shape[1])
+    return (table * factors).sum(axis=1)
+
+
+def _distinct(plans: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """The same order without repeats, as a plan can be reached from each of its moves."""
+    return order[np.sort(np.unique(_keys(plans[order]), return_index=True)[1])]
+
+
+def _varied(changed: np.ndarray, is_sound: np.ndarray, width: int) -> np.ndarray:
+    """Which of the ranked plans to keep: the best of each set of features before any second best.
+
+    Plans with a clash take turns with the sound ones, since a further move may lift it.
+    """
+    keys = _keys(np.column_stack([changed, is_sound]))
+    by_set = np.argsort(keys, kind="stable")
+    turn = np.empty(len(keys), np.intp)
+    turn[by_set] = np.arange(len(keys)) - np.searchsorted(keys[by_set], keys[by_set])
+    # A quarter go by merit alone, so that a long way to go is not lost among many weak sets.
+    by_merit = np.flatnonzero(is_sound)[: width // 4]
+    return np.union1d(by_merit, np.argsort(turn, kind="stable")[: width - len(by_merit)])
