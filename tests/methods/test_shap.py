@@ -1,4 +1,4 @@
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import combinations
 from math import comb
 
@@ -8,12 +8,15 @@ import pandas as pd
 import pytest
 import shap
 from numpy.testing import assert_allclose
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.linear_model import LogisticRegression
 
 import explainer_core as ex
 from explainer_core.engine.study import Study
 from explainer_core.plugin import ADDITIVE, TREES
 from explainer_core.plugin.registry import default_registry
 from explainer_core.trees.ensemble import Tree, TreeEnsemble
+from explainer_methods.shap import tree_background
 from explainer_methods.shap import trees as tree_path
 from explainer_methods.shap.trees import TreeShares
 from tests.support import mixed_table, opaque, table
@@ -192,17 +195,166 @@ def test_extreme_sizes_are_not_taken_for_ties_or_zeros(shift, size):
     assert_allclose(found / size, (X - X.mean()) * [1, 2], atol=1e-9)
 
 
-def test_sampled_coalitions_are_seeded_and_leave_the_global_generator_alone():
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 12))).add_prefix("x")
-    model = ex.wrap(lambda f: np.tanh(f.to_numpy().sum(axis=1)), X)
-    np.random.seed(5)
-    with ThreadPoolExecutor(3) as pool:
-        runs = pool.map(lambda seed: ex.explain(model, "shap", rows=[1, 2], seed=seed), (1, 1, 2))
-        first, again, other = runs
-    assert np.random.random() == np.random.RandomState(5).random()
-    assert first.table.equals(again.table)
-    assert not first.table.equals(other.table)
-    assert_adds_up(first, model.predict(X.iloc[1:3]))
+def against(model, row, background, groups=None, scale="link"):
+    """The definition, with absent features or groups taken from the background."""
+    groups = groups or [[at] for at in range(len(row))]
+
+    def worth(known):
+        columns = [at for player in known for at in groups[player]]
+        mixed = np.where(np.isin(range(len(row)), columns), row, background)
+        return model.evaluate(mixed, scale).mean(axis=0)
+
+    return shapley(worth, len(groups))
+
+
+@pytest.fixture(scope="module")
+def tangled():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 11))).add_prefix("x")
+    return ex.wrap(lambda f: np.tanh(f.to_numpy() @ np.linspace(1, 0, 11)), X)
+
+
+def test_sampled_values_ignore_the_seed_and_their_company(tangled):
+    first, other = (ex.explain(tangled, "shap", rows=[1, 2], seed=s, background=9) for s in (1, 2))
+    assert first.details["algorithm"] == "permutations" and first.table.equals(other.table)
+    assert_allclose(values(ex.explain(tangled, "shap", rows=[2], background=9)), values(first)[1:])
+    assert_adds_up(first, tangled.predict(tangled.data.iloc[1:3]))
+
+
+def test_sampled_values_are_as_near_as_their_errors_say(tangled):
+    exact, sampled = (ex.explain(tangled, "shap", rows=8, coalitions=n) for n in (2046, 200))
+    assert exact.details["algorithm"] == "subsets" and "se" not in exact.table
+    used = sampled.table["feature"] != "x10"
+    misses = ((sampled.table["estimate"] - exact.table["estimate"]) / sampled.table["se"])[used]
+    assert 0.7 < misses.std() < 1.3 and misses.abs().max() < 4
+    assert_allclose(sampled.table["estimate"][~used], 0, atol=1e-12)
+    assert "had not settled" in " ".join(sampled.notes)
+
+
+def test_a_tie_is_called_one():
+    X = pd.DataFrame(np.vstack([np.ones(12), np.zeros((40, 12))])).add_prefix("x")
+    model = ex.wrap(lambda f: f["x0"] * f["x1"] * f["x2"], X)
+    assert "too close to rank" in ex.explain(model, "shap", rows=[0]).summary()
+
+
+def test_the_background_stands_for_the_data():
+    X = table("credit").select_dtypes("number").dropna()
+    result = ex.explain(ex.wrap(lambda f: np.log1p(f).sum(axis=1), X), "shap", rows=[0])
+    terms = np.log1p(X)
+    misses = (values(result)[0, :, 0] - (terms.iloc[0] - terms.mean())) / terms.std()
+    # A random hundred rows would miss by a tenth.
+    assert np.sqrt(np.mean(misses**2)) < 0.04
+
+
+def test_trees_against_a_background_equal_the_definition(forest):
+    frame, X = forest.data, forest.rows.X
+    result = ex.explain(forest, "shap", rows=[0, 13, 21], background=frame[50:90])
+    assert result.details["algorithm"] == "trees_background"
+    expected = [against(forest, row, X[50:90]) for row in X[[0, 13, 21]]]
+    assert_allclose(values(result), expected, atol=1e-12)
+    assert result.provenance["options"]["background"] == "the rows given"
+
+
+def test_deep_trees_against_a_background_equal_the_shap_package(monkeypatch):
+    X = table("boston").astype("float32")
+    y = X.pop("medv")
+    # Whole numbers, as that package rounds the thresholds when it has a background.
+    X = X.rank().round()
+    own = RandomForestRegressor(3, max_features=2, random_state=0).fit(X, y)
+    theirs = shap.TreeExplainer(own, X[:60]).shap_values(X[100:300])
+    monkeypatch.setattr(tree_background, "_ROWS_PER_TASK", 150)
+    monkeypatch.setattr(tree_background, "_VISITS_PER_TASK", 1)
+    asked = {"rows": X[100:300], "background": X[:60]}
+    one, two = (ex.explain(ex.wrap(own, X, y), "shap", threads=n, **asked) for n in (1, 2))
+    assert one.table.equals(two.table)
+    assert_allclose(values(one)[..., 0], theirs, atol=1e-5)
+
+
+def test_a_group_is_one_player(forest):
+    asked = {"rows": [4, 5], "feature_groups": {"both": ["x", "flag"]}}
+    X, groups = forest.rows.X, forest.schema.groups(asked["feature_groups"])
+    expected = [against(forest, row, X[:30], list(groups.values())) for row in X[[4, 5]]]
+    for model in (forest, opaque(forest)):
+        result = ex.explain(model, "shap", background=forest.data[:30], **asked)
+        assert list(result.table["feature"].unique()) == list(groups)
+        assert_allclose(values(result), expected, atol=1e-10)
+    assert_adds_up(ex.explain(forest, "shap", **asked), forest.predict(forest.data[4:6]))
+    with pytest.raises(ex.ExplainerError, match="in the group 'both'"):
+        ex.explain(forest, "shap", dependence=["x"], **asked)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_groups_and_pairs_in_random_trees_equal_the_definition(seed):
+    rng = np.random.default_rng(seed)
+    tree = random_tree(rng, depth=1 + seed % 6)
+    row = rng.choice([0, 1, 2, 3, np.nan], 4)
+    trees = TreeEnsemble.build([tree], source=range(4), averaged=False)
+    joined = TreeShares(trees, np.array([0, 1, 0, 2]), np.array([True, False, False]))
+    members = [{0, 2}, {1}, {3}]
+    expected = shapley(lambda on: expectation(tree, row, set().union(*(members[p] for p in on))), 3)
+    assert_allclose(joined(row[None])[0, :, 0], expected, atol=1e-12)
+
+    square = TreeShares(trees, np.arange(4)).interactions(row[None])[0, ..., 0]
+    assert_allclose(square.sum(axis=1), shapley(partial(expectation, tree, row), 4), atol=1e-12)
+    for given in range(4):
+        rest = [at for at in range(4) if at != given]
+
+        def gain(known, given=given, rest=rest):
+            known = {rest[at] for at in known}
+            return expectation(tree, row, known | {given}) - expectation(tree, row, known)
+
+        assert_allclose(square[given, rest], shapley(gain, 3) / 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+def test_interactions_equal_xgboosts(task):
+    xgboost = pytest.importorskip("xgboost")
+    X = mixed_table(task).astype({"colour": "category"})
+    y = X.pop("y") if task == "regression" else pd.factorize(X.pop("y"), sort=True)[0]
+    kind = xgboost.XGBRegressor if task == "regression" else xgboost.XGBClassifier
+    own = kind(n_estimators=8, enable_categorical=True).fit(X, y)
+    matrix = xgboost.DMatrix(X, enable_categorical=True)
+    theirs = own.get_booster().predict(matrix, pred_interactions=True).reshape(300, -1, 6, 6)
+    result = ex.explain(ex.wrap(own, X, y), "shap_interactions")
+    assert_allclose(
+        result.table["estimate"], theirs[..., :5, :5].transpose(0, 2, 3, 1).ravel(), atol=1e-5
+    )
+    if task == "regression":
+        strongest = result.tables["pairs"].iloc[0]
+        assert strongest["estimate"] == pytest.approx(
+            2 * abs(np.triu(theirs[:, 0, :5, :5], 1)).mean(axis=0).max(), rel=1e-4
+        )
+
+
+def test_interactions_equal_the_shap_package_also_for_some_features():
+    X = table("boston")
+    y = X.pop("medv")
+    own = RandomForestRegressor(3, random_state=0).fit(X, y)
+    theirs, model = shap.TreeExplainer(own).shap_interaction_values(X[:9]), ex.wrap(own, X, y)
+    every = ex.explain(model, "shap_interactions", rows=range(9))
+    assert_allclose(every.table["estimate"], theirs.ravel(), atol=1e-9)
+    some = ex.explain(model, "shap_interactions", rows=[3], features=["lstat", "rm"])
+    at = X.columns.get_indexer(["lstat", "rm"])
+    assert_allclose(some.table["estimate"], theirs[3][np.ix_(at, at)].ravel(), atol=1e-9)
+    assert "Row 3" in str(some.chart().to_dict()) and not some.public().drawings()
+
+
+@pytest.mark.parametrize("task", ["binary", "multiclass"])
+def test_a_waterfall_ends_at_the_chance_and_bears_the_rows_name(task):
+    frame = mixed_table(task).drop(columns=["noise", "colour"])
+    frame.index = [f"case {at}" for at in range(300)]
+    X, y = frame.drop(columns="y"), frame["y"]
+    model = ex.wrap(LogisticRegression().fit(X, y), X, y)
+    result = ex.explain(model, "shap", rows=[6])
+    assert_adds_up(result, model.predict(X[6:7], "link"))
+    drawn, chances = result.tables["waterfall"], model.predict(X[6:7])
+    assert_adds_up(attrs.evolve(result, table=drawn), chances)
+    spec = str(result.chart().to_dict())
+    assert "case 6" in spec and f"{chances.max():.0%}" in spec
+    assert f"is {chances.max():.0%}" in result.summary()
+    if task == "binary":
+        ratios = drawn["estimate"] / result.table["estimate"]
+        assert_allclose(ratios, ratios.abs().mean())
+    assert "%" not in ex.explain(model, "shap", rows=[6], scale="link").summary()
 
 
 def test_additive_models_are_exact():
@@ -276,7 +428,7 @@ def test_gaps_are_in_the_table_and_drawn(forest):
     gaps = result.table.query("feature == 'noise' and level == '(missing)'")
     assert list(gaps["row"].unique()) == list(np.flatnonzero(forest.data["noise"].isna()))
     for panel in result.panels()[1:]:
-        assert panel.row_level
+        assert panel.row_level and "'field': 'feature'" in str(panel.chart.to_dict())
         assert "diamond" in str(panel.chart.to_dict()) or "(missing)" in str(panel.chart.to_dict())
 
 

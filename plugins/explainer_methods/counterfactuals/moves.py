@@ -6,13 +6,13 @@ import attrs
 import numpy as np
 
 from explainer_core import ExplainerError
-from explainer_core.data import Feature, Schema, default_grid
+from explainer_core.data import Feature, Schema, default_grid, spread_evenly
 
 #: The size of a change of level, or of filling a gap. Crossing a number's whole range is 1.
 LEVEL_CHANGE = 0.5
 _FEW_VALUES = 50
 _STEPS_IN_RANGE = 300
-_FINE_POINTS = 60
+_FINE_POINTS, _CLOSE_POINTS = 48, 250
 
 
 @attrs.frozen(eq=False)
@@ -40,16 +40,32 @@ class Mover:
         if not (self.feature.is_category or np.isnan(own)):
             at = np.searchsorted(self.values, own)
             points = np.union1d(points, self.values[max(at - 1, 0) : at + 2])
-        return points[(points - own) * self.direction > 0 if self.direction else points != own]
+        return points[self.allows(own, points)]
+
+    def allows(self, own: float, new: np.ndarray) -> np.ndarray:
+        return (new - own) * self.direction > 0 if self.direction else new != own
+
+    def around(self, own: float, new: float) -> np.ndarray:
+        """The values that lie between the coarse points on either side of a new one."""
+        if self.feature.is_category:
+            return np.empty(0)
+        below, above = self.coarse[self.coarse < new], self.coarse[self.coarse > new]
+        points = self._between(below.max(initial=-np.inf), above.min(initial=np.inf))
+        points = points[spread_evenly(len(points), _CLOSE_POINTS)]
+        return points[self.allows(own, points)]
+
+    def _between(self, low: float, high: float) -> np.ndarray:
+        return self.values[(self.values > low) & (self.values < high)]
 
     def short_of(self, own: float, new: float) -> np.ndarray:
         """The smaller changes on the way to a new value, the smallest first, from none at all."""
         if np.isnan(own) or not self.feature.is_ordered:
             return np.array([own])
-        between = self.values[(self.values > min(own, new)) & (self.values < max(own, new))]
-        if len(between) > _FINE_POINTS:
-            between = between[np.linspace(0, len(between) - 1, _FINE_POINTS).astype(int)]
-        return np.append(own, between if new > own else between[::-1])
+        between = self._between(min(own, new), max(own, new))[:: 1 if new > own else -1]
+        # Evenly all the way, and then every value next to the new one.
+        count = len(between)
+        last = np.arange(max(count - _FINE_POINTS, 0), count)
+        return np.append(own, between[np.union1d(spread_evenly(count, _FINE_POINTS), last)])
 
     def size(self, own: float, new: np.ndarray) -> np.ndarray:
         """The mean of the share of the rows that a change passes, and its share of the range."""

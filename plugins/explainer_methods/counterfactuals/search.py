@@ -5,6 +5,7 @@ each plan that was kept, which is one call of the sweep engine.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 import attrs
 import numpy as np
@@ -24,7 +25,9 @@ _MOST_ROUNDS = 12
 #: Once an option is found, others may change this many more features.
 _FURTHER_ROUNDS = 2
 _CHECKED_AT_ONCE, _MOST_CHECKED = 64, 2_048
-_MODELS_TO_COPY = 12
+_NEAR_MISSES = 6
+#: Trimming a copied row costs a step for each feature.
+_FEATURES_TO_COPY = 150
 
 
 @attrs.frozen(eq=False)
@@ -109,14 +112,32 @@ class Search:
                     break
                 self._take(rows_of(plans[met[:_CHECKED_AT_ONCE]]), count + 1)
                 met = met[_CHECKED_AT_ONCE:]
-            if self.options:
-                fewest = min(len(option.changed) for option in self.options)
-                last_round = min(last_round, fewest + _FURTHER_ROUNDS)
 
             order = np.lexsort((sizes, self.goal.shortfall(predictions)))
             order = _distinct(plans, order[self._is_fresh(column[plans[order]])])
+            sound = order[is_sound[order]]
+            nearest = _distinct(column[plans], sound)[:_NEAR_MISSES]
+            self._look_closer(rows_of(plans[nearest]), count)
+            if self.options:
+                fewest = min(len(option.changed) for option in self.options)
+                last_round = min(last_round, fewest + _FURTHER_ROUNDS)
+            order = order[self._is_fresh(column[plans[order]])]
             width = (_PAIRS_TRIED if plans.shape[1] == 1 else _PLANS_TRIED) // len(column)
             plans = plans[order[_varied(column[plans[order]], is_sound[order], width)]]
+
+    def _look_closer(self, X: np.ndarray, count: int) -> None:
+        """A narrow goal, or a narrow peak, may lie between the points that were tried."""
+        if len(self.options) >= count or not len(X):
+            return
+        tries = np.vstack(
+            [
+                Sweep.along(at, self.movers[at].around(self.row[at], row[at])).applied(row[None])
+                for row in X
+                for at in sorted(self._changed(row))
+            ]
+        )
+        met = tries[self.goal.is_met(self.model.evaluate(tries))] if len(tries) else tries
+        self._take(met[spread_evenly(len(met), _CHECKED_AT_ONCE)], count)
 
     def _is_fresh(self, changed: np.ndarray) -> np.ndarray:
         """Which plans, by their columns, do not just add to an option that is already there."""
@@ -132,8 +153,12 @@ class Search:
             if len(self.options) >= most or any(o.changed <= changed for o in self.options):
                 continue
             if (option := self._trimmed(row)) is not None:
-                others = [other for other in self.options if not option.changed <= other.changed]
-                self.options = [*others, option]
+                self._add(option)
+
+    def _add(self, option: Option) -> None:
+        if not any(other.changed <= option.changed for other in self.options):
+            others = [other for other in self.options if not option.changed <= other.changed]
+            self.options = [*others, option]
 
     def _changed(self, row: np.ndarray) -> frozenset[int]:
         is_same = (row == self.row) | (np.isnan(row) & np.isnan(self.row))
@@ -174,13 +199,10 @@ class Search:
 
     def _from_real_rows(self, max_changes: int) -> None:
         """Where features must move together: copy a real row's values, and then trim."""
-        for row in self._copies():
+        for row in islice(self._copies(), max(_FEATURES_TO_COPY // len(self.movers), 1)):
             option = self._trimmed(row)
-            if option is None or len(option.changed) > max_changes:
-                continue
-            if not any(o.changed <= option.changed for o in self.options):
-                others = [other for other in self.options if not option.changed <= other.changed]
-                self.options = [*others, option]
+            if option is not None and len(option.changed) <= max_changes:
+                self._add(option)
 
     def _copies(self) -> Iterator[np.ndarray]:
         known = self.model.rows.X
@@ -190,19 +212,12 @@ class Search:
             own = self.row[at]
             nearest = np.searchsorted((mover.values[1:] + mover.values[:-1]) / 2, real[:, at])
             new = mover.values[nearest]
-            may = (new - own) * mover.direction > 0 if mover.direction else new != own
-            may &= ~np.isnan(real[:, at])
+            may = mover.allows(own, new) & ~np.isnan(real[:, at])
             X[may, at] = new[may]
             sizes += may * mover.size(own, new)
-        X, left = (
-            X[np.argsort(sizes, kind="stable")],
-            _MODELS_TO_COPY * 12 // max(len(self.movers), 12),
-        )
+        X = X[np.argsort(sizes, kind="stable")]
         for part in chunks(len(X), 256):
-            found = X[part][self._passes(X[part])][: max(left, 1)]
-            yield from found
-            if len(found) and (left := left - len(found)) <= 0:
-                return
+            yield from X[part][self._passes(X[part])]
 
 
 def _keys(table: np.ndarray) -> np.ndarray:

@@ -69,7 +69,7 @@ def explainer_methods() -> list[Method]:
             section=Section(
                 chapter="importance", order=50, plan="explainer_methods.shap.compute:plan"
             ),
-            row_section=Section(order=10, headline=2),
+            row_section=Section(order=10, headline=1),
             partitions=True,
             converters={"shap": "explainer_methods.shap.tables:to_shap"},
         ),

@@ -32,7 +32,7 @@ class MixtureShares:
         self.baseline = mean(self.unmixed, weights)
         # Narrow tables cost more than their cells suggest, as each prediction has its overhead.
         cells = tries * len(background) * max(background.shape[1], 20)
-        self.affordable_rows = min(max(25_600_000 // cells, 10), 200)
+        self.affordable_rows = min(max(40_000_000 // cells, 10), 200)
 
     def _check(self, X: np.ndarray) -> None:
         if len(X) > MAX_ROWS:
@@ -84,7 +84,7 @@ class PermutationShares(MixtureShares):
     def __init__(
         self, payout: Payout, players: Players, background: np.ndarray, weights: Weights, most: int
     ) -> None:
-        super().__init__(payout, players, background, weights, most // 3)
+        super().__init__(payout, players, background, weights, most // 6)
         self.most_passes = max(most // (2 * len(players)), 2)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from explainer_core import Claim
 from explainer_core.base import Units, listing, number
 from explainer_core.data import point_name
 from explainer_core.models import class_axis
@@ -44,7 +45,7 @@ def describe_row(table: pd.DataFrame, units: Units) -> list[str]:
         for _, cell in largest.iterrows()
     ]
     if moves:
-        sentences.append(f"{listing(moves)}.")
+        sentences.append(Claim(f"{listing(moves)}.", features=largest["feature"]))
     if "se" in table and (error := largest["se"].max()) > 1e-6 * sizes.max():
         margin = number(2 * error * units.factor, 1) + (" points" if units.is_chance else "")
         sentences.append(f"Sampling leaves each of these within about {margin}.")

@@ -35,7 +35,9 @@ def chart(result: Result) -> list[Panel]:
     heights = pd.concat([table["estimate"][table["feature"].isin(names)], current["estimate"]])
     margin = 0.06 * (heights.max() - heights.min())
     domain = [heights.min() - 2 * margin, heights.max() + margin] if margin > 0 else None
-    panels = []
+    if domain and units.is_chance:
+        domain = [max(domain[0], 0), min(domain[1], 100)]
+    panels: list[Panel] = []
     for name in names:
         curve, marks = (t[t["feature"] == name] for t in (table, current))
         panels.append(_panel(curve, marks, units, domain, "" if panels else " ".join(remarks)))
@@ -59,7 +61,7 @@ def _curves_drawn(
     if len(shown) < len(labels):
         remarks.append(f"The first {len(shown)} of {len(labels):,} rows.")
     if len(labels) > 1:
-        table = table.assign(group=table["row"].map(shown))
+        table, current = (t.assign(group=t["row"].map(shown)) for t in (table, current))
     return table, current, remarks
 
 
@@ -90,8 +92,13 @@ def _rings(marks: pd.DataFrame, is_numeric: bool, name: str, axis: str) -> list[
     fields = {"row": "label", "now": "held", "estimate": "estimate"}
     tips = tooltips("row:N", "now:N", "estimate:Q")
     if not is_numeric:
+        place: dict[str, Any] = {"x": alt.X("estimate:Q", title=axis)}
+        place["y"] = alt.Y("name:N", title=None)
+        if len((series := marks.filter(["group", "class"])).columns):
+            # Named as `curve_chart` names them, so that each ring is on its own dot.
+            marks, fields["series"] = marks.assign(series=series.agg(": ".join, axis=1)), "series"
+            place["yOffset"] = alt.YOffset("series:N")
         rings = plot(marks, name="level", **fields).mark_point(**_RING)
-        place = {"x": alt.X("estimate:Q", title=axis), "y": alt.Y("name:N", title=None)}
         return [rings.encode(tooltip=tips, **place)]
     y, is_gap, layers = alt.Y("estimate:Q", title=axis), marks["value"].isna(), []
     if is_gap.any():

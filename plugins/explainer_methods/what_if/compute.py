@@ -86,13 +86,19 @@ def _describe(table: pd.DataFrame, current: pd.DataFrame, units: Units) -> list[
 
     def course(name: str) -> str:
         curve = table[table["feature"] == name]
-        low, high = (curve.iloc[at] for at in curve["estimate"].to_numpy().argsort()[[0, -1]])
+        # Where a curve is all but flat at an end, the commonest value there stands for it.
+        heights, slack = curve["estimate"], 0.01 * swings[name]
+        at_ends = heights <= heights.min() + slack, heights >= heights.max() - slack
+        low, high = (curve.loc[curve["share"][at_end].idxmax()] for at_end in at_ends)
         least, most = units.amounts(low["estimate"], high["estimate"])
         return f"from {least} at {point_name(low, curve)} to {most} at {point_name(high, curve)}"
 
-    first = current[current["feature"] == leading[0]].iloc[0]
-    sentences = [
-        f"Changed alone, {leading[0]} moves the {units.axis} of {subject} most: "
-        f"{course(leading[0])}, against {units.amount(now)} at its own {point_name(first)}."
+    def named(name: str) -> str:
+        return f"{name}, now {point_name(current[current['feature'] == name].iloc[0])},"
+
+    first, *others = leading
+    return [
+        f"Changed alone, {named(first)} moves the {units.axis} most for {subject}: "
+        f"{course(first)}.",
+        *(f"{named(name)} takes it {course(name)}." for name in others),
     ]
-    return sentences + [f"{name} takes it {course(name)}." for name in leading[1:]]
