@@ -384,6 +384,9 @@ def test_an_exposure_has_its_own_column(backend, scale):
     assert_adds_up(result, model.predict(ships.iloc[[0, 5]], scale), 1e-4)
     if scale == "link":
         assert_allclose(result.table["offset"].unique(), np.log(ships["service"].iloc[[0, 5]]))
+    drawn = ex.explain(model, "shap", rows=[5]).tables["waterfall"]
+    total = drawn["baseline"][0] + drawn["estimate"].sum()
+    assert total == pytest.approx(model.predict(ships.iloc[[5]])[0]) and drawn["baseline"][0] > 1
     assert "offset" in str(ex.explain(model, "shap", rows=[5], scale=scale).chart().to_dict())
 
 

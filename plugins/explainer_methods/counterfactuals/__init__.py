@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal
+from typing import Literal
 
 import attrs
 
-from explainer_core.base import ROWS_HELP, Names, Role, RowChoice
+from explainer_core.base import ROWS_HELP, Names, RowChoice
 from explainer_core.plugin import Method, Section, hookimpl, option
 
 Direction = Literal["up", "down", "increase", "decrease"]
@@ -23,7 +23,7 @@ class Counterfactuals:
         "deviation towards the middle.",
     )
     fixed: Names = option((), "The features that may not change.")
-    directions: Annotated[Mapping[str, Direction], Role.FEATURES] | None = option(
+    directions: Mapping[str, Direction] | None = option(
         None, 'The features that may move only one way, each with "up" or "down".'
     )
     count: int = option(3, "The most options to give for a row.", at_least=1, at_most=20)

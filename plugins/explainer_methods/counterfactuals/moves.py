@@ -10,7 +10,7 @@ from explainer_core.data import Feature, Schema, default_grid, spread_evenly
 
 #: The size of a change of level, or of filling a gap. Crossing a number's whole range is 1.
 LEVEL_CHANGE = 0.5
-_FEW_VALUES = 50
+_FEW_VALUES, _FEWEST_KEPT = 50, 3
 _STEPS_IN_RANGE = 300
 _FINE_POINTS, _CLOSE_POINTS = 48, 250
 
@@ -31,7 +31,7 @@ class Mover:
     @classmethod
     def of(cls, feature: Feature, column: np.ndarray, direction: int) -> "Mover":
         seen = np.sort(column[~np.isnan(column)])
-        tidy = seen if feature.is_category else _rounded(seen)
+        tidy = seen if feature.is_category else _rounded(seen, feature.kind == "date")
         return cls(feature, seen, np.unique(tidy), default_grid(feature, tidy, None), direction)
 
     def points(self, own: float) -> np.ndarray:
@@ -81,13 +81,17 @@ def places(seen: np.ndarray, values: np.ndarray | float) -> np.ndarray:
     return ends / (2 * max(len(seen), 1))
 
 
-def _rounded(seen: np.ndarray) -> np.ndarray:
-    """Whole numbers, and columns with few values, are left as they are."""
-    if len(np.unique(seen)) <= _FEW_VALUES:
+def _rounded(seen: np.ndarray, is_date: bool) -> np.ndarray:
+    """Whole numbers, and a few short values such as 0.125 and 0.25, are left as they are."""
+    spread = np.ptp(np.quantile(seen, [0.1, 0.9])) or np.ptp(seen) or 1
+    decimals = max(-int(np.floor(np.log10(spread / _STEPS_IN_RANGE))), 0)
+    if len(np.unique(seen)) <= _FEW_VALUES and np.array_equal(seen.round(decimals + 3), seen):
         return seen
-    spread = np.ptp(np.quantile(seen, [0.1, 0.9])) or np.ptp(seen)
-    rounded = np.round(seen, max(-int(np.floor(np.log10(spread / _STEPS_IN_RANGE))), 0))
-    return rounded[(rounded >= seen[0]) & (rounded <= seen[-1])]
+    if is_date and spread < _FEW_VALUES:
+        return seen
+    rounded = seen.round(0 if is_date else decimals)
+    inside = rounded[(rounded >= seen[0]) & (rounded <= seen[-1])]
+    return inside if len(np.unique(inside)) > _FEWEST_KEPT else seen
 
 
 def movers_of(

@@ -33,13 +33,14 @@ class Shap:
     background: Annotated[int | Table | None, Role.ROWS] = option(
         None,
         "The rows that stand in for an absent feature: how many of the model's, or a frame. By "
-        "default up to 10,000 for an additive model, none for trees on the link scale, else 100.",
+        "default up to 10,000 for an additive model, none for trees on the link scale, and "
+        "otherwise 100, or 300 where the values are sampled.",
         at_least=1,
     )
     coalitions: int | None = option(
         None,
         "The most subsets of features to try for a row, on a model with no exact short cut. By "
-        "default 2,048, or 16 for each feature if that is more.",
+        "default 1,024, or eight for each feature if that is more.",
         at_least=2,
     )
 

@@ -11,7 +11,8 @@ from explainer_methods.shap.players import Players
 from explainer_methods.shap.tree_background import TreeBackgroundShares, paths_fit
 from explainer_methods.shap.trees import TreeShares
 
-_BACKGROUND = 100
+#: A sampler does better to spend its predictions on more rows than on more orders.
+_BACKGROUND_FOR_SUBSETS, _BACKGROUND_FOR_PERMUTATIONS = 100, 300
 _SUBSETS_BY_DEFAULT, _MOST_SUBSETS = 512, 2**20
 _MOST_PLAYERS = 2_500
 
@@ -43,11 +44,13 @@ def choose(context: Context, payout: Payout, players: Players, options: Shap) ->
     subsets = 2 ** min(count, 40) - 2
     if options.coalitions and options.coalitions < (least := min(4 * count, subsets)):
         raise ExplainerError(f"Raise coalitions to at least {least:,} for this many features.")
+    is_exact = subsets <= min(options.coalitions or _SUBSETS_BY_DEFAULT, _MOST_SUBSETS)
     if wanted is None:
+        usual = _BACKGROUND_FOR_SUBSETS if is_exact else _BACKGROUND_FOR_PERMUTATIONS
         # A pass costs the square of the width, so very wide tables get fewer rows.
-        wanted = min(_BACKGROUND, max(5_000_000 // (count * n_columns), 4))
+        wanted = min(usual, max(5_000_000 // (count * n_columns), 4))
     background = background_rows(context, model, wanted)
-    if subsets <= min(options.coalitions or _SUBSETS_BY_DEFAULT, _MOST_SUBSETS):
+    if is_exact:
         return SubsetShares(payout, players, *background)
-    most = options.coalitions or max(2_048, 16 * count)
+    most = options.coalitions or max(1_024, 8 * count)
     return PermutationShares(payout, players, *background, most)

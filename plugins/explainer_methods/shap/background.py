@@ -13,7 +13,7 @@ from explainer_core.models import predictable
 #: Beyond this many rows, a plain draw is as good as a matched one.
 _MOST_MATCHED = 1_000
 _POOL_ROWS, _POOL_CELLS = 5_000, 200_000
-_BINS = 32
+_BINS = 64
 
 
 def background_rows(
@@ -64,7 +64,9 @@ def _matched(pool: np.ndarray, is_category: np.ndarray, count: int) -> np.ndarra
     This is kernel herding: each next row is near the pool, and far from those already taken.
     """
     frame = pd.DataFrame(pool)
-    places = (frame.rank(pct=True).to_numpy() * (_BINS - 1)).round()
+    # Half by rank and half by value, so that a long tail is matched as well as the bulk.
+    along = ((frame - frame.min()) / (frame.max() - frame.min()).replace(0, 1)).to_numpy()
+    places = ((frame.rank(pct=True).to_numpy() + along) / 2 * (_BINS - 1)).round()
     for at in np.flatnonzero(is_category):
         commonest = frame[at].value_counts().index[: _BINS - 1]
         places[:, at] = commonest.get_indexer(frame[at]) + 1

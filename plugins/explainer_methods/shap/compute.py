@@ -91,7 +91,8 @@ def compute(context: Context, options: Shap) -> Findings:
 
     tables["waterfall"], units = table, Units(axis)
     if converts:
-        tables["waterfall"] = long_table(schema, players, chosen, parts.through(model.link))
+        converted = long_table(schema, players, chosen, parts.through(model.link))
+        tables["waterfall"] = converted.drop(columns="offset", errors="ignore")
         units = Units(prediction_name(model))
     return Findings(
         table,

@@ -14,7 +14,8 @@ from explainer_methods.shap.players import Players
 MAX_ROWS = 20_000
 #: How many of the largest parts must have settled, in size and in order.
 LEADING = 3
-_FIRST_PASSES = 4
+#: How many walks it takes to trust an estimate of the error.
+_FIRST_WALKS = 400
 #: A settled part's standard error is at most this share of the largest part.
 _PRECISION = 0.01
 _ERRORS_APART = 3
@@ -84,7 +85,7 @@ class PermutationShares(MixtureShares):
     def __init__(
         self, payout: Payout, players: Players, background: np.ndarray, weights: Weights, most: int
     ) -> None:
-        super().__init__(payout, players, background, weights, most // 6)
+        super().__init__(payout, players, background, weights, most // 8)
         self.most_passes = max(most // (2 * len(players)), 2)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
@@ -108,7 +109,7 @@ class PermutationShares(MixtureShares):
             variance = np.maximum(squares - total**2 / done, 0) / (done - 1) / done
             shares = np.einsum("b,bpk->pk", self.weights, first + total / done)
             errors = np.sqrt(np.einsum("b,bpk->pk", self.weights**2, variance))
-            if done >= _FIRST_PASSES and all(map(has_settled, shares.T, errors.T)):
+            if done * len(first) >= _FIRST_WALKS and all(map(has_settled, shares.T, errors.T)):
                 break
         return shares, errors
 

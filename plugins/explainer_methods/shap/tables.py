@@ -29,21 +29,22 @@ class Parts:
         """One row's parts, taken from the link scale to the prediction's own.
 
         They all grow together from nothing, and each is credited with what it moves on the way.
-        With one output that scales them alike, so their order and their signs stay.
+        With one output that scales them alike, so their order and their signs stay. Any offset
+        becomes part of the baseline, which is then that of a row with the same exposure.
         """
-        parts = np.concatenate([self.shares[0], self.offset + 0 * self.baseline])
+        parts, origin = self.shares[0], self.baseline + self.offset[0]
         points, weights = np.polynomial.legendre.leggauss(64)
-        way = self.baseline + (points[:, None, None] + 1) / 2 * (self.prediction - self.baseline)
+        way = origin + (points[:, None, None] + 1) / 2 * (self.prediction - origin)
         nudges = 1e-5 * (abs(way).max() or 1) * np.eye(len(self.baseline))
         moved = link.inverse(way + nudges) - link.inverse(way - nudges)
         slopes = np.einsum("t,tjk->jk", weights / 2, moved) / (2 * nudges[0, 0])
-        start, end = link.inverse(self.baseline), link.inverse(self.prediction)
+        start, end = link.inverse(origin), link.inverse(self.prediction)
         parts = np.einsum("pj,jk->pk", parts, slopes)
         # What the quadrature misses goes to the parts by their size, so that they add up exactly.
         sizes = abs(parts).sum(axis=0)
         parts += (end - start - parts.sum(axis=0)) * abs(parts) / np.where(sizes > 0, sizes, 1)
         errors = None if self.errors is None else np.einsum("rpj,jk->rpk", self.errors, abs(slopes))
-        return Parts(parts[None, :-1], start, parts[-1:], end, errors)
+        return Parts(parts[None], start, np.zeros((1, 1)), end, errors)
 
 
 def long_table(schema: Schema, players: Players, rows: Rows, parts: Parts) -> pd.DataFrame:
