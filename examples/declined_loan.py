@@ -7,7 +7,7 @@ import explainer_core as ex
 loans = ex.read_table(Path(__file__).parent / "data" / "credit.csv")
 loans.insert(0, "loan_id", [f"A{number}" for number in range(1, len(loans) + 1)])
 earlier, applications = loans[:4000], loans[4000:].drop(columns="Status")
-model = ex.fit("forest", earlier, "Status", positive="bad", exclude=["loan_id"], n_trees=60)
+model = ex.fit("forest", earlier, "Status", positive="bad", exclude=["loan_id"], n_trees=40)
 
 # The first new application that the model takes for a bad loan.
 verdicts = model.predict_table(applications)

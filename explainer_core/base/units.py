@@ -2,7 +2,7 @@
 
 import attrs
 
-from explainer_core.base.words import number, numbers_apart
+from explainer_core.base.words import number, numbers_apart, plural
 
 _MOST_DECIMALS = 6
 
@@ -47,9 +47,7 @@ class Units:
 
     def size(self, change: float) -> str:
         """How large a change is, whatever its sign: "12 points"."""
-        figure = self.figure(change)
-        return f"{figure} point{'' if figure == '1' else 's'}" if self.is_chance else figure
-
-    def figure(self, change: float) -> str:
-        """The same without its unit."""
-        return number(abs(change) * self.factor, 2 if self.is_chance else 3)
+        if not self.is_chance:
+            return number(abs(change))
+        figure = number(100 * abs(change), 3 if abs(change) >= 0.1 else 2)
+        return f"{figure} {plural(1 if figure == '1' else 2, 'point')}"

@@ -45,7 +45,7 @@ class Picked:
         if not keys and (is_numbered or not index.is_unique):
             used = {*schema.positions, schema.target.name}
             name = identifier(self.known, used)
-            keys = [name] if name in self.table.columns else []
+            keys = [name] if name and name in self.table.columns else []
         unnamed = [f"{'New row' if self.is_new else 'Row'} {at}" for at in positions]
         if self.is_new and len(index) == 1:
             unnamed = ["New row"]

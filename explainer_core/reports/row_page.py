@@ -86,7 +86,9 @@ def row_page(studies: list[Study], row: Any, title: str | None = None) -> Report
                 for block in attempt(method.title, make, study.asks_for(method.name)):
                     page.blocks.append(block)
                     if isinstance(block, Result):
-                        findings += block.sentences[: _section(method).headline]
+                        # The prediction is already told, so what names a feature goes first.
+                        telling = [claim for claim in block.sentences if claim.features]
+                        findings += (telling or block.sentences)[: _section(method).headline]
                 advance()
             lead = f"{study.model.label}: " if len(studies) > 1 else ""
             page.findings.extend(claim.reworded(lead + claim) for claim in findings)
@@ -157,13 +159,13 @@ def _beside_others(picked: Picked) -> pd.DataFrame:
     known, lines = picked.model.rows, []
     for at, feature in enumerate(picked.model.schema.columns):
         own, column = picked.rows.X[0, at], known.X[:, at]
-        if np.isnan(own) or feature.is_category:
+        if np.isnan(own) or feature.is_category or np.mean(column == own) > 0.5:
             wording, holds = (
                 "as in {} of rows",
                 np.isnan(column) if np.isnan(own) else column == own,
             )
         else:
-            # The rarer side says more.
+            # The larger side says more.
             below, above = column < own, column > own
             is_high = below.sum() >= above.sum()
             wording = f"{'above' if is_high else 'below'} {{}} of rows"

@@ -40,7 +40,7 @@ def main():
     print(
         "The same three reasons, in order, with another seed:", agreeing(sampled, parts(seed=2)[0])
     )
-    (exact,) = parts(coalitions=2**13)
+    (exact,) = parts(coalitions=2**13, background=300)
     print("The same as from every subset:", agreeing(sampled, exact))
     print(f"Within two standard errors: {np.mean(abs(sampled - exact) <= 2 * errors):.1%}")
     whole = parts(background=len(X))[0]
