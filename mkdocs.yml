@@ -30,6 +30,8 @@ nav:
       - methods/ale.md
       - methods/h_statistic.md
       - methods/shap.md
+      - methods/what_if.md
+      - methods/counterfactuals.md
       - methods/relative_risk.md
       - methods/smooth_terms.md
       - methods/coefficients.md
@@ -37,6 +39,7 @@ nav:
       - methods/posterior.md
   - comparing.md
   - reports.md
+  - one_row.md
   - embedding.md
   - scaling.md
   - plugins.md

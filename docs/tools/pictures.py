@@ -37,11 +37,13 @@ def examples():
             "component_lines",
         ],
         sat: ["posterior", "posterior_pairs", "predictive_check"],
-        boosted: ["gain_importance", "shap"],
+        boosted: ["gain_importance", "shap", "shap_interactions", "what_if", "counterfactuals"],
     }
     options = dict.fromkeys(("partial_dependence", "ale", "variable_dependence"), three)
     options |= {
         "overview": {"top": 3},
+        "what_if": {"rows": [9], **three},
+        "counterfactuals": {"rows": [9], "to": "good", "fixed": ["Age", "Marital"]},
         "coplot": {"feature": "Income", "given": "Job", "partial": True},
     }
     chosen = {name: model for model, names in models.items() for name in names}

@@ -12,6 +12,9 @@ from .roles import Level as Level
 from .roles import Names as Names
 from .roles import Role as Role
 from .roles import RowLimit as RowLimit
+from .row_choice import ROWS_HELP as ROWS_HELP
+from .row_choice import RowChoice as RowChoice
+from .row_choice import Table as Table
 from .runner import SentOnce as SentOnce
 from .runner import chunks as chunks
 from .runner import current_client as current_client
@@ -19,6 +22,7 @@ from .runner import progress_of as progress_of
 from .runner import run_tasks as run_tasks
 from .runner import thread_count as thread_count
 from .statements import LEFT_OUT as LEFT_OUT
+from .units import Units as Units
 from .words import counted as counted
 from .words import listing as listing
 from .words import number as number

@@ -61,9 +61,12 @@ def percent(share: float, *others: float) -> str:
     """A share as a person would round it, with digits enough to tell it from any others."""
     if not math.isfinite(share):
         return "undefined"
+    if 0.9995 <= share < 1:
+        return "over 99.9%"
     # Near either end, whole points would round a rare thing to never and a likely one to always.
-    edge = min(abs(share), abs(1 - share))
-    decimals = 0 if edge >= 0.095 or not edge else min(1 - math.floor(math.log10(edge * 105)), 3)
+    decimals = int(0.985 <= share < 1)
+    if 0 < abs(share) < 0.095:
+        decimals = min(1 - math.floor(math.log10(abs(share) * 105)), 3)
     gaps = [abs(other - share) for other in others if abs(other - share) > 1e-6]
     if gaps and min(gaps) < 0.02:
         decimals = max(decimals, math.ceil(-math.log10(min(gaps) * 50)))

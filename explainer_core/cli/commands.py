@@ -42,6 +42,10 @@ def report(
         Path | None, typer.Option(help="An .html or .json file. By default report.html.")
     ] = None,
     title: Annotated[str | None, typer.Option(help="The report's title.")] = None,
+    row: Annotated[
+        list[str] | None,
+        typer.Option(help="Write a page about one row: column=value, or a position from 0."),
+    ] = None,
     public: Public = False,
     row_tables: Annotated[
         bool, typer.Option("--row-tables", help="Offer row-level tables as CSV too.")
@@ -64,6 +68,10 @@ def report(
         plan = _plan(file, flags, registry, list(registry.methods.values()))
     from explainer_core.reports.document import REPORT_ENDINGS
 
+    if row:
+        from explainer_core.cli.row_flag import chosen_row
+
+        plan = attrs.evolve(plan, row=chosen_row(row, public))
     out = output_path(out or "report.html", REPORT_ENDINGS, [file, plan.path])
     with _working(flags["threads"], flags["scheduler"]):
         document = plan.report(registry)

@@ -18,6 +18,7 @@ from explainer_core.data.grids import MAX_LEVELS, default_grid, typical_row
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.data.weighted import Weights
+from explainer_core.engine.picking import Picked, pick
 from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import FittedModel
 from explainer_core.models.scoring import Scoring, Source, check_scorable
@@ -121,6 +122,12 @@ class Context:
     def sampled_rows(self, max_rows: int | None) -> Rows:
         chosen = self.sample(len(self.rows), max_rows)
         return self.rows if len(chosen) == len(self.rows) else self.rows.take(chosen)
+
+    def picked(self, rows: Any) -> Picked:
+        """The `rows` that a `RowChoice` means, their `labels`, and a `model` that can take them."""
+        picked = pick(self, rows)
+        self.rows_used = len(picked.rows)
+        return picked
 
     def scoring(
         self, max_rows: int | None = None, out_of_bag: bool = True, cross_validate: bool = True

@@ -115,6 +115,8 @@ class Method:
     needs: tuple[Capability[Any], ...] = ()
     tasks: tuple[str, ...] = USUAL_TASKS
     section: Section | None = None
+    #: Its place on the page about one row, which is given to its option `rows`.
+    row_section: Section | None = None
     #: The table columns that say what a row is about. Refits are matched up on those present.
     keys: tuple[str, ...] = (
         "row",

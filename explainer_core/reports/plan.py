@@ -24,6 +24,7 @@ from explainer_core.plugin.options import checked_seed, with_role
 from explainer_core.plugin.registry import Registry
 from explainer_core.plugin.specs import Method
 from explainer_core.reports.document import Report
+from explainer_core.reports.row_page import check_row, row_page
 from explainer_core.reports.sections import attempt
 from explainer_core.reports.standard import standard_report
 from explainer_core.results.blocks import Failure, Heading, Text
@@ -65,6 +66,8 @@ class Plan:
     #: Options for the standard report's sections, by method.
     options: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
     title: str | None = None
+    #: With a row, the page is about it alone, in place of the parts.
+    row: Any = None
 
     def report(self, registry: Registry) -> Report:
         models, failures = [], []
@@ -76,6 +79,10 @@ class Plan:
         if not models:
             raise ExplainerError(" ".join(dict.fromkeys(failure.reason for failure in failures)))
         studies = side_by_side(models, registry, overrides=self.options)
+        if self.row is not None:
+            page = row_page(studies, self.row, self.title)
+            page.blocks[:0] = failures
+            return page
         schema = studies[0].model.schema
         document = Report(
             self.title or f"What drives {Naming(schema.display_names)(schema.target.name)}"
@@ -125,6 +132,7 @@ class Plan:
         for part in self.parts:
             if isinstance(part, Leaderboard):
                 check_folds(part.folds, min(len(planned.rows) for planned in fits))
+        check_row(self.row, fits[0].rows.source, fits[0].rows.schema)
         check_comparable([(planned.label, planned.rows.schema) for planned in fits])
         return fits
 

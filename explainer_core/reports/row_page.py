@@ -11,6 +11,7 @@ import pandas as pd
 
 from explainer_core.base.deferred import resolve
 from explainer_core.base.errors import ExplainerError
+from explainer_core.base.naming import Naming
 from explainer_core.base.runner import progress_of
 from explainer_core.base.units import Units
 from explainer_core.base.words import listing, number, plural
@@ -24,8 +25,9 @@ from explainer_core.models.capabilities import TREES
 from explainer_core.models.model import FittedModel, decision_of, prediction_name
 from explainer_core.plugin.specs import Method, Section
 from explainer_core.reports.document import Report
-from explainer_core.reports.standard import attempt
+from explainer_core.reports.sections import attempt
 from explainer_core.results.blocks import Heading
+from explainer_core.results.displaying import reworded
 from explainer_core.results.explanation import Result
 
 NOT_PUBLIC = "A page about one row shows that row, so it has no public form. Leave out public."
@@ -66,9 +68,10 @@ def row_page(studies: list[Study], row: Any, title: str | None = None) -> Report
     picks = [Context(study, study.model.seed).picked(rows) for study in studies]
     _check_single(row, len(picks[0].rows))
     models = listing(study.model.label for study in studies)
+    naming = Naming(first.model.schema.display_names)
     page = RowPage(
         title or f"{picks[0].labels[0]}: why this prediction?",
-        f"{plural(len(studies), 'Model')} of {first.model.schema.target.name}: {models}",
+        f"{plural(len(studies), 'Model')} of {naming(first.model.schema.target.name)}: {models}",
     )
     methods = sorted(
         (m for m in first.registry.methods.values() if m.row_section or first.asks_for(m.name)),
@@ -76,7 +79,7 @@ def row_page(studies: list[Study], row: Any, title: str | None = None) -> Report
     )
     with progress_of("Writing the page", len(methods) * len(studies)) as advance:
         for study, picked in zip(studies, picks, strict=True):
-            prediction = _prediction(study, picked)
+            prediction = reworded(_prediction(study, picked))
             findings = list(prediction.sentences)
             if len(studies) > 1:
                 page.blocks.append(Heading(study.model.label))

@@ -56,6 +56,8 @@ class Made:
     def findings(self) -> list[Claim]:
         """Its cautions, and the sentences that its section gives to the first screen."""
         claims = () if self.result is None else self.result.sentences
+        if self.result is not None and (shown := self.result.details.get("shown")) is not None:
+            claims = tuple(claim for claim in claims if {*claim.features} <= {*shown})
         joint = [claim for claim in claims if claim.model is None]
         cautions = [claim for claim in claims if claim.kind == "caution"]
         return [*cautions, *(joint or claims[:1])[: section_of(self.method).headline]]

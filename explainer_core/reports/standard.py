@@ -42,6 +42,7 @@ Make = Callable[[list[Study], Iterable[Method]], list[Made]]
 
 def report(
     *models: Model | Models,
+    row: Any = None,
     title: str | None = None,
     options: Mapping[str, Mapping[str, Any]] | None = None,
     data: Any = None,
@@ -53,6 +54,9 @@ def report(
 
     `options` sets those of its sections by method, as in `{"vimp": {"noise": "anti"}}`. A section
     that fails shows its reason, and is listed in the report's `failures`.
+
+    With `row`, the page is about that row alone: a position, a mapping such as `{"id": "A17"}`
+    that picks it, or a new row.
     """
     registry, options = registry or default_registry(), options or {}
     if not isinstance(options, Mapping) or not all(
@@ -67,7 +71,12 @@ def report(
     if len(models) == 1 and isinstance(models[0], list | tuple | Mapping):
         listed = models[0]
     with settings(threads=threads, client=client):
-        return standard_report(side_by_side(listed, registry, data, options), title)
+        studies = side_by_side(listed, registry, data, options)
+        if row is None:
+            return standard_report(studies, title)
+        from explainer_core.reports.row_page import row_page
+
+        return row_page(studies, row, title)
 
 
 def standard_report(studies: list[Study], title: str | None = None) -> Report:

@@ -75,6 +75,15 @@ ROWS = [
     Row("Minimal depth and matrix, small", "small", "our_depth", RF, "R:depth", 100, 0.08),
     Row("SHAP, 506 rows, small", "small", "our_shap", "shap", "shap_shap", 20, 1e-6),
     Row("SHAP, 10,000 rows, boosted", "boosted", "our_shap", "shap", "shap_shap", 8, 1e-4),
+    Row("SHAP, 506 rows, small", "small", "our_shap", "shapiq", "shapiq_shap", 10, 1e-6),
+    *(
+        Row(f"SHAP{title}, boosted", "boosted", ours, peer, side, target, 1e-4)
+        for title, ours, peer, side, target in [
+            (", 10,000 rows", "our_shap", "xgboost", "xgboost_contributions", 10),
+            (" interactions, 1,000 rows", "our_interactions", "xgboost", "xgboost_interactions", 4),
+            (" against 100 rows, 1,000 rows", "our_background", "shap", "shap_background", 5),
+        ]
+    ),
     Row("4,096 Gaussian subsets", "gaussian", SUBSETS, "MuMIn", "R:subsets", 100, 1e-6),
     Row(
         "2^20 Gaussian subsets against 2^12",

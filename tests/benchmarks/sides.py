@@ -116,6 +116,55 @@ def shap_shap(folder, name):
     return timed(lambda: explainer.shap_values(X[:10_000]), warm=False)
 
 
+def _xgboost_parts(folder, name, count, kind):
+    import xgboost
+
+    estimator, X, _ = fitted(folder, name)
+    booster = estimator.get_booster()
+    return timed(lambda: booster.predict(xgboost.DMatrix(X[:count]), **{kind: True}), warm=False)
+
+
+def xgboost_contributions(folder, name):
+    seconds, values = _xgboost_parts(folder, name, 10_000, "pred_contribs")
+    return seconds, values[:, :-1]
+
+
+def shapiq_shap(folder, name):
+    import shapiq
+
+    estimator, X, _ = fitted(folder, name)
+    explainer = shapiq.TreeExplainer(estimator, max_order=1, index="SV")
+    # It does not round its inputs as the forest does.
+    inputs = X.to_numpy(np.float32).astype(float)
+    seconds, rows = timed(lambda: explainer.explain_X(inputs), warm=False)
+    return seconds, [row.get_n_order_values(1) for row in rows]
+
+
+def our_interactions(folder, name):
+    ex, model, _ = wrapped(folder, name)
+    seconds, result = timed(lambda: ex.explain(model, "shap_interactions", rows=np.arange(1000)))
+    return seconds, result.table["estimate"]
+
+
+def xgboost_interactions(folder, name):
+    seconds, values = _xgboost_parts(folder, name, 1000, "pred_interactions")
+    return seconds, values[:, :-1, :-1]
+
+
+def our_background(folder, name):
+    ex, model, X = wrapped(folder, name)
+    seconds, result = timed(lambda: ex.explain(model, "shap", rows=X[:1000], background=X[-100:]))
+    return seconds, result.table["estimate"]
+
+
+def shap_background(folder, name):
+    import shap
+
+    estimator, X, _ = fitted(folder, name)
+    explainer = shap.TreeExplainer(estimator, X[-100:], feature_perturbation="interventional")
+    return timed(lambda: explainer.shap_values(X[:1000], check_additivity=False), warm=False)
+
+
 def our_subsets(folder, name):
     import explainer_core as ex
 

@@ -5,7 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 import explainer_core as ex
-from explainer_core.base import RowChoice, Units
+from explainer_core.base.row_choice import RowChoice
+from explainer_core.base.units import Units
 from explainer_core.cli.commands import app
 from tests.support import mixed_table
 

@@ -5,7 +5,17 @@ import pandas as pd
 
 from explainer_core import Result
 from explainer_core.base import Units
-from explainer_core.charts import MAX_PANELS, MUTED, PRIMARY, Panel, clean, heading, plot, tooltips
+from explainer_core.charts import (
+    MAX_PANELS,
+    MUTED,
+    PRIMARY,
+    Panel,
+    clean,
+    heading,
+    layered,
+    plot,
+    tooltips,
+)
 
 _LONGEST_LINE = 44
 
@@ -64,6 +74,6 @@ def _option(
         .mark_text(dy=alt.ExprRef(f"{is_now} ? 15 : -14"), fontSize=11)
         .encode(x=x, text="text:N"),
     ]
-    drawn = alt.layer(*layers, title=heading(title, *_in_lines(lines), remark), height=56)
+    drawn = layered(*layers, title=heading(title, *_in_lines(lines), remark), height=56)
     description = f"{title}. {'; '.join(lines['change'])}. The {units.axis}: {' to '.join(texts)}."
     return Panel(drawn, description, row_level=True)

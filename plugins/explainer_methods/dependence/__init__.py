@@ -68,8 +68,6 @@ def explainer_methods() -> list[Method]:
             options=Coplot,
             compute=f"{_HERE}.coplot:compute",
             chart=f"{_HERE}.chart:coplot_chart",
-            section=Section(
-                chapter="interactions", order=90, plan=f"{_HERE}.pairs:plan", headline=True
-            ),
+            section=Section(chapter="interactions", order=90, plan=f"{_HERE}.pairs:plan"),
         ),
     ]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Claim
-from explainer_core.base import number
+from explainer_core.base import Units, number
 from explainer_core.data import Feature
 from explainer_core.models import class_axis
 from explainer_methods.dependence.groups import writer
@@ -44,7 +44,7 @@ def describe_contrast(
     start, stop = ends if feature.is_category else map(writer(feature, np.array(ends)), ends)
     where = groups.set_index("group")["condition"]
     first, second = (
-        f"{_movement(change)} where {where[group]}"
+        f"{_movement(change, Units(axis))} where {where[group]}"
         for group, change in sorted(changes.items(), key=lambda item: -abs(item[1]))
     )
     text = f"As {feature.name} goes from {start} to {stop}, the {axis} {first}, and {second}."
@@ -89,7 +89,10 @@ def _solid(curve: pd.DataFrame, is_category: bool) -> pd.Series:
     return curve[inner].set_index("value")["estimate"]
 
 
-def _movement(change: float) -> str:
+def _movement(change: float, units: Units) -> str:
     if change == 0:
         return "does not change"
-    return f"{'rises' if change > 0 else 'falls'} by {number(abs(change), 2)}"
+    return (
+        f"{'rises' if change > 0 else 'falls'} by "
+        f"{units.size(change) if units.is_chance else number(abs(change), 2)}"
+    )

@@ -72,7 +72,15 @@ def compute(context: Context, options: Effects) -> Findings:
     if drivers is not None:
         sizes = (drivers * np.nanvar(rows.truth, axis=0).mean()).to_dict()
     source = judged.details.get("source") if (judged := context.verdicts()) else None
-    tell = partial(_describe, axis=axis, write=write, sizes=sizes, source=source)
+    clear = None if judged is None else judged.table[judged.table["clear"]]
+    leaders = (
+        {}
+        if clear is None
+        else dict(
+            zip(clear["feature"], clear.groupby("group")["feature"].transform("first"), strict=True)
+        )
+    )
+    tell = partial(_describe, axis=axis, write=write, sizes=sizes, leaders=leaders, source=source)
     return Findings(
         table,
         tell(table),
@@ -84,7 +92,7 @@ def compute(context: Context, options: Effects) -> Findings:
 
 
 def _drivers(context: Context) -> pd.Series | None:
-    """By the first feature of each clear group, the share of the variation that it alone explains."""
+    """By the first feature of each clear group, the share of the variation that is its own."""
     if context.has_skill() is None or (judged := context.verdicts()) is None:
         return None
     first = judged.table[judged.table["clear"]].drop_duplicates("group").set_index("feature")
@@ -125,6 +133,7 @@ def _describe(
     axis: str,
     write: Write,
     sizes: Mapping[str, float] | None,
+    leaders: Mapping[str, str],
     source: str | None,
 ) -> list[str]:
     """`sizes` has the drivers, or is None where nothing could be tested."""
@@ -134,7 +143,9 @@ def _describe(
             text = describe(curve, axis, write)
             sentences.append(Claim(f"In the model, {text[0].lower()}{text[1:]}", features=[name]))
         elif name not in sizes:
-            text = f"{name} is no driver by itself, so this curve may be chance or another's doing."
+            text = f"{name} is not a clear driver, so this curve may be chance."
+            if name in leaders:
+                text = f"{name} goes with {leaders[name]}, and their effects cannot be told apart."
             sentences.append(Claim(text, features=[name]))
         elif movement(curve) <= _ON_ITS_OWN * sizes[name]:
             text = f"{name} does little on average: how it acts depends on other features."

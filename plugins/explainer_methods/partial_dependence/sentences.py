@@ -15,7 +15,7 @@ _RARE = 0.01
 #: The shares of the rows left off each end of a curve, as long as the rest has some of its effect.
 _TAILS, _OF_THE_EFFECT = (0.05, 0.005, 0.0), 0.35
 #: A curve turns if it comes back by this share of its height.
-_TURN = 0.2
+_TURN = 0.25
 #: From numbers to their texts, with digits enough to tell them apart.
 Write = Callable[..., list[str]]
 
@@ -113,10 +113,9 @@ def _bulk(curve: pd.DataFrame) -> pd.DataFrame:
 def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
     """A rise or a fall, or one and then the other."""
     values, (first, last) = curve["estimate"].to_numpy(), (curve.iloc[at] for at in (0, -1))
-    lead = (
-        f"As {first['feature']} goes from {point_name(first, curve)} to {point_name(last, curve)}, "
-        f"the {axis}"
-    )
+
+    start, stop = _places(first, last)
+    lead = f"As {first['feature']} goes from {start} to {stop}, the {axis}"
     ends = values[[0, -1]]
     peak, dip = values.max() - ends.max(), ends.min() - values.min()
     if max(peak, dip) <= _TURN * np.ptp(values):
@@ -128,7 +127,7 @@ def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
     before, middle, after = write(ends[0], turn["estimate"], ends[1])
     ways = ("rises", "falls") if peak > dip else ("falls", "rises")
     return (
-        f"{lead} {ways[0]} from {before} to {middle} at {point_name(turn, curve)}, and then "
+        f"{lead} {ways[0]} from {before} to {middle} at {_places(turn, first, last)[0]}, and then "
         f"{ways[1]} to {after}"
     )
 
@@ -148,3 +147,12 @@ def _ends(curve: pd.DataFrame, write: Write) -> str:
         f"highest at {_place(high, curve)} ({most}) and lowest at "
         f"{point_name(low, curve)} ({least})"
     )
+
+
+def _places(*points: pd.Series) -> list[str]:
+    """Dates and whole numbers as they are, and other numbers as a person would round them."""
+    rounded = numbers_apart(*(point["value"] for point in points))
+    return [
+        point_name(point) if pd.notna(point.get("date")) or point["value"] % 1 == 0 else text
+        for point, text in zip(points, rounded, strict=True)
+    ]

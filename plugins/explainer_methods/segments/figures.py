@@ -55,7 +55,7 @@ def _mean(
 
 
 def with_ratios(table: pd.DataFrame) -> pd.DataFrame:
-    """Each rate over the highest segment's, with limits from the two rates' own (Zou and Donner)."""
+    """Each rate over the highest one, with limits from the two rates' own (Zou and Donner)."""
     parts = [table]
     for name in RATES:
         rates = table[table["metric"] == name]

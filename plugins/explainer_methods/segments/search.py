@@ -46,7 +46,7 @@ class Condition:
 def weak_segments(
     rows: Rows, losses: np.ndarray, features: list[int], alpha: float, rng: np.random.Generator
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """By its rule each weak segment's rows among those that the search did not use, and all those."""
+    """By rule, each weak segment's rows among those that were not searched, and all those."""
     searched, kept = rows.validation.halves(rng)
     searched = searched[spread_evenly(len(searched), _SEARCHED_ROWS)]
     rules = _promising(rows.take(searched), losses[searched], features[:_FEATURES])

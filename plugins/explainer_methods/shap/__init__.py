@@ -68,11 +68,27 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.shap.compute:compute",
             chart="explainer_methods.shap.chart:chart",
             section=Section(
-                chapter="importance", order=50, plan="explainer_methods.shap.compute:plan"
+                chapter="importance",
+                order=50,
+                plan="explainer_methods.shap.compute:plan",
+                folded=True,
             ),
             row_section=Section(order=10, headline=1),
             partitions=True,
             converters={"shap": "explainer_methods.shap.tables:to_shap"},
+        ),
+        Method(
+            name="cases",
+            title="Why these rows?",
+            summary="The reasons for a typical row, the extreme ones and the worst misses.",
+            reading="Each bar is how far one of the row's values moves its prediction from the "
+            "usual one. The bars describe the model, not what a change would bring.",
+            compute="explainer_methods.shap.cases:compute",
+            chart="explainer_methods.shap.chart:cases_chart",
+            section=Section(
+                chapter="cases", plan="explainer_methods.shap.cases:plan", picker=("Show", "case")
+            ),
+            keys=("case", "feature", "class"),
         ),
         Method(
             name="shap_interactions",

@@ -21,6 +21,7 @@ from explainer_core.charts import (
     clean,
     colour_by,
     heading,
+    layered,
     packed,
     plot,
     position_axis,
@@ -202,7 +203,7 @@ def _beeswarm(
         remarks.append("Categories are grey.")
     if (dots["level"] == MISSING).any():
         remarks.append("Diamonds are missing values.")
-    swarm = alt.layer(
+    swarm = layered(
         *_strips(dots, names, f"effect on the {axis}", low_to_high("feature value")),
         title=heading(title, *remarks),
         height=_LINE * len(names),
@@ -225,7 +226,7 @@ def _dependence(part: pd.DataFrame, name: str) -> Panel:
     colour = colour_by("c", classes) if classes else None
     dots["shade"] = dots["class"] if classes else 0
     layers, height, more = against_feature(dots, name, "SHAP value", colour)
-    panel = alt.layer(*layers, title=heading(name, *remarks, *more), height=height)
+    panel = layered(*layers, title=heading(name, *remarks, *more), height=height)
     return Panel(panel, f"Single rows' SHAP values against {name}.", row_level=True)
 
 
@@ -291,3 +292,8 @@ def _with_tips(dots: alt.Chart, feature: str, value: str, part: str) -> alt.Char
     """From expressions for the feature and its value, and the field that holds its part."""
     tips = [*tooltips("feature:N", "value:N"), alt.Tooltip(f"{part}:Q", title="SHAP value")]
     return dots.transform_calculate(feature=feature, value=value).encode(tooltip=tips)
+
+
+def cases_chart(result: Result) -> list[Panel]:
+    cases = (case for _, case in result.table.groupby("case", sort=False))
+    return [waterfalls(case, result.axis, case["label"].iloc[0])[0] for case in cases]

@@ -2,11 +2,19 @@
 
 from typing import Any
 
-import altair as alt
 import pandas as pd
 
 from explainer_core import Result
-from explainer_core.charts import PALETTE, Panel, clean, colour_by, heading, ranking, thinned
+from explainer_core.charts import (
+    PALETTE,
+    Panel,
+    clean,
+    colour_by,
+    heading,
+    layered,
+    ranking,
+    thinned,
+)
 from explainer_core.data import MISSING
 from explainer_methods.shap.chart import against_feature, low_to_high, shades
 
@@ -64,5 +72,5 @@ def _in_detail(table: pd.DataFrame, values: pd.DataFrame, pair: pd.Series) -> Pa
         remarks.append(f"Grey dots have no {other}.")
     of_class = f"For {pair['class']}." if "class" in pair else ""
     title = heading(f"{name} × {other}", of_class, cut, *remarks)
-    drawn = alt.layer(*layers, title=title, height=height)
+    drawn = layered(*layers, title=title, height=height)
     return Panel(drawn, clean(f"The value of {name} with {other}, row by row."), row_level=True)

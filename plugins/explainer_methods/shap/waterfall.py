@@ -5,7 +5,17 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base import Units, counted
-from explainer_core.charts import ACCENT, MUTED, PRIMARY, Panel, clean, heading, plot, tooltips
+from explainer_core.charts import (
+    ACCENT,
+    MUTED,
+    PRIMARY,
+    Panel,
+    clean,
+    heading,
+    layered,
+    plot,
+    tooltips,
+)
 from explainer_core.models import class_axis
 from explainer_methods.shap.sentences import held
 
@@ -100,5 +110,5 @@ def _waterfall(table: pd.DataFrame, title: str, units: Units, remark: str = "") 
     in_points = "Parts are in percentage points." if units.is_chance else ""
     line = 29 if any(_BREAK in name for name in names) else 23
     title_lines = heading(title, course, in_points, remark)
-    drawn = alt.layer(*layers, title=title_lines, height=line * len(names))
+    drawn = layered(*layers, title=title_lines, height=line * len(names))
     return Panel(drawn, f"{title}. {course}", wide=True, row_level=True)
