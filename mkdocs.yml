@@ -11,6 +11,7 @@ markdown_extensions:
   - codehilite: {guess_lang: false, noclasses: true}
 nav:
   - Getting started: index.md
+  - findings.md
   - gallery.md
   - data.md
   - formulas.md
@@ -22,8 +23,10 @@ nav:
       - backends/robust_regression.md
       - backends/wrapping.md
   - Methods:
-      - methods/overview.md
+      - methods/drivers.md
       - methods/performance.md
+      - methods/segments.md
+      - methods/overview.md
       - methods/importance.md
       - methods/tree_structure.md
       - methods/dependence.md

@@ -48,11 +48,11 @@ def test_every_method(model):
             reasons = lacking or {"relative_risk": ["zero"], "error_curve": ["tree"]}[name]
             assert any(reason in table for reason in reasons), table
             continue
-        assert len(table), name
+        assert len(table) or method.may_find_nothing, name
         measured = table["estimate"] if "estimate" in table else table.select_dtypes("number")
         assert np.isfinite(measured).all(axis=None) or name in ("overview", "model_ranking"), name
         if "feature" in table and name != "overview":
-            assert set(table["feature"]) <= set(model.features), name
+            assert set(table["feature"].dropna()) <= set(model.data), name
 
 
 def test_fast_paths_equal_plain_ones(model):

@@ -2,9 +2,7 @@
 
 import attrs
 
-from explainer_core.base.words import number, numbers_apart, plural
-
-_MOST_DECIMALS = 6
+from explainer_core.base.words import number, numbers_apart, percent, plural
 
 
 @attrs.frozen
@@ -32,18 +30,9 @@ class Units:
 
     def amounts(self, *values: float) -> list[str]:
         """With digits enough to tell them apart, and no chance rounded to 0% or 100%."""
-        if not self.is_chance:
-            return numbers_apart(*values)
-        percents = [round(100 * float(value), _MOST_DECIMALS) + 0.0 for value in values]
-        marks = {0.0, 100.0, *percents}
-
-        def worded(percent: float) -> str:
-            for decimals in range(1 if 0 < percent < 10 else 0, _MOST_DECIMALS + 1):
-                if sum(round(mark, decimals) == round(percent, decimals) for mark in marks) == 1:
-                    break
-            return f"{round(percent, decimals):.{decimals}f}%"
-
-        return [worded(percent) for percent in percents]
+        return (
+            [percent(one, *values) for one in values] if self.is_chance else numbers_apart(*values)
+        )
 
     def size(self, change: float) -> str:
         """How large a change is, whatever its sign: "12 points"."""

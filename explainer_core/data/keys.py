@@ -79,4 +79,5 @@ def twins(X: np.ndarray, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray
 
 
 def is_named_as_time(name: str) -> bool:
+    """Whether a column's name says that it counts time."""
     return not _TIME_WORDS.isdisjoint(words_of(name))

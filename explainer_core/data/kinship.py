@@ -141,7 +141,7 @@ class _Candidate:
     @classmethod
     def of(cls, values: pd.Series) -> "_Candidate | None":
         name, is_number = str(values.name), values.dtype.kind in "iuf"
-        if values.dtype.kind in "bcmM" or (is_number and (values.head(100) % 1 > 0).any()):
+        if values.dtype.kind in "bcmM" or (is_number and not _is_whole(values.head(100))):
             return None
         try:
             codes, labels = pd.factorize(values, sort=is_number)
@@ -158,7 +158,7 @@ class _Candidate:
         )
         is_balanced = bool(np.ptp(sizes) == 0)
         is_orderly = is_balanced or np.count_nonzero(np.diff(codes)) < len(sizes)
-        is_code = not is_number or is_orderly or np.ptp(labels) < 2 * len(sizes)
+        is_code = not is_number or is_orderly or labels[-1] - labels[0] < 2 * len(sizes)
         is_many = len(sizes) >= max(_FEWEST_SUBJECTS, root / 2 if is_orderly else 2 * root)
         if not (is_named or (is_code and is_many)) or dates_of(values) is not None:
             return None
@@ -214,3 +214,8 @@ def are_new(rows: Rows, fitted: Rows) -> bool:
     )
     is_part = new.value_counts().sub(old.value_counts(), fill_value=0).max() <= 0
     return not is_part and same.mean() < 0.25
+
+
+def _is_whole(values: pd.Series) -> bool:
+    numbers = values.to_numpy(float, na_value=0.0)
+    return bool((numbers == np.floor(numbers)).all())

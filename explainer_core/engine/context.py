@@ -178,7 +178,9 @@ class Context:
                 try:
                     scoring = study.cross_validated()
                 except NotApplicable as refusal:
-                    reason = f"{study.bag_fault} {refusal} A holdout or new rows would tell."
+                    reason = f"{study.bag_fault} {refusal} Give it a holdout, or new rows as data=."
+                    if study.bag_fault:
+                        raise NotApplicable(reason) from None
                 else:
                     if study.bag_fault:
                         self.note(f"{study.bag_fault} It is scored by cross-validation instead.")

@@ -62,6 +62,9 @@ class BackendRecipe(Recipe):
         changes = resolve(self.backend.hasty)(model.provenance["options"], rows)
         return attrs.evolve(self, options=attrs.evolve(self.options, **changes))
 
+    def for_folds(self) -> Recipe:
+        return attrs.evolve(self, options=attrs.evolve(self.options, **self.backend.in_folds))
+
 
 @attrs.frozen(eq=False)
 class PlannedFit:

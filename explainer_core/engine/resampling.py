@@ -18,7 +18,7 @@ from explainer_core.base.runner import run_tasks
 from explainer_core.base.words import counted, texts
 from explainer_core.engine.own_models import as_model
 from explainer_core.engine.study import Study
-from explainer_core.models.capabilities import REFIT
+from explainer_core.models.capabilities import REFIT, TREES
 from explainer_core.models.model import FittedModel
 from explainer_core.plugin.options import chosen_values, with_role
 from explainer_core.plugin.specs import Method
@@ -82,6 +82,8 @@ def explain_with_intervals(
         f"{100 * level:g}% sampling interval from {len(tables)} refits on two thirds of the rows; "
         "it covers how the result would vary with a new sample of this size, not the model's bias"
     )
+    if (trees := study.model.get(TREES)) is not None and trees.averaged:
+        interval += ". So it covers the forest's own average result, not the truth"
     return attrs.evolve(
         result,
         table=table.assign(**bounds),

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import pandas as pd
 
+from explainer_core.base.blas import single_blas
 from explainer_core.base.deferred import resolve
 from explainer_core.base.errors import ExplainerError, NotApplicable, within_memory
 from explainer_core.base.records import plain, versions
@@ -185,7 +186,7 @@ class Study:
                 f"Computed on {len(self.rows):,} rows drawn at random across the partitions, "
                 f"of {self.partitions.n_rows:,}."
             )
-        with progress_of(spec.title), within_memory():
+        with progress_of(spec.title), within_memory(), single_blas():
             findings = resolve(spec.compute)(context, options)
         findings = Findings(findings) if isinstance(findings, pd.DataFrame) else findings
         if not isinstance(findings, Findings) or not all(

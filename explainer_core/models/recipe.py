@@ -33,3 +33,7 @@ class Recipe:
     def hasty(self, model: FittedModel, rows: Rows) -> Recipe:
         """A quicker way to fit much the same model to rows like these."""
         return self
+
+    def for_folds(self) -> Recipe:
+        """A way to fit the same model that serves only its predictions."""
+        return self

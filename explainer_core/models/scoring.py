@@ -188,7 +188,7 @@ def cross_validated(
 
 def refit_for(recipe: Recipe, rows: Rows, split: Split) -> tuple[FittedModel, np.ndarray]:
     """A fit to one side of a split, and a mask of the other side's rows that it can predict."""
-    refit, is_fresh = recipe(rows.take(split.fitted)), np.zeros(len(rows), dtype=bool)
+    refit, is_fresh = recipe.for_folds()(rows.take(split.fitted)), np.zeros(len(rows), dtype=bool)
     for at, feature in enumerate(rows.schema.features):
         if feature.is_category:
             column = rows.X[:, at]

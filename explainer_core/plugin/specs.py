@@ -47,6 +47,8 @@ class Backend:
     #: `hasty(chosen, rows)` returns changes to the options for a quicker fit of much the same
     #: model, as tests make by the dozen. `chosen` holds the options that the first fit used.
     hasty: Deferred | None = None
+    #: Options that spare a fold's fit whatever its predictions do not need.
+    in_folds: Mapping[str, Any] = attrs.field(factory=dict, eq=False)
     #: The modules that it needs beyond the core's, each with the extra that installs it.
     extras: Mapping[str, str] = attrs.field(factory=dict, eq=False)
     #: Whether it is fitted when the user names no backend.
@@ -140,6 +142,8 @@ class Method:
     #: Whether its column `clear` is the verdict on each `feature`, or on each pair with a
     #: `feature_2`, that other methods get from `context.verdicts`.
     judges: Literal["features", "pairs"] | None = None
+    #: Whether its table is empty where it finds nothing.
+    may_find_nothing: bool = False
     #: Whether it gives a table of metric and estimate, which the leaderboard takes on each fold.
     scores: bool = False
     #: Whether it covers every partition of a Dask table, through `context.each_partition`.

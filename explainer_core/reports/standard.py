@@ -174,9 +174,9 @@ def _write_comparison(
         for label, made in own.items()
     ]
     document.blocks = [
-        *_chapters(shared),
         Heading("Which model predicts best"),
         *board,
+        *_chapters(shared),
         Heading("Each model in detail"),
         Picker("Model", details),
         *_for_specialists(shared),

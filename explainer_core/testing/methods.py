@@ -57,7 +57,9 @@ def method_checks(
         return result, again
 
     def run(check: Callable[..., None], task: str) -> None:
-        check(*explained(task))
+        result, again = explained(task)
+        assert len(result.table) or spec.may_find_nothing, "the table is empty"
+        check(result, again)
 
     checks = (
         gives_a_tidy_table,
@@ -76,7 +78,7 @@ def method_checks(
 
 def gives_a_tidy_table(result: Result, _again: Explain) -> None:
     table = result.table
-    assert len(table), "the table is empty"
+
     assert result.summary(), "there is no summary"
     if "estimate" in table:
         assert np.isfinite(table["estimate"]).all(), "an estimate is not finite"

@@ -163,8 +163,9 @@ def test_unseen_levels_are_served_or_refused_as_the_pipeline_does():
     )
     with pytest.raises(ex.ExplainerError, match="'colour' holds 'violet'"):
         ex.wrap(strict.fit(X, y), X, y).predict(new)
-    with pytest.raises(ex.ExplainerError, match="'colour' holds 'violet'"):
-        ex.wrap(strict, X, y, holdout=(new, y))
+    some = X.assign(colour=X["colour"].astype(object).mask(np.arange(len(X)) < 3, "violet"))
+    model = ex.wrap(strict, X, y, holdout=(some, y))
+    assert len(model.holdout) == len(X) - 3 and "a level of colour" in " ".join(model.notes)
 
 
 @pytest.mark.parametrize("gap", [None, np.nan])

@@ -125,8 +125,8 @@ def test_a_report_measures_all_models_alike_and_says_things_once(models):
     report = ex.report(*models)
     made = {result.provenance["method"]: result.provenance for result in report.results}
     assert made["vimp"]["options"]["loss"] == "brier"
-    assert "performance" not in made
-    assert sum(finding.startswith("forest: ") for finding in report.findings) <= 1
+    assert len(set(report.findings)) == len(report.findings)
+    assert report.claims.query("kind == 'driver'")["text"].nunique() == 1
 
 
 def test_refits_keep_the_features_that_the_method_chose():

@@ -187,7 +187,7 @@ def test_a_function_is_wrapped_with_no_plugin():
 
 
 def test_claims_and_notes_keep_their_fields_when_saved(forest, tmp_path):
-    result = ex.explain(forest, "vimp", seed=4)
+    result = ex.explain(forest, "drivers", seed=4)
     loaded = ex.load(result.save(tmp_path / "vimp.json"))
     assert vars(loaded.sentences[0]) == vars(result.sentences[0])
     assert (loaded.sentences[0].kind, loaded.sentences[0].features[0]) == ("driver", "x")

@@ -64,7 +64,8 @@ def test_no_row_can_be_told_from_a_report(backend, tmp_path):
     assert not shown(everything_in(ex.load(report.save(tmp_path / "whole.json")), tmp_path))
     public = report.public()
     assert len(public.findings) >= len(report.findings) - 1
-    for before, after in zip(report.results, public.results, strict=True):
+    aggregates = [result for result in report.results if result.provenance["method"] != "cases"]
+    for before, after in zip(aggregates, public.results, strict=True):
         # The most entangled parameters are those of the lone rows.
         assert after.drawings() or not before.drawings() or before.title == "Posterior pairs"
         assert not any(drawing.row_level for drawing in after.drawings())

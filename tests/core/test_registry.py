@@ -68,7 +68,7 @@ def test_broken_and_clashing_plugins_are_named_and_the_rest_work(tmp_path):
     working, failed = listed.split("failed to load")
     assert "vimp_pairs" in working
     assert "a_broken" in failed and "no licence" in failed
-    assert "'a_twin' repeats the method 'vimp'" in failed
+    assert "'a_twin' repeats the method 'drivers'" in failed
 
 
 @pytest.mark.parametrize(

@@ -89,7 +89,7 @@ def test_sampling_is_stated_and_threads_change_nothing(forest):
     ("x", "predict", "words"),
     [
         (np.r_[np.zeros(970), np.linspace(20, 100, 30)], lambda rows: rows["x"] / 10, "from 0 to"),
-        (np.linspace(-3, 1.5, 200), lambda rows: rows["x"] ** 2, "and lowest at"),
+        (np.linspace(-3, 1.5, 200), lambda rows: rows["x"] ** 2, "and then rises"),
     ],
 )
 def test_a_sentence_skips_neither_the_crowd_nor_a_turn(x, predict, words):

@@ -68,16 +68,18 @@ def test_weighted_metrics_and_baselines_equal_scikit_learn(forest):
     new = weighted_table(forest.task, seed=1)
     result = ex.explain(forest, "performance", data=new)
     expected = by_sklearn(forest, new["y"], forest.predict(new), new["w"])
-    assert figures(result) == pytest.approx(expected, abs=1e-9)
+    assert {name: figures(result)[name] for name in expected} == pytest.approx(expected, abs=1e-9)
     if forest.task == "regression":
         guess = np.full(len(new), np.average(new["y"], weights=new["w"]))
     else:
         shares = (new.groupby("y")["w"].sum() / new["w"].sum()).to_numpy()
         guess = np.tile(shares[1] if forest.task == "binary" else shares, (len(new), 1)).squeeze()
     baseline = by_sklearn(forest, new["y"], guess, new["w"])
-    assert figures(result, "baseline") == pytest.approx(baseline, abs=1e-9)
+    assert {k: figures(result, "baseline")[k] for k in baseline} == pytest.approx(
+        baseline, abs=1e-9
+    )
     assert result.details["leading_metric"] in expected
-    assert result.chart().to_dict()["layer"]
+    assert result.panels()[0].chart.to_dict()["layer"]
 
 
 def test_says_which_rows_were_scored(forest):
@@ -85,9 +87,10 @@ def test_says_which_rows_were_scored(forest):
     both = attrs.evolve(forest, holdout=holdout)
     assert ex.explain(both, "performance").details["source"] == "out-of-bag"
     assert "on held-out rows" in ex.explain(both, "performance", out_of_bag=False).summary()
-    flattering = ex.explain(opaque(forest), "performance", max_rows=50)
+    flattering = ex.explain(opaque(forest), "performance", max_rows=50, cross_validate=False)
     assert "on the rows given" in flattering.summary()
     assert flattering.provenance["rows_used"] == 50
+    assert ex.explain(opaque(forest), "performance").details["source"] == "cross-validated"
 
 
 @attrs.frozen
@@ -106,7 +109,9 @@ def test_partitions_add_up_to_the_whole(forest):
     parts = [rows.take(slice(*ends)) for ends in [(0, 10), (10, 10), (10, 60), (60, 300)]]
     study = Study(forest, default_registry(), parts[2], partitions=Pieces(parts, 300))
     pieced, whole = study.explain("performance", {}), ex.explain(forest, "performance", data=new)
-    pd.testing.assert_frame_equal(pieced.table, whole.table, atol=1e-12, rtol=0)
+    # The intervals come from the pool, which here is one sorted piece.
+    sums = ["metric", "estimate", "baseline", "source"]
+    pd.testing.assert_frame_equal(pieced.table[sums], whole.table[sums], atol=1e-12, rtol=0)
     assert pieced.provenance["rows_used"] == 280
     assert "Left out 20 rows with no y." in pieced.notes
 

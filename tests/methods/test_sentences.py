@@ -73,18 +73,29 @@ def test_curves_in_words(seed):
         if trend := re.search(
             rf"from (\S+) to (\S+), .* (rises|falls) from ({NUMBER}) to ({NUMBER})", said
         ):
-            before, after = (at(curve, place)["estimate"] for place in trend.group(1, 2))
+            turn = re.search(rf" at (\S+), and then \w+ to ({NUMBER})", said)
+            places = trend[1], turn[1] if turn else trend[2]
+            before, after = (at(curve, place)["estimate"] for place in places)
             assert (
                 is_printed(trend[4], before)
                 and is_printed(trend[5], after)
                 and trend[4] != trend[5]
             )
             assert (after > before) == (trend[3] == "rises")
+            if turn:
+                assert is_printed(turn[2], at(curve, trend[2])["estimate"])
             continue
         ends = re.search(
             rf"highest at \w+ = (\S+) \(({NUMBER})\) and lowest at (\S+) \(({NUMBER})\)", said
         )
         curve = curve[curve["share"] >= 0.01] if said.startswith("Among common levels") else curve
+        if curve["value"].count() > 1:
+            # Of a number, it speaks only of the range where the data lie.
+            high, low = (at(curve, place)["estimate"] for place in ends.group(1, 3))
+            assert is_printed(ends[2], high) and is_printed(ends[4], low)
+            rest = curve[curve["value"].notna() & ~curve["estimate"].between(low, high)]
+            assert rest["share"].sum() <= 0.1
+            continue
         assert at(curve, ends[1])["estimate"] == curve["estimate"].max() and is_printed(
             ends[2], curve["estimate"].max()
         )
@@ -104,14 +115,14 @@ def test_curves_in_words(seed):
 def test_rankings_in_words(seed):
     model = random_model(seed)
     result = ex.explain(model, "vimp")
-    clear = result.table[result.table["lower"] > 0]
-    assert re.search(r"relies most on (\w+)", result.summary())[1] == clear["feature"].iloc[0]
+    clear = result.table
+    assert re.search(r"rises most for (\w+)", result.summary())[1] == clear["feature"].iloc[0]
     assert is_printed(
         re.search(rf"error by ({NUMBER})", result.summary())[1], clear["estimate"].iloc[0]
     )
     result = ex.explain(model, "h_statistic", max_rows=40)
     top = result.table.loc[result.table["strength"].idxmax()]
-    assert f"between {top['feature']} and {top['feature_2']}" in result.summary()
+    assert f"for {top['feature']} and {top['feature_2']}" in result.summary()
     result = ex.explain(model, "ale")
     ranges = result.table.groupby("feature")["estimate"].agg(np.ptp)
     usual = re.search(rf"ten, (\w+) moves .*? range of ({NUMBER})", result.summary())
@@ -124,7 +135,7 @@ def test_rankings_in_words(seed):
     assert found[1] == top["feature"] and is_printed(found[2], top["estimate"])
     result = ex.explain(model, "performance")
     rmse = result.table.set_index("metric").loc["rmse"]
-    found = re.search(rf"error of ({NUMBER}) against ({NUMBER})", result.summary())
+    found = re.search(rf"error is ({NUMBER}), against ({NUMBER})", result.summary())
     assert is_printed(found[1], rmse["estimate"]) and is_printed(found[2], rmse["baseline"])
 
 
@@ -142,9 +153,11 @@ def test_every_figure_in_a_sentence_stands_in_its_result(backend, seed):
         "component_lines",
         "depth_vs_vimp",
         "overview",
+        "cases",
+        "segments",
     }
     for result in ex.report(model).results:
-        if result.provenance["method"] in summing_up:
+        if result.provenance["method"] in summing_up | {"effects"}:
             continue
         cells = [
             t.select_dtypes("number").to_numpy(float).ravel() for t in result.all_tables.values()

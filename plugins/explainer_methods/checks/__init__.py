@@ -12,6 +12,7 @@ def explainer_methods() -> list[Method]:
             summary="Looks for leaks, identifiers, copies, grouped rows, time order and no skill.",
             compute="explainer_methods.checks.compute:compute",
             section=Section(chapter="data", order=5, folded=True),
+            may_find_nothing=True,
             keys=("check", "feature"),
         )
     ]

@@ -1,12 +1,16 @@
 """Which pairs of features act together, beyond what chance and their separate effects explain."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from explainer_core import Context
 from explainer_core.base import FeatureNames, Level, RowLimit
 from explainer_core.plugin import ADDITIVE, Method, Section, hookimpl, option
+
+if TYPE_CHECKING:
+    from explainer_core import Context
 
 
 @attrs.frozen(kw_only=True)

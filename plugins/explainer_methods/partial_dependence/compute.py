@@ -17,10 +17,9 @@ from explainer_core import (
     Retelling,
     Rows,
 )
-from explainer_core.base import numbers_apart
+from explainer_core.base import Units
 from explainer_core.data import Weights, positions, typical_row
 from explainer_core.models import (
-    IDENTITY,
     Sweep,
     band_wording,
     check_count,
@@ -34,7 +33,6 @@ from explainer_methods.partial_dependence import PartialDependence
 from explainer_methods.partial_dependence.sentences import (
     describe_curves,
     describe_surface,
-    percents,
 )
 
 ICE_ROWS = 50
@@ -95,8 +93,7 @@ def compute(context: Context, options: PartialDependence) -> Findings:
     table = curve_table(model, grids, means, rows, options.scale, options.level)
     if options.typical:
         table = table.drop(columns=["share", "n_rows"], errors="ignore")
-    is_chance = model.task.has_classes and (options.scale == "response" or model.link == IDENTITY)
-    write = percents if is_chance else numbers_apart
+    write = Units(axis).amounts
     sentences = describe_curves(table, axis, write)
     retell = Retelling(partial(describe_curves, axis=shown, write=write))
     if options.centered:

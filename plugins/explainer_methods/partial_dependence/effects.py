@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Claim, Context, Findings, FittedModel, Retelling, Rows
-from explainer_core.base import listing, numbers_apart
+from explainer_core.base import Units, listing
 from explainer_core.data import mean, spread_evenly
 from explainer_core.models import band_wording, extrapolated, prediction_name
 from explainer_methods.partial_dependence import LEADING, Effects
@@ -16,7 +16,6 @@ from explainer_methods.partial_dependence.sentences import (
     Write,
     describe,
     movement,
-    percents,
     strongest_curves,
 )
 
@@ -67,7 +66,7 @@ def compute(context: Context, options: Effects) -> Findings:
             f"{listing(stepped)} {'go' if stepped[1:] else 'goes'} closely with another feature, "
             "so the curve is built from small steps in real rows (ALE)."
         )
-    axis, write = prediction_name(model), percents if model.task.has_classes else numbers_apart
+    axis = prediction_name(model)
     sizes = None
     if drivers is not None:
         sizes = (drivers * np.nanvar(rows.truth, axis=0).mean()).to_dict()
@@ -80,7 +79,9 @@ def compute(context: Context, options: Effects) -> Findings:
             zip(clear["feature"], clear.groupby("group")["feature"].transform("first"), strict=True)
         )
     )
-    tell = partial(_describe, axis=axis, write=write, sizes=sizes, leaders=leaders, source=source)
+    tell = partial(
+        _describe, axis=axis, write=Units(axis).amounts, sizes=sizes, leaders=leaders, source=source
+    )
     return Findings(
         table,
         tell(table),

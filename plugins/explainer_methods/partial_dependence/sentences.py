@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Claim
-from explainer_core.base import listing, numbers_apart, percent
+from explainer_core.base import listing, numbers_apart
 from explainer_core.data import point_name
 from explainer_core.models import class_axis
 
@@ -15,7 +15,7 @@ _RARE = 0.01
 #: The shares of the rows left off each end of a curve, as long as the rest has some of its effect.
 _TAILS, _OF_THE_EFFECT = (0.05, 0.005, 0.0), 0.35
 #: A curve turns if it comes back by this share of its height.
-_TURN = 0.25
+_TURN, _SHALLOW_TURN = 0.25, 0.2
 #: From numbers to their texts, with digits enough to tell them apart.
 Write = Callable[..., list[str]]
 
@@ -43,10 +43,6 @@ def movement(curve: pd.DataFrame) -> float:
 
 def _place(row: pd.Series, curve: pd.DataFrame, end: str = "") -> str:
     return f"{row[f'feature{end}']} = {point_name(row, curve, end)}"
-
-
-def percents(*shares: float) -> list[str]:
-    return [percent(share, *shares) for share in shares]
 
 
 def describe_curves(table: pd.DataFrame, axis: str, write: Write = numbers_apart) -> list[str]:
@@ -118,12 +114,19 @@ def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
     lead = f"As {first['feature']} goes from {start} to {stop}, the {axis}"
     ends = values[[0, -1]]
     peak, dip = values.max() - ends.max(), ends.min() - values.min()
-    if max(peak, dip) <= _TURN * np.ptp(values):
+    at = values.argmax() if peak > dip else values.argmin()
+    share = np.asarray(curve.get("share", np.ones(len(curve))))
+    # A shallower turn counts too, if a quarter of the rows lie beyond it.
+    beyond = (
+        share[at + 1 :] if abs(ends[1] - values[at]) < abs(ends[0] - values[at]) else share[:at]
+    )
+    least = _SHALLOW_TURN if beyond.sum() >= share.sum() / 4 else _TURN
+    if max(peak, dip) <= least * np.ptp(values):
         before, after = write(*ends)
         return f"{lead} {'rises' if ends[1] > ends[0] else 'falls'} from {before} to {after}"
     if min(peak, dip) > _TURN * np.ptp(values):
         return f"The {axis} is {_ends(curve, write)}"
-    turn = curve.iloc[values.argmax() if peak > dip else values.argmin()]
+    turn = curve.iloc[at]
     before, middle, after = write(ends[0], turn["estimate"], ends[1])
     ways = ("rises", "falls") if peak > dip else ("falls", "rises")
     return (

@@ -12,6 +12,7 @@ class Predictions:
         10, "The most bins of like predictions in the calibration table.", at_least=1, at_most=1000
     )
     out_of_bag: bool = option(True, "Prefer out-of-bag rows to held-out ones, if there are both.")
+    cross_validate: bool = option(True, "With neither, refit the model to predict its rows.")
     max_rows: RowLimit | None = option(None, "Use a sample of this many rows.", at_least=1)
 
 

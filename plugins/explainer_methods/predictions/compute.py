@@ -15,7 +15,7 @@ _ROWS_PER_BIN = 10
 
 def compute(context: Context, options: Predictions) -> Findings:
     model, schema = context.model, context.schema
-    scoring = context.scoring(options.max_rows, options.out_of_bag)
+    scoring = context.scoring(options.max_rows, options.out_of_bag, options.cross_validate)
     rows, values = scoring.rows, scoring.predictions()
     if not (rows.case_weights.any() and np.isfinite(values).all()):
         raise NotApplicable(

@@ -1,12 +1,16 @@
 """Segments: how well the model does in each group, and where it does worst."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from explainer_core import Context
 from explainer_core.base import Level, Names, RowLimit
 from explainer_core.plugin import JUDGED_ROWS, Method, Section, hookimpl, option
+
+if TYPE_CHECKING:
+    from explainer_core import Context
 
 
 @attrs.frozen(kw_only=True)
@@ -36,6 +40,7 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.segments.compute:compute",
             chart="explainer_methods.segments.chart:chart",
             section=Section(chapter="performance", order=25, plan=plan),
+            may_find_nothing=True,
             keys=("segment", "metric", "class"),
         )
     ]

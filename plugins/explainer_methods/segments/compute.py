@@ -19,7 +19,9 @@ from explainer_methods.segments.search import weak_segments
 MAX_SEGMENTS = 100
 #: A number with more values than this is cut into quarters.
 _OWN_VALUES = 10
-_COLUMNS = ["segment", "n_rows", "metric", "estimate", "lower", "upper"]
+_COLUMNS = {"segment": "str", "n_rows": "int64", "metric": "str"} | dict.fromkeys(
+    ("estimate", "lower", "upper"), "float64"
+)
 
 
 def compute(context: Context, options: Segments) -> Findings:
@@ -42,9 +44,13 @@ def compute(context: Context, options: Segments) -> Findings:
         figures_of(scoring.take(own), options.level).assign(segment=name, n_rows=len(own))
         for name, own in members.items()
     ]
-    table = pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_COLUMNS)
+    table = (
+        pd.concat(parts, ignore_index=True)
+        if parts
+        else pd.DataFrame(columns=list(_COLUMNS)).astype(_COLUMNS)
+    )
     table = with_ratios(table) if parts and options.by is not None else table
-    table = table[[*_COLUMNS, *table.columns.drop(_COLUMNS)]]
+    table = table[[*_COLUMNS, *table.columns.drop(list(_COLUMNS))]]
     overall = figures_of(scoring.take(whole), options.level)
     usual = float(overall["estimate"][overall["metric"] == "loss"].iloc[0])
     tell = partial(_describe_found, usual=usual, n_rows=len(whole), told=_Told.of(context, scoring))

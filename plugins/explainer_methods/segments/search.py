@@ -15,8 +15,8 @@ _SHARES = np.array(
     [0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95]
 )
 #: How many single conditions are given a second, and how many rules are tested.
-_EXTENDED, _TESTED = 40, 4
-_FEWEST_ROWS, _LEAST_SHARE, _GREATEST_SHARE = 15, 0.02, 0.6
+_EXTENDED, _TESTED = 40, 3
+_FEWEST_ROWS, _LEAST_SHARE, _GREATEST_SHARE = 15, 0.02, 0.55
 #: A second condition must raise the evidence by this factor, and a weak segment the loss by this.
 _WORTH_A_CONDITION, _WORSE = 1.08, 1.3
 

@@ -36,7 +36,8 @@ def compute(context: Context, _options: NoOptions) -> Findings:
         parts.append(
             table.assign(
                 case=kind,
-                label=result.details["label"],
+                # Not by its name or id, which a report that is sent on must not give away.
+                label=f"Row {rows.positions[at]}",
                 actual=schema.target.describe(rows.target[at]),
                 unseen=predictions[at, output] if scoring.is_crossed else np.nan,
             )

@@ -1,0 +1,26 @@
+"""How often a score's interval covers what the model then scores on 50,000 fresh rows."""
+
+import sys
+
+import pandas as pd
+
+import explainer_core as ex
+from tests.known_truths import TASKS, table
+
+
+def covered(backend, task, seed):
+    model = ex.fit(backend, table(task, "additive", seed, 1000), "y", seed=seed)
+    fresh = table(task, "additive", 10**6, 50_000)
+    own, true = (
+        ex.explain(model, "performance", data=rows).table.set_index("metric")
+        for rows in (None, fresh)
+    )
+    return true["estimate"].reindex(own.index).between(own["lower"], own["upper"])
+
+
+if __name__ == "__main__":
+    for backend in ("forest", "xgboost", "gam"):
+        for task in TASKS:
+            seeds = range(int(sys.argv[1]) if sys.argv[1:] else 100)
+            rates = pd.DataFrame([covered(backend, task, seed) for seed in seeds]).mean()
+            print(backend, task, ", ".join(f"{name} {rate:.0%}" for name, rate in rates.items()))

@@ -1,0 +1,90 @@
+"""The report's shape, and the names that it shows."""
+
+import json
+import re
+
+import pytest
+
+import explainer_core as ex
+from explainer_core.base.naming import Naming
+from explainer_core.results.blocks import Heading, Picker, results_in
+from tests.support import table
+
+NAMES = {
+    "lstat": "Poorer residents (%)",
+    "medv": "Home value ($1,000)",
+    "age": "Share of old homes",
+}
+
+
+@pytest.fixture(scope="module")
+def report():
+    model = ex.fit("forest", table("boston"), "medv", n_trees=40, display_names=NAMES)
+    return ex.report(model, options={"error_curve": {}})
+
+
+def test_chapters_follow_the_readers_questions(report):
+    headings = [block for block in report.blocks if isinstance(block, Heading)]
+    assert [own.text for own in headings if own.text != "What acts together"] == [
+        "How each driver acts",
+        "How well it predicts, and where it fails",
+        "Single cases",
+        "For specialists",
+    ]
+    assert [own.folded for own in headings] == [False] * (len(headings) - 1) + [True]
+    at = report.blocks.index(headings[-1])
+    opened, folded = (
+        {r.provenance["method"] for r in results_in(part)}
+        for part in (report.blocks[:at], report.blocks[at:])
+    )
+    assert "error_curve" in opened and folded >= {"vimp", "minimal_depth", "vimp_pairs", "shap"}
+    assert not re.search("out-of-bag|log-odds", " ".join(report.findings)) and not report.failures
+
+
+def test_every_feature_has_a_card_or_a_choice_on_one_scale(report):
+    curves = [result for result in report.results if result.provenance["method"] == "effects"]
+    assert sorted(name for own in curves for name in own.table["feature"].unique()) == sorted(
+        table("boston").columns.drop("medv")
+    )
+    domains = {
+        found
+        for own in curves
+        for found in re.findall(
+            r'"zero": false, "domain": (\[[^]]*])|"domain": (\[[^]"]*]), "zero": false',
+            json.dumps([d.spec for d in own.drawings()]),
+        )
+    }
+    assert len({"".join(found) for found in domains}) == 1
+
+
+def test_single_cases_are_left_out_of_a_public_page(report):
+    def menus(document):
+        return [block.label for block in document.blocks if isinstance(block, Picker)]
+
+    assert menus(report) == ["Any other feature", "Show"]
+    assert menus(report.public()) == ["Any other feature"]
+
+
+def test_display_names_reach_words_and_charts_but_no_table(report, tmp_path):
+    assert report.title == "What drives Home value ($1,000)"
+    assert "lstat" in set(report.claims["feature"]) and "Poorer residents (%)" in report.findings[1]
+    for result in ex.load(report.save(tmp_path / "report.json")).results:
+        shown = json.dumps([result.summary(), result.notes, [d.spec for d in result.drawings()]])
+        assert not re.search(r"\b(lstat|medv)\b", shown), result.title
+        assert not any(NAMES["lstat"] in own.to_csv() for own in result.all_tables.values())
+
+
+def test_a_name_that_is_also_a_word_is_told_from_it():
+    naming = Naming({"time": "Months", "a": "Alpha", "error": "Slip", "age": "age in years"})
+    text = "As a goes up, a row's time and age rise 84% of the time; its squared error is on error."
+    shown = (
+        "As Alpha goes up, a row's time and age in years rise 84% of the time; its squared "
+        "error is on Slip."
+    )
+    assert naming(text) == naming(shown) == shown
+    assert (
+        naming("The chance of time, by s(a) and a:time")
+        == "The chance of Months, by s(Alpha) and Alpha:Months"
+    )
+    with pytest.raises(ex.ExplainerError, match="both be shown"):
+        ex.fit("gam", table("sat"), "SATT", display_names={"Spend": "Salary"})
