@@ -7,13 +7,65 @@ from typing import Any
 
 import attrs
 
+#: Words of our own sentences that columns are often named.
+_OUR_WORDS = {
+    "chance",
+    "class",
+    "count",
+    "curve",
+    "depth",
+    "deviance",
+    "driver",
+    "effect",
+    "error",
+    "feature",
+    "gap",
+    "group",
+    "interval",
+    "level",
+    "line",
+    "loss",
+    "mean",
+    "model",
+    "prediction",
+    "range",
+    "rank",
+    "rate",
+    "rise",
+    "risk",
+    "row",
+    "score",
+    "share",
+    "size",
+    "test",
+    "time",
+    "total",
+    "value",
+    "variance",
+    "weight",
+}
 _DETERMINERS = {"the", "a", "an", "its", "each", "every", "any", "this", "these", "no", "same"}
 #: After one of these a noun phrase has ended, so what follows may be a name.
-_BREAKS = {"of", "on", "for", "by", "with", "and", "or", "to", "in", "at", "where", "predicted"}
+_BREAKS = {
+    "of",
+    "on",
+    "for",
+    "by",
+    "with",
+    "and",
+    "or",
+    "to",
+    "in",
+    "at",
+    "where",
+    "predicted",
+    "true",
+    "actual",
+}
 _VERBS = {"predicts", "gets", "puts", "leaves", "has", "is", "are"}
 #: A column called "a" or "in" is told from the word by what comes next.
 _SMALL_WORDS = _DETERMINERS | _BREAKS | _VERBS | {"as", "it", "from", "than", "not", "so"}
-_AFTER_A_NAME = re.compile(r"\s*($|[^\w\s])|\s+(and|or|with|then|goes|is|has|does|\w+[^s]s)\b")
+_AFTER_A_NAME = re.compile(r"\s*($|[^\w\s])|\s+(and|or|with|then|goes|is|has|does|\w+[a-rt-z]s)\b")
 
 
 @attrs.frozen(eq=False)
@@ -42,7 +94,9 @@ class Naming:
 
     def _replacement(self, found: re.Match[str]) -> str:
         name, text = found.group(), found.string
-        is_word = name.isalpha() and name.islower() and _is_in_phrase(text[: found.start()])
+        is_word = not _OUR_WORDS.isdisjoint([name, name.removesuffix("s")]) and _is_in_phrase(
+            text[: found.start()]
+        )
         if name.lower() in _SMALL_WORDS and not _AFTER_A_NAME.match(text, found.end()):
             is_word = True
         return name if is_word else self.names.get(name, name)

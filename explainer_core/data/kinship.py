@@ -204,16 +204,17 @@ def are_new(rows: Rows, fitted: Rows) -> bool:
     if not (matched := new.isin(old).sum()):
         return True
     expected = old.duplicated(keep=False).mean() * len(new)
-    if matched > expected + 3 * np.sqrt(expected):
+    # Measurements with many digits never meet by chance, where whole numbers now and then do.
+    is_fine = any(len(pd.unique(column)) > 0.9 * len(column) for column in fitted.X[:1_000].T)
+    if matched > expected + 3 * np.sqrt(expected + (not is_fine)):
         return False
     if not new.index.isin(old.index).any():
         return True
     # The labels of two files overlap too, but then they seldom stand for the same values.
-    same = pd.MultiIndex.from_arrays([new.index.to_flat_index(), new]).isin(
-        list(zip(old.index, old, strict=True))
-    )
+    same = len({*zip(new.index, new, strict=True)} & {*zip(old.index, old, strict=True)})
+    by_chance = len(new) * ((old.value_counts() / len(old)) ** 2).sum() - len(new) / len(old)
     is_part = new.value_counts().sub(old.value_counts(), fill_value=0).max() <= 0
-    return not is_part and same.mean() < 0.25
+    return not is_part and same <= by_chance + 4 * np.sqrt(max(by_chance, 0))
 
 
 def _is_whole(values: pd.Series) -> bool:

@@ -72,8 +72,8 @@ def test_trees_shuffle_a_group_as_predictions_do(forest):
     fast = ex.explain(forest, "vimp", data=new, **groups).table
     plain = ex.explain(ex.wrap(forest.predict, new, "y"), "vimp", **groups).table
     pd.testing.assert_frame_equal(fast, plain, atol=1e-9)
-    whole = ex.explain(forest, "vimp", block_size="all", **groups).table
-    assert whole["estimate"][0] == pytest.approx(fast["estimate"][0], rel=0.25)
+    by_tree = ex.explain(forest, "vimp", **groups).table
+    assert by_tree["estimate"][0] == pytest.approx(fast["estimate"][0], rel=0.25)
     assert by_feature(forest, feature_groups={"mine": ["b", "noise"]})["group"]["noise"] == "mine"
     with pytest.raises(ex.ExplainerError, match="two feature groups"):
         by_feature(forest, feature_groups={"one": ["a"], "other": ["a", "b"]})
