@@ -160,7 +160,7 @@ class Validation:
         """Of each column of rows × columns, with errors that allow for groups and time."""
         weights = relative(weights, self.n_rows)[:, None]
         estimate = (weights * values).mean(axis=0)
-        count = np.count_nonzero(self.totals(weights))
+        count = int(np.count_nonzero(self.totals(weights)))
         squares = (self.totals(weights * (values - estimate)) ** 2).sum(axis=0)
         se = np.sqrt(squares * count / (count - 1)) if count > 1 else squares + np.nan
         return Mean(estimate, se / self.n_rows, count - 1)

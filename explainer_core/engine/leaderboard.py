@@ -170,7 +170,7 @@ def _leading(table: pd.DataFrame, wanted: Iterable[str | None]) -> str:
     """The metric that most of the scores lead with, among those that every model has."""
     counts = table.groupby("metric", sort=False)["model"].nunique()
     shared = counts.index[counts == counts.max()]
-    return next((name for name, _ in Counter(wanted).most_common() if name in shared), shared[0])
+    return str(next((n for n, _ in Counter(wanted).most_common() if n in shared), shared[0]))
 
 
 def check_folds(folds: object, n_rows: int) -> None:

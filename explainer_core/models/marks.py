@@ -47,7 +47,7 @@ class MarkedRows(Rows):
     @classmethod
     def of(cls, rows: Rows, model: object, evaluate: Callable[..., np.ndarray]) -> "MarkedRows":
         mark = Mark(model, evaluate, rows.source.index[rows.positions])
-        return cls(**attrs.asdict(rows, recurse=False) | {"X": _marked(rows.X, mark)})
+        return attrs.evolve(cls(**attrs.asdict(rows, recurse=False)), X=_marked(rows.X, mark))
 
     @property
     def frame(self) -> pd.DataFrame:

@@ -83,7 +83,7 @@ class ScoreTest(NamedTuple):
         spreads = spreads.clip(min=np.mean(residuals**2)) / spare
         statistic = ((summed @ axes) ** 2 / spreads).sum()
         by_chance = ((scores - summed / len(scores)) ** 2).sum() / spare
-        return cls(statistic, len(summed), summed @ summed, by_chance, columns @ summed)
+        return cls(statistic, len(summed), float(summed @ summed), by_chance, columns @ summed)
 
     @property
     def p_value(self) -> float:

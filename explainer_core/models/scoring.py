@@ -153,7 +153,8 @@ def cross_validated(
     splits = rows.validation.splits(count, np.random.default_rng(model.seed))
     sizes = np.cumsum([split.scored.sum() for split in splits[::-1]])
     splits, notes = splits[::-1][: np.searchsorted(sizes, _ENOUGH_SCORED) + 1][::-1], []
-    folds, refits, failures = np.full(len(rows), -1), [], []
+    folds, failures = np.full(len(rows), -1), []
+    refits: list[FittedModel] = []
     outcomes = run_tasks(partial(_turn, recipe, rows), splits, "Cross-validating")
     for outcome in outcomes:
         if isinstance(outcome, str):

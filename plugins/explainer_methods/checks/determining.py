@@ -103,7 +103,8 @@ def _fewest(columns: np.ndarray, y: np.ndarray, link: Link) -> list[int]:
     columns = (columns - columns.mean(axis=0)) / columns.std(axis=0).clip(1e-300)
     y = y - y.mean() if link == IDENTITY else y
     is_fitted = np.arange(len(y)) % 3 > 0
-    kept, enough = list(range(columns.shape[1])), []
+    kept = list(range(columns.shape[1]))
+    enough: list[int] = []
     while len(kept) > 1 and np.ptp(y[is_fitted]):
         design = np.column_stack([columns[:, kept], np.ones(len(y))])
         fit = QuickFit.of(design[is_fitted], y[is_fitted], np.ones(is_fitted.sum()), link)

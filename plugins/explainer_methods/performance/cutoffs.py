@@ -1,6 +1,7 @@
 """What each cut-off would flag, and the one that costs least."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ _SHARES_FLAGGED = np.array([0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5])
 
 
 def cutoffs(
-    tally: Tally, costs: Mapping[str, float] | None, present: float, target: Feature
+    tally: Tally, costs: Mapping[Any, float] | None, present: float, target: Feature
 ) -> tuple[pd.DataFrame, list[str], dict[str, float]]:
     """The table by threshold and, if there are costs, a sentence and details on the best one."""
     counts = ScoreCounts.joined(tally["scores", 1])

@@ -1,7 +1,7 @@
 """Seeks rules of one or two conditions under which the loss is high, and tests them afresh."""
 
 from collections.abc import Iterator
-from typing import Literal
+from typing import Any, Literal
 
 import attrs
 import numpy as np
@@ -107,7 +107,7 @@ def _promising(rows: Rows, losses: np.ndarray, features: list[int]) -> list[list
     return rules
 
 
-def _evidence(sums: np.ndarray, counts: np.ndarray, total: float, least: float) -> np.ndarray:
+def _evidence(sums: np.ndarray, counts: np.ndarray, total: Any, least: float) -> np.ndarray:
     """The z of each set of rows against the others. Rounded, so that last digits settle no tie."""
     z = sums / np.sqrt(np.maximum(counts * (1 - counts / total), 1))
     return np.where((counts >= least) & (counts <= _GREATEST_SHARE * total), z.round(2), 0)

@@ -28,7 +28,7 @@ def compute(context: Context, _options: NoOptions) -> Findings:
     is_given = rows.source is context.rows.source and not context.is_partitioned
     parts = []
     for at, kind in _chosen(scoring).items():
-        wanted = [int(rows.positions[at])] if is_given else rows.take([at]).frame
+        wanted = [int(rows.positions[at])] if is_given else rows.take(slice(at, at + 1)).frame
         result = context.explain("shap", rows=wanted)
         table, output = result.tables["waterfall"], int(predictions[at].argmax())
         if "class" in table:

@@ -97,6 +97,11 @@ def _gain(
         ]
         for first in (2, 1)
     )
+    # Beyond the own columns, a fold's effect mirrors that fold's noise, which is no gain.
+    in_all = [
+        both if (freed[:, 0, k] - alone.added) @ freed[:, 1, k] > 0 else alone
+        for k, (alone, both) in enumerate(zip(by_data, in_all, strict=True))
+    ]
     t, df = _t_of_slope(freed[:, 0], freed[:, 1], validation, spare)
     p_values = [special.stdtr(df, -t / (CROSSED if scoring.is_crossed else 1))]
     if t > _BORNE_OUT:
