@@ -11,6 +11,7 @@ from scipy import special, stats
 import explainer_core as ex
 from explainer_backends.robust_regression import fit as fitting
 from explainer_backends.robust_regression import gibbs
+from explainer_backends.robust_regression.outliers import gross_outliers
 from explainer_core.plugin import REFIT
 from tests.support import mixed_table, reference, table
 
@@ -104,7 +105,7 @@ def test_gross_outliers_barely_move_the_slopes():
 def test_the_posterior_with_outliers_matches_jags():
     spoilt = sat()
     spoilt.loc[[3, 20, 41], "SATT"] += [3000, -2500, 20_000]
-    found = fit(spoilt, BASE).estimator.summary().set_index("term")
+    found = fit(spoilt, BASE, set_aside=False).estimator.summary().set_index("term")
     for term, jags in reference("statistics/jags_outliers").items():
         ours = found.loc[term]
         error = np.hypot(jags["mcse"], ours["se"] / np.sqrt(ours["ess"]))
@@ -121,14 +122,33 @@ def test_a_floor_on_nu_cuts_the_posterior_there():
     np.testing.assert_allclose(floored[shown].median(), free[shown].median(), rtol=0.05)
 
 
-def test_very_heavy_tails_are_named_and_a_floor_on_nu_steadies_the_slopes():
+def test_gross_outliers_are_set_aside_and_named():
     spoilt = sat()
     spoilt.loc[[3, 20, 41], "SATT"] += [3000, -2500, 20_000]
-    assert "nu_min=4" in fit(spoilt, BASE, draws=1000).notes[-1]
-    floored = fit(spoilt, BASE, nu_min=4)
-    sound = fit(spoilt.drop([3, 20, 41]), BASE)
-    assert not floored.notes
-    assert means(floored)["Spend"] == pytest.approx(means(sound)["Spend"], abs=2)
+    model, sound = (fit(rows, BASE, draws=500) for rows in (spoilt, spoilt.drop([3, 20, 41])))
+    assert "4, 21 and 42" in model.notes[0] and len(model.rows) == 50
+    assert list(model.estimator.set_aside) == [3, 20, 41] and not len(sound.estimator.set_aside)
+    np.testing.assert_allclose(means(model), means(sound))
+    kept = fit(spoilt, BASE, draws=500, set_aside=False).notes[-1]
+    assert "tails are very heavy" in kept and "nu_min" not in kept
+
+
+def test_belgian_phone_calls_get_the_slope_of_the_sound_years():
+    # MASS's phones: from 1964 to 1969 minutes were recorded in place of calls.
+    calls = [4.4, 4.7, 4.7, 5.9, 6.6, 7.3, 8.1, 8.8, 10.6, 12, 13.5, 14.9, 16.1, 21.2, 119, 124]
+    calls += [142, 159, 182, 212, 43, 24, 27, 29]
+    model = fit(pd.DataFrame({"year": range(50, 74), "calls": calls}), "calls ~ year", draws=500)
+    assert list(model.estimator.set_aside) == list(range(14, 20))
+    assert means(model)["year"] == pytest.approx(1.1, abs=0.05)
+
+
+def test_sound_rows_are_not_set_aside():
+    rng = np.random.default_rng(0)
+    for n_rows in (12, 20, 50, 400) * 10:
+        matrix = np.column_stack([np.ones(n_rows), rng.normal(size=(n_rows, 2))])
+        y = matrix @ [5, 2, -1] + rng.normal(size=n_rows)
+        assert not gross_outliers(matrix, y, np.ones(n_rows)).any()
+    assert not gross_outliers(matrix, y * (rng.random(n_rows) < 0.2), np.ones(n_rows)).any()
 
 
 def test_redundant_predictors_are_named():

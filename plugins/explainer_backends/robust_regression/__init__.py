@@ -40,12 +40,11 @@ class RobustRegression:
     nu_mean: float = option(
         30.0, "The mean of ν's exponential prior, above nu_min.", at_least=0.1, at_most=100_000
     )
-    nu_min: float = option(
-        0.0,
-        "The lower end of ν's prior. At 4, a few gross outliers leave the slopes of a small table "
-        "steadier.",
-        at_least=0,
-        at_most=1_000,
+    nu_min: float = option(0.0, "The lower end of ν's prior.", at_least=0, at_most=1_000)
+    set_aside: bool = option(
+        True,
+        "Fit without the rows more than 10 MADs from a median regression, and name them. False "
+        "gives Kruschke's model on every row.",
     )
 
 

@@ -8,10 +8,11 @@ import numpy as np
 
 from explainer_backends.robust_regression import RobustRegression
 from explainer_backends.robust_regression.chains import Chains, sweep_work
+from explainer_backends.robust_regression.outliers import MOST_MADS, gross_outliers
 from explainer_backends.robust_regression.posterior import Posterior
 from explainer_backends.robust_regression.redundancy import redundancy
 from explainer_core import ExplainerError, FittedModel, Note, Rows, Uncertainty
-from explainer_core.base import LEFT_OUT, listing, number
+from explainer_core.base import LEFT_OUT, counted, listing, number
 from explainer_core.linear import Design, additive_features, affordable, terms_of
 from explainer_core.plugin import ADDITIVE, COEFFICIENTS, POSTERIOR, UNCERTAINTY
 
@@ -37,6 +38,13 @@ def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
         terms, notes = affordable(terms, rows, _quick_columns(len(rows)), MAX_SIZE)
     design = Design.of(terms, rows, drop_aliased=False, max_columns=MAX_COLUMNS)
     lengths = _run_lengths(len(rows), len(design), options)
+    given, set_aside = rows, rows.positions[:0]
+    if options.set_aside:
+        is_far = gross_outliers(design(rows.X), rows.target - rows.offset, rows.case_weights)
+        if is_far.any():
+            rows, set_aside = rows.take(~is_far), rows.positions[is_far]
+            design = Design.of(terms, rows, drop_aliased=False, max_columns=MAX_COLUMNS)
+            notes.append(_set_aside_note(set_aside))
     matrix, y = design(rows.X), rows.target - rows.offset
     centre, scale = y.mean(), y.std(ddof=1) if len(y) > 1 and np.ptp(y) > 0 else 1.0
     y = (y - centre) / scale
@@ -59,7 +67,7 @@ def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
         beta[..., 0] += centre
         r2 = standard[..., 1:] @ correlations[1:]
         values = np.array([*np.moveaxis(beta @ design.to_raw.T, -1, 0), sigma * scale, nu, r2])
-        posterior = Posterior(design, names, values, cautions, unit_weight)
+        posterior = Posterior(design, names, values, cautions, unit_weight, set_aside)
         if posterior.converged:
             break
     if not posterior.converged and options.draws is None:
@@ -77,7 +85,7 @@ def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
         draws=beta[:: -(-len(beta) // _DRAWS_FOR_BANDS)].copy(),
     )
     return FittedModel(
-        rows=rows,
+        rows=given,
         predictor=partial(design.predict, beta.mean(axis=0)),
         capabilities={
             COEFFICIENTS: posterior.coefficients,
@@ -88,6 +96,15 @@ def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
         estimator=posterior,
         notes=[*notes, *_notes(posterior, np.median(sigma) < 1.5 * sigma_min, np.median(nu))],
         provenance={"options": {"draws": length, "sigma_min": sigma_min}},
+    )
+
+
+def _set_aside_note(positions: np.ndarray) -> Note:
+    return Note(
+        f"Set aside {counted(len(positions), 'row')} more than {MOST_MADS} MADs from a median "
+        f"regression: {listing(positions + 1, 20)}, counting from 1. Scores still cover every "
+        "row, and set_aside=False fits them all.",
+        LEFT_OUT,
     )
 
 
@@ -143,8 +160,8 @@ def _notes(posterior: Posterior, at_sigma_min: bool, nu: float) -> list[str]:
     elif nu < _HEAVY_TAILS:
         notes.append(
             f"ν is about {number(nu, 2)}, so the tails are very heavy and the line follows the "
-            "tightest group of rows. If a few gross outliers are the cause, nu_min=4 keeps it "
-            "nearer the fit to all the others."
+            "tightest group of rows. Look for wrong values in the target, or for groups of "
+            "rows that follow different lines."
         )
     return notes
 

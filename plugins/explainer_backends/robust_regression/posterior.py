@@ -28,6 +28,8 @@ class Posterior:
     cautions: tuple[str, ...]
     #: The mean case weight. σ is the scale of a row with this weight.
     unit_weight: float
+    #: Where in the table, counting from 0, the gross outliers stand that the fit did without.
+    set_aside: np.ndarray
     #: Each parameter's rank-normalised split R-hat, and its bulk and tail effective sizes.
     diagnostics: pd.DataFrame = attrs.field(init=False)
 
