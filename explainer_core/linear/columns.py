@@ -1,5 +1,6 @@
 """What a formula and a family say about the columns of a table."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -7,49 +8,92 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import listing
+from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.frames import find_column
 from explainer_core.data.preparation import Roles
 from explainer_core.linear.families import FAMILIES
 from explainer_core.linear.formula import parse
+from explainer_core.linear.response import derived_columns
+from explainer_core.linear.terms import Formula, Term
 
 
 def roles(options: Any, given: Roles, frame: pd.DataFrame) -> Roles:
     """The roles as `options.formula` and any `options.family` amend them."""
+    derived: tuple[Derived, ...] = ()
     if options.formula is not None:
         given = _with_formula(options.formula, given, frame)
+        derived = derived_columns(parse(options.formula, frame))
+    family = getattr(options, "family", None)
+    if len(derived) == 2 and family is not None and not FAMILIES[family].takes_classes:
+        raise ExplainerError(
+            f'cbind() is for family="binomial" or "quasibinomial", not {family}. Change one.'
+        )
     if hasattr(options, "family") and given.target is not None:
-        values = next(frame[label] for label in frame.columns if str(label) == given.target)
+        named = frame.set_axis([str(label) for label in frame.columns], axis=1)
+        values = with_derived(named, derived)[given.target]
         given = attrs.evolve(given, task=_task(options.family, given, values))
     return given
 
 
-def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
-    written = parse(text, frame)
-    if None not in (written.target, given.target) and written.target != given.target:
+def plain_roles(options: Any, given: Roles, frame: pd.DataFrame) -> Roles:
+    """The roles as `options.formula` amends them, for a backend that takes only plain columns."""
+    if options.formula is None:
+        return given
+    for term in parse(options.formula, frame, ["."]).terms:
+        first = term.variables[0]
+        is_plain = first.value.is_column and first.function in ("", "factor")
+        if term.is_smooth or len(term.variables) > 1 or not is_plain:
+            raise ExplainerError(
+                f"Trees find curves and interactions by themselves, so their formula takes only "
+                f"plain columns. Write {' + '.join(term.columns)} in place of {term.label}."
+            )
+    return _with_formula(options.formula, given, frame)
+
+
+def _with_response(written: Formula, given: Roles) -> Roles:
+    if written.response is None:
+        return given
+    derived = derived_columns(written)
+    target = derived[0].name if derived else written.response.text
+    if given.target not in (None, target, *written.response.columns):
         raise ExplainerError(
-            f"The formula explains {written.target!r}, but target is {given.target!r}. "
+            f"The formula explains {target!r}, but target is {given.target!r}. "
             "Name the target in one place."
         )
-    target = written.target or given.target
+    given = attrs.evolve(given, target=target)
+    if written.trials is not None:
+        if given.weights is not None:
+            raise ExplainerError("With cbind() the trials are the weights. Leave weights unset.")
+        given = attrs.evolve(given, weights=derived[1].name, task=given.task or "regression")
+    return attrs.evolve(given, derived=derived) if derived else given
+
+
+def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
+    written = parse(text, frame)
+    given = _with_response(written, given)
+    target, explained = given.target, set(written.response.columns if written.response else ())
+    on_the_left = explained | set(written.trials.columns if written.trials else ())
     offsets = tuple(dict.fromkeys(given.offsets + written.offsets))
     excluded = {find_column(frame, name, "excluded") for name in given.exclude}
-    taken = {target, given.weights, *(offset.column for offset in offsets)}
+    taken = {target, *on_the_left, given.weights, *(offset.column for offset in offsets)}
     if given.features is None:
         offered = [str(label) for label in frame.columns if str(label) not in taken]
     else:
         offered = [find_column(frame, name, "feature") for name in given.features]
     offered = [name for name in offered if name not in excluded]
     terms = parse(text, frame, offered).terms if written.has_dot else written.terms
-    variables = list(dict.fromkeys(variable for term in terms for variable in term.variables))
-    used = dict.fromkeys(variable.column for variable in variables)
+    used = dict.fromkeys(name for term in terms for name in term.columns)
     if not used:
         raise ExplainerError(f"The formula {text!r} has no term. Add a column to the right of ~.")
 
-    factors = {variable.column for variable in variables if variable.function == "factor"}
-    as_numbers = {v.column for v in variables if v.function != "factor"}
+    numeric = {str(label) for label, values in frame.items() if _holds_numbers(values)}
+    factors, as_numbers = _factors(terms, numeric)
     listed = set(used if given.features is None else offered)
     _refuse(excluded & set(used), "is in the formula and in exclude. Take it out of one")
-    _refuse(factors & as_numbers, "is both a factor and a number. Subtract one form, as in . - x")
+    _refuse(
+        factors & as_numbers & numeric,
+        "is both a factor and a number. Subtract one form, as in . - x",
+    )
     _refuse(
         set(used) - listed if written.has_dot else set(used) ^ listed,
         "is in only one of the formula and features. Leave features unset",
@@ -57,19 +101,45 @@ def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
     features: tuple[str, ...] | None = tuple(used)
     if written.has_dot and given.features is None:
         _refuse(
-            (taken - {target}) & set(used),
+            (taken - {target} - on_the_left) & set(used),
             'is a term as well as an offset or the weights. Name the terms in place of "."',
         )
         # With no list of features, identifier columns are found and left out.
-        features, excluded = None, excluded | (set(offered) - set(used))
+        unused = (set(offered) | on_the_left - {target}) - set(used)
+        features, excluded = None, excluded | unused
     return attrs.evolve(
         given,
-        target=target,
         features=features,
         exclude=tuple(sorted(excluded)),
         categories=(*given.categories, *sorted(factors)),
         offsets=offsets,
     )
+
+
+def _factors(terms: Sequence[Term], numeric: set[str]) -> tuple[set[str], set[str]]:
+    """The columns that are wanted as categories, and those that are taken as they come."""
+    factors, others = set(), set()
+    random = [term.smooth for term in terms if term.smooth and term.smooth.is_random]
+    for smooth in random:
+        groups = smooth.arguments[: smooth.grouping or len(smooth.arguments) == 1]
+        factors |= {name for group in groups for name in group.columns}
+    for term in terms:
+        for variable in term.variables:
+            if variable.function == "factor":
+                factors.update(variable.columns)
+            elif term.smooth not in random:
+                others.update(variable.columns)
+    for smooth in random:
+        if {name for part in smooth.arguments for name in part.columns} <= numeric - factors:
+            raise ExplainerError(
+                f"The random effect {smooth.label} has only numbers. Put factor() around the "
+                "column that names the groups."
+            )
+    return factors, others
+
+
+def _holds_numbers(values: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values)
 
 
 def _refuse(columns: set[Any], reason: str) -> None:
@@ -78,7 +148,7 @@ def _refuse(columns: set[Any], reason: str) -> None:
 
 
 def _task(family: str | None, given: Roles, target: pd.Series) -> str | None:
-    is_number = pd.api.types.is_numeric_dtype(target) and not pd.api.types.is_bool_dtype(target)
+    is_number = _holds_numbers(target)
     if family is None:
         # Counts over an exposure are counts even if none is above 1.
         has_exposure = any(offset.log for offset in given.offsets)

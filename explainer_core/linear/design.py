@@ -1,6 +1,6 @@
 """From encoded rows to a design matrix, with R's coding and column names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice, product
 from math import isqrt, prod
@@ -10,10 +10,12 @@ import numpy as np
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import listing
+from explainer_core.data.feature import Feature
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
-from explainer_core.linear.formula import Term, Variable
+from explainer_core.linear.bases import Basis, learnt
 from explainer_core.linear.names import INTERCEPT
+from explainer_core.linear.terms import Term, Variable
 
 #: The most columns in a design.
 MAX_COLUMNS = 2_000
@@ -23,13 +25,10 @@ _QUICK_SIZE, _MANY_LEVELS = 20_000_000_000, 20
 #: A column is aliased if the earlier ones leave less than this share of its sum of squares.
 ALIAS_TOLERANCE = 1e-11
 
-_FUNCTIONS = {"log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
-_DOMAINS = {"log": "above zero", "log1p": "above -1", "sqrt": "of at least zero"}
-
 
 @attrs.frozen
 class Column:
-    """A product of variables, each a number or the indicator of one level."""
+    """A product of variables, each a number, one column of a basis or the indicator of a level."""
 
     name: str
     #: None for the intercept.
@@ -52,6 +51,7 @@ class Design:
     scale: np.ndarray
     #: The names of the columns that were left out, being constant or aliased on the fitted rows.
     dropped: tuple[str, ...] = ()
+    bases: Mapping[Variable, Basis] = attrs.field(factory=dict)
 
     @classmethod
     def of(
@@ -64,7 +64,13 @@ class Design:
     ) -> "Design":
         """The design of these terms on these rows. Smooth terms are passed over."""
         columns = _columns([term for term in terms if not term.is_smooth], rows, max_columns)
-        raw = _raw(rows.schema, columns, rows.X)
+        used = dict.fromkeys(variable for column in columns for variable, _ in column.factors)
+        bases = {
+            variable: learnt(variable, values_of(variable, rows.schema, rows.X))
+            for variable in used
+            if variable.function not in ("", "factor")
+        }
+        raw = _raw(rows.schema, columns, bases, rows.X)
         varies = raw.min(axis=0) < raw.max(axis=0)
         centre = raw.mean(axis=0)
         raw -= centre
@@ -76,7 +82,7 @@ class Design:
             raw[:, ~varies] = 0
             varies &= ~aliased(raw.T @ raw)
         varies[0], centre[0], scale[0] = True, 0, 1
-        return cls(rows.schema, columns, centre, scale).without(~varies)
+        return cls(rows.schema, columns, centre, scale, (), bases).without(~varies)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         """Rows × columns, in Fortran order."""
@@ -94,7 +100,7 @@ class Design:
 
     def raw(self, X: np.ndarray) -> np.ndarray:
         """The columns in the user's units, as R's `model.matrix` gives them."""
-        return _raw(self.schema, self.columns, X)
+        return _raw(self.schema, self.columns, self.bases, X)
 
     @property
     def names(self) -> list[str]:
@@ -120,7 +126,8 @@ class Design:
         """This design less the columns in a mask."""
         kept = tuple(self.columns[at] for at in np.flatnonzero(~unwanted))
         dropped = self.dropped + tuple(self.columns[at].name for at in np.flatnonzero(unwanted))
-        return Design(self.schema, kept, self.centre[~unwanted], self.scale[~unwanted], dropped)
+        centre, scale = self.centre[~unwanted], self.scale[~unwanted]
+        return Design(self.schema, kept, centre, scale, dropped, self.bases)
 
 
 def aliased(cross: np.ndarray, tolerance: float = ALIAS_TOLERANCE) -> np.ndarray:
@@ -143,8 +150,28 @@ def additive_features(terms: Sequence[Term], schema: Schema) -> frozenset[int]:
 
 def width(term: Term, schema: Schema) -> int:
     """How many columns a term takes when its margins are in the model."""
-    features = [schema.features[schema.index(variable.column)] for variable in term.variables]
-    return prod(len(feature.levels) - 1 for feature in features if feature.is_category)
+    found = ((variable, category_of(variable, schema)) for variable in term.variables)
+    return prod(
+        len(feature.levels) - 1 if feature else variable.size for variable, feature in found
+    )
+
+
+def category_of(variable: Variable, schema: Schema) -> Feature | None:
+    """The feature, if the variable is a column of categories. Nothing can be computed from one."""
+    for name in variable.columns:
+        if (feature := schema.features[schema.index(name)]).is_category:
+            if variable.value.is_column and variable.function in ("", "factor"):
+                return feature
+            raise ExplainerError(
+                f"{variable.label} needs numbers, and {name!r} holds categories. "
+                "Use the column as it is."
+            )
+    return None
+
+
+def values_of(variable: Variable, schema: Schema, X: np.ndarray) -> np.ndarray:
+    """A variable's value in each row of an encoded matrix, before any basis is applied."""
+    return variable.value(lambda name: X[:, schema.positions[name]])
 
 
 def affordable(
@@ -197,15 +224,14 @@ def _coding(
     coding: list[list[tuple[int | None, str]]] = []
     earlier = list(before) if len(term.variables) > 1 else []
     for variable in term.variables:
-        feature = schema.features[schema.index(variable.column)]
-        if not feature.is_category:
-            coding.append([(None, variable.label)])
+        if variable.size > MAX_COLUMNS:
+            raise ExplainerError(f"{variable.label} has over {MAX_COLUMNS:,} columns. Lower it.")
+        if (feature := category_of(variable, schema)) is None:
+            if variable.size > 1:
+                coding.append([(at, f"{variable.label}{at + 1}") for at in range(variable.size)])
+            else:
+                coding.append([(0 if variable.function else None, variable.label)])
             continue
-        if variable.function not in ("", "factor"):
-            raise ExplainerError(
-                f"{variable.label} needs numbers, and {feature.name!r} holds categories. "
-                "Use the column as it is."
-            )
         # R's rule: the first level is the baseline only if an earlier term covers the rest.
         rest = set(term.variables) - {variable}
         has_baseline = not rest or any(rest <= set(other.variables) for other in earlier)
@@ -214,29 +240,20 @@ def _coding(
     return coding
 
 
-def _raw(schema: Schema, columns: Sequence[Column], X: np.ndarray) -> np.ndarray:
+def _raw(
+    schema: Schema, columns: Sequence[Column], bases: Mapping[Variable, Basis], X: np.ndarray
+) -> np.ndarray:
     matrix = np.ones((len(X), len(columns)), order="F")
     held: dict[Variable, np.ndarray] = {}
     for at, column in enumerate(columns):
-        for variable, level in column.factors:
+        for variable, place in column.factors:
             if variable not in held:
                 # Only the current term's variables are kept, to spare memory on long tables.
                 held = {known: held[known] for known, _ in column.factors if known in held}
-                held[variable] = _values(variable, X[:, schema.positions[variable.column]])
-            matrix[:, at] *= held[variable] if level is None else held[variable] == level
+                values = values_of(variable, schema, X)
+                held[variable] = bases[variable](values) if variable in bases else values
+            if (values := held[variable]).ndim == 2:
+                matrix[:, at] *= values[:, place]
+            else:
+                matrix[:, at] *= values if place is None else values == place
     return matrix
-
-
-def _values(variable: Variable, column: np.ndarray) -> np.ndarray:
-    if variable.function in ("", "factor"):
-        return np.ascontiguousarray(column)
-    with np.errstate(all="ignore"):
-        function = _FUNCTIONS.get(variable.function)
-        values = function(column) if function else column ** (variable.argument or 0)
-    if (bad := ~np.isfinite(values) & ~np.isnan(column)).any():
-        raise ExplainerError(
-            f"{variable.label} needs values {_DOMAINS.get(variable.function, 'with such a power')}"
-            f", and {variable.column!r} holds {column[bad][0]:g}. Leave out those rows, or change "
-            "the term."
-        )
-    return values

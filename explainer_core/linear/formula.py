@@ -1,80 +1,27 @@
 """The formula language. It is parsed here and never run as Python."""
 
-import re
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NoReturn
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import Any
 
-import attrs
-
-from explainer_core.base.errors import ExplainerError, unknown
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.words import listing
 from explainer_core.data.frames import find_column
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Offset
+from explainer_core.linear.expressions import Expression
+from explainer_core.linear.terms import Formula, Smooth, Term, Variable
+from explainer_core.linear.tokens import Reader
 
 MAX_TERMS = 25_000
-_MAX_NESTING = 50
-_FUNCTIONS = ("s", "log", "log1p", "sqrt", "I", "factor", "offset")
-_TOKEN = re.compile(r"`[^`]+`|\*\*|[\w.]+|\S")
-_NUMBER = re.compile(r"[0-9]+\.?[0-9]*|\.[0-9]+")
-
-
-@attrs.frozen
-class Variable:
-    """A column, or a function of one."""
-
-    column: str
-    #: One of "", "log", "log1p", "sqrt", "power", "factor" and "s".
-    function: str = ""
-    #: The exponent of a power, or a smooth's `k` if the formula gives one.
-    argument: float | None = None
-
-    @property
-    def label(self) -> str:
-        if self.function == "power":
-            return f"I({self.column}^{self.argument:g})"
-        return f"{self.function}({self.column})" if self.function else self.column
-
-
-@attrs.frozen
-class Term:
-    """One variable, or an interaction of several. Their order makes no difference."""
-
-    variables: tuple[Variable, ...] = attrs.field(eq=frozenset)
-
-    @property
-    def label(self) -> str:
-        return ":".join(variable.label for variable in self.variables)
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(variable.column for variable in self.variables))
-
-    @property
-    def is_smooth(self) -> bool:
-        return self.variables[0].function == "s"
-
-    @property
-    def k(self) -> int | None:
-        """A smooth's basis size, if the formula gives one."""
-        size = self.variables[0].argument
-        return int(size) if self.is_smooth and size is not None else None
-
-    def is_margin_of(self, other: "Term") -> bool:
-        return set(self.variables) < set(other.variables)
-
-
-@attrs.frozen(kw_only=True)
-class Formula:
-    target: str | None
-    #: In R's order: main effects first, then interactions by their degree.
-    terms: tuple[Term, ...]
-    offsets: tuple[Offset, ...]
-    has_dot: bool
+_SMOOTHS = ("s", "te", "ti")
+_BASES = ("tp", "cr", "cc", "re")
+_MOST_ARGUMENTS = 3
 
 
 def parse(text: str, frame: Any, dot: Sequence[str] = ()) -> Formula:
     """Read a formula against a table's columns, with `dot` as the columns that "." stands for."""
-    return _Parser(text, lambda name: find_column(frame, name, "formula"), dot).formula()
+    return _Parser(text, frame, dot).formula()
 
 
 def terms_of(formula: str | None, rows: Rows, *, smooths: bool = False) -> tuple[Term, ...]:
@@ -83,52 +30,63 @@ def terms_of(formula: str | None, rows: Rows, *, smooths: bool = False) -> tuple
     if formula is None:
         return tuple(Term((Variable(name),)) for name in names)
     terms = parse(formula, rows.source, names).terms
-    if not smooths and (smooth := next((term for term in terms if term.is_smooth), None)):
+    if not smooths and (smooth := next((term.smooth for term in terms if term.smooth), None)):
         name = smooth.columns[0]
-        raise ExplainerError(
-            f"This backend fits no smooth terms such as {smooth.label}. Use the gam backend, "
-            f"or write {name} + I({name}^2)."
+        what, other = (
+            (f"random effects, such as that of {name}", f"factor({name})")
+            if smooth.is_random
+            else (f"smooth terms such as {smooth.label}", f"ns({name}, 4)")
         )
+        raise ExplainerError(f"This backend fits no {what}. Use the gam backend, or write {other}.")
     # A constant or empty column is not in the schema, and the model's notes already say so.
     known = set(names)
     return tuple(term for term in terms if known.issuperset(term.columns))
 
 
-class _Parser:
-    """Recursive descent with R's precedence: ^ binds tightest, then :, *, and + or -."""
+class _Parser(Reader):
+    """Recursive descent with R's precedence: ^ binds tightest, then :, * or /, and + or -."""
 
-    def __init__(self, text: str, find: Callable[[str], str], dot: Sequence[str]) -> None:
-        self.text, self.find, self.dot = text, find, dot
-        self.tokens = ["^" if token == "**" else token for token in _TOKEN.findall(text)]
-        self.at = self.depth = 0
+    def __init__(self, text: str, frame: Any, dot: Sequence[str]) -> None:
+        find = partial(find_column, frame, role="formula")
+        super().__init__(text, find, set(map(str, frame.columns)))
+        self.dot = dot
         self.offsets: list[Offset] = []
         self.seen: dict[Variable, int] = {}
 
     def formula(self) -> Formula:
-        target = None
+        response = trials = None
         if "~" in self.tokens and not self.take("~"):
-            if self.tokens[1] != "~":
-                self.fail(
-                    "the left of ~ must be one column. Add a transformed target to the table as a "
-                    "column, and put a name with spaces in `backticks`"
-                )
-            target = self.column()
+            response, trials = self.left_side()
             self.expect("~")
         terms = self.sum()
         if self.next:
             self.unexpected("+ or the end")
         # Within a term, R lists the variables as they first appear in the formula.
-        ordered = [Term(tuple(sorted(t.variables, key=self.seen.__getitem__))) for t in terms]
-        ordered.sort(key=lambda term: len(term.variables))
-        smoothed = [term.columns[0] for term in ordered if term.is_smooth]
-        if len(set(smoothed)) < len(smoothed):
-            self.fail("a column has two smooths. Keep one")
+        ordered = [
+            term if term.smooth else Term(tuple(sorted(term.variables, key=self.seen.__getitem__)))
+            for term in terms
+        ]
+        ordered.sort(key=lambda term: 1 if term.smooth else len(term.variables))
+        labels = [term.label for term in ordered if term.smooth]
+        if twice := [label for label in labels if labels.count(label) > 1]:
+            self.fail(f"it has two smooths {twice[0]}. Keep one")
         return Formula(
-            target=target,
+            response=response,
+            trials=trials,
             terms=tuple(ordered),
             offsets=tuple(dict.fromkeys(self.offsets)),
             has_dot="." in self.tokens,
         )
+
+    def left_side(self) -> tuple[Expression, Expression | None]:
+        if self.called() != "cbind":
+            return self.of_columns(self.expression()), None
+        self.at += 2
+        hits = self.of_columns(self.expression())
+        self.expect(",")
+        misses = self.of_columns(self.expression())
+        self.expect(")")
+        return hits, Expression("+", operands=(hits, misses))
 
     def sum(self) -> list[Term]:
         terms: dict[Term, None] = {}
@@ -137,7 +95,7 @@ class _Parser:
             if self.next in ("0", "1"):
                 if (sign, self.take("0", "1")) in (("+", "0"), ("-", "1")):
                     self.fail("the intercept always stays. Take out the 0 or the - 1")
-            elif self.tokens[self.at : self.at + 2] == ["offset", "("] and sign == "+":
+            elif self.called() == "offset" and sign == "+":
                 self.offset()
             elif sign == "+":
                 terms |= dict.fromkeys(self.product())
@@ -149,9 +107,15 @@ class _Parser:
 
     def product(self) -> list[Term]:
         terms = self.interaction()
-        while self.take("*"):
+        while operator := self.take("*", "/"):
             others = self.interaction()
-            terms = _distinct([*terms, *others, *self.crossed(terms, others)])
+            if operator == "*":
+                terms = _distinct([*terms, *others, *self.crossed(terms, others)])
+            else:
+                outer = terms[:1]
+                for term in terms[1:]:
+                    outer = self.crossed(outer, [term])
+                terms = _distinct([*terms, *self.crossed(outer, others)])
         return terms
 
     def interaction(self) -> list[Term]:
@@ -175,97 +139,169 @@ class _Parser:
 
     def atom(self) -> list[Term]:
         if self.take("("):
-            self.depth += 1
-            if self.depth > _MAX_NESTING:
-                self.fail(f"brackets are nested more than {_MAX_NESTING} deep. Simplify it")
-            terms = self.sum()
+            with self.nested():
+                terms = self.random_effects() if self.bar_follows() else self.sum()
             self.expect(")")
-            self.depth -= 1
             return terms
+        if self.called() in _SMOOTHS:
+            return [Term.of(self.smooth())]
         variables = [Variable(name) for name in self.dot] if self.take(".") else [self.variable()]
         for variable in variables:
             self.seen.setdefault(variable, len(self.seen))
         return [Term((variable,)) for variable in variables]
 
     def variable(self) -> Variable:
-        if self.tokens[self.at + 1 : self.at + 2] != ["("] or not self.next[0].isalpha():
-            return Variable(self.column())
-        function = self.next.removeprefix("as.")
+        function = self.called()
         if function == "offset":
             self.fail("an offset must be added on its own, with +")
-        if function not in _FUNCTIONS:
-            raise unknown("function", function, _FUNCTIONS, "in the formula")
+        if function not in ("factor", "ns", "poly", "scale"):
+            return Variable(self.of_columns(self.operand()) if function else self.column())
         self.at += 2
-        if self.tokens[self.at + 1 : self.at + 2] == ["("]:
-            self.fail(f"{function}() takes a plain column. Add the inner function as a column")
-        column, argument = self.column(), None
-        if function == "I":
-            if not self.take("^"):
-                self.fail("I() takes only a power, such as I(x^2). Add other sums as columns")
-            function, argument = "power", (-1 if self.take("-") else 1) * self.number()
-        elif function == "s" and self.take(","):
-            if not (self.take("k") and self.take("=")):
-                self.fail("s() takes one column and at most k, as in s(x, k=10)")
-            if (argument := self.number()) < 3 or not argument.is_integer():
-                self.fail("k must be a whole number of at least 3")
+        value, size, written = self.of_columns(self.expression()), 1, ""
+        if function == "factor" and not value.is_column:
+            self.fail("factor() takes a plain column. Add the groups to the table as a column")
+        names = {"ns": ["df"], "poly": ["degree", "raw"]}.get(function, [])
+        for position in range(len(names) + 1):
+            if not self.take(","):
+                break
+            keyword = self.keyword()
+            if position == len(names) or (name := keyword or names[position]) not in names:
+                self.fail(f"{function}() takes {listing(['one column', *names])}, and no more")
+            given = self.constants()
+            if name == "raw":
+                function, shown = "raw" if given[0] else function, str(bool(given[0])).upper()
+            else:
+                shown = str(size := self.whole(name, given, 1)[0])
+            written += f", {keyword} = {shown}" if keyword else f", {shown}"
         self.expect(")")
-        return Variable(column, function, argument)
+        return Variable(value, function, size, written)
+
+    def smooth(self) -> Smooth:
+        function, arguments, by = self.next, [], None
+        settings: dict[str, list[Any]] = {}
+        self.at += 2
+        while True:
+            if (keyword := self.keyword()) == "by":
+                by = self.argument()
+            elif keyword in ("k", "bs", "fx", "m"):
+                settings[keyword] = self.constants()
+            elif keyword:
+                self.fail(f"{function}() takes columns, k, bs, by and fx, but no {keyword}")
+            else:
+                arguments.append(self.argument())
+            if not self.take(","):
+                break
+        self.expect(")")
+        if not 0 < len(set(arguments)) == len(arguments) <= _MOST_ARGUMENTS:
+            self.fail(f"{function}() takes 1 to {_MOST_ARGUMENTS} different columns")
+        if settings.get("m", [2]) != [2]:
+            self.fail("every smooth penalises the second derivative. Take out m")
+        count = 1 if function == "s" else len(arguments)
+        bases = self.each("bs", settings.get("bs", ["tp" if function == "s" else "cr"]), count)
+        self.check_bases(function, bases, len(arguments))
+        sizes = [] if settings.get("k", [-1]) == [-1] else self.whole("k", settings["k"], 3)
+        if len(fixed := set(settings.get("fx", [False]))) > 1 or not fixed <= {True, False}:
+            self.fail("fx must be TRUE or FALSE, for the whole term")
+        if bases == ("re",) and True in fixed:
+            self.fail("a random effect cannot be fixed. Write the column as a plain term")
+        return Smooth(
+            function=function,
+            arguments=tuple(arguments),
+            bases=bases,
+            sizes=self.each("k", sizes, count) if sizes and bases != ("re",) else (),
+            by=by,
+            fixed=True in fixed,
+        )
+
+    def argument(self) -> Variable:
+        if self.called() == "factor":
+            return self.variable()
+        return Variable(self.of_columns(self.expression()))
+
+    def check_bases(self, function: str, bases: tuple[str, ...], n_arguments: int) -> None:
+        for basis in bases:
+            if basis in ("ts", "cs"):
+                self.fail(f'there is no bs="{basis}". Set select=True to let smooths shrink away')
+            if basis in ("fs", "sz"):
+                self.fail(f'there is no bs="{basis}". Use s(x, by=group) + (1|group)')
+            if basis not in _BASES:
+                self.fail(f"bs must be {listing(map(repr, _BASES), last='or')}, not {basis!r}")
+            if basis == "re" and function != "s":
+                self.fail('bs="re" belongs in s()')
+            if basis in ("cr", "cc") and function == "s" and n_arguments > 1:
+                self.fail(f'bs="{basis}" is for one column. Use te() for more')
+
+    def bar_follows(self) -> bool:
+        """Whether the bracket just opened holds lme4's bar."""
+        depth = 0
+        for token in self.tokens[self.at :]:
+            depth += (token == "(") - (token == ")")
+            if depth < 0 or (depth == 0 and token in ("|", "||")):
+                return depth == 0
+        return False
+
+    def random_effects(self) -> list[Term]:
+        """(1|g), (1|a/b), (0 + x|g) or (x||g), as the smooths that mgcv would be given."""
+        effects: dict[tuple[Variable, ...], None] = {(): None}
+        while True:
+            if self.take("0"):
+                effects.pop((), None)
+            elif not self.take("1"):
+                effects[(self.variable(),)] = None
+            if not self.take("+"):
+                break
+        bar = self.take("|", "||") or self.unexpected("'|'")
+        if len(effects) != 1 and bar == "|":
+            self.fail(
+                "random slopes cannot be correlated with intercepts here. Write (1 + x||group)"
+            )
+        groupings = self.product()
+        if any(term.smooth for term in groupings):
+            self.fail("a column must follow the bar")
+        return [
+            Term.of(
+                Smooth(
+                    arguments=(*grouping.variables, *slope),
+                    bases=("re",),
+                    grouping=len(grouping.variables),
+                )
+            )
+            for grouping in groupings
+            for slope in effects
+        ]
 
     def offset(self) -> None:
         self.at += 2
-        variable = self.variable()
+        value = self.expression()
         self.expect(")")
-        if variable.function not in ("", "log") or self.depth or self.next not in ("", "+", "-"):
+        is_log = value.operation == "log"
+        column = value.operands[0] if is_log else value
+        if not column.is_column or self.depth or self.next not in ("", "+", "-"):
             self.fail("an offset is offset(x) or offset(log(x)), added on its own with +")
-        self.offsets.append(Offset(variable.column, variable.function == "log"))
+        self.offsets.append(Offset(column.text, is_log))
 
     def crossed(self, left: list[Term], right: list[Term]) -> list[Term]:
         if len(left) * len(right) > 2 * MAX_TERMS:
             self.fail(f"it expands to more than {MAX_TERMS:,} terms. Name fewer interactions")
         if any(term.is_smooth for term in (*left, *right)):
-            self.fail("a smooth cannot be part of an interaction. Add it on its own, with +")
+            self.fail("a smooth cannot be part of an interaction. Write s(x, by=g) or te(x, z)")
         pairs = (a.variables + b.variables for a in left for b in right)
         return _distinct(Term(tuple(dict.fromkeys(pair))) for pair in pairs)
 
-    def column(self) -> str:
-        token = self.next
-        if len(token) > 2 and token[0] == "`":
-            token = token[1:-1]
-        elif not re.fullmatch(r"[\w.]+", token) or token == "." or _NUMBER.fullmatch(token):
-            self.unexpected("a column")
-        elif re.fullmatch(r"\w[\w.]*", "".join(self.tokens[self.at + 1 : self.at + 2])):
-            self.at += 1
-            self.unexpected("an operator such as +")
-        self.at += 1
-        return self.find(token)
+    def of_columns(self, value: Expression) -> Expression:
+        if not value.columns:
+            self.fail(f"{value.label} holds no column")
+        return value
 
-    def number(self) -> float:
-        if not _NUMBER.fullmatch(self.next) or len(self.next) > 15:
-            self.unexpected("a number")
-        return float(self.take(self.next))
+    def whole(self, name: str, values: list[Any], least: int) -> list[int]:
+        if not all(type(v) is float and least <= v < 1e9 and v.is_integer() for v in values):
+            self.fail(f"{name} must be a whole number of at least {least}")
+        return [int(value) for value in values]
 
-    @property
-    def next(self) -> str:
-        return self.tokens[self.at] if self.at < len(self.tokens) else ""
-
-    def take(self, *wanted: str) -> str:
-        token = self.next if self.next in wanted else ""
-        self.at += bool(token)
-        return token
-
-    def expect(self, wanted: str) -> None:
-        if not self.take(wanted):
-            self.unexpected(repr(wanted))
-
-    def unexpected(self, wanted: str) -> NoReturn:
-        found = repr(self.next) if self.next else "the end"
-        self.fail(
-            f"expected {wanted} but found {found}. Terms look like a + b, a:b, a*b, log(x) or "
-            "s(x), with odd names in `backticks`"
-        )
-
-    def fail(self, reason: str) -> NoReturn:
-        raise ExplainerError(f"Cannot read the formula {self.text!r:.200}: {reason}.")
+    def each(self, name: str, values: list[Any], count: int) -> tuple[Any, ...]:
+        if len(values) not in (1, count):
+            self.fail(f"{name} has {len(values)} values. Give one, or one for each margin of te()")
+        return tuple(values * (count // len(values)))
 
 
 def _distinct(terms: Iterable[Term]) -> list[Term]:

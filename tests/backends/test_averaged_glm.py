@@ -191,7 +191,8 @@ def test_a_fit_that_fails_is_left_out(monkeypatch):
 
 
 def test_overdispersion_and_an_exact_fit_are_named():
-    assert noted(fit(table("ships"), formula="incidents ~ year", exposure="service"), "QAICc")
+    counts = {"formula": "incidents ~ year", "exposure": "service", "family": "poisson"}
+    assert noted(fit(table("ships"), **counts), "QAICc")
     exact = fit(table("cement").eval("y = X1 + 2 * X3"))
     assert noted(exact, "X1 + X3 fits the target exactly")
 

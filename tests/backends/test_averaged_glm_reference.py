@@ -51,7 +51,7 @@ def test_ranking(name):
 @pytest.mark.parametrize("subset", ["confidence_set", "delta_set", "all_models"])
 @pytest.mark.parametrize("name", NAMES)
 def test_averages_and_importance(name, subset):
-    model, stored = fitted(name, subset)
+    model, stored = fitted(name, subset, interval="mumin")
     stored = stored[subset]
     close(model.estimator.weights, stored["weights"])
     for level in (95, 85):
@@ -61,7 +61,7 @@ def test_averages_and_importance(name, subset):
             ours = result.tables[kind]
             theirs = {parts(term): values for term, values in stored[kind].items()}
             assert set(map(parts, ours["term"])) == set(theirs)
-            for column in ours.columns.drop(["term", "average"]):
+            for column in ours.columns.drop(["term", "average", *ours.filter(like="ratio")]):
                 close(
                     ours[column], [theirs[parts(t)][names.get(column, column)] for t in ours.term]
                 )
@@ -146,7 +146,12 @@ VARIANTS = {
     "gaussian_log": {"formula": HEAT, "link": "log", "criterion": "aic"},
     "gaussian_weighted": {"formula": HEAT, "weights": "w", "criterion": "BIC"},
     "fixed_and_capped": {"formula": HEAT, "fixed": "X3", "max_terms": 3},
-    "poisson_weighted": {"formula": COUNTS, "weights": "w", "criterion": "BIC"},
+    "poisson_weighted": {
+        "formula": COUNTS,
+        "family": "poisson",
+        "weights": "w",
+        "criterion": "BIC",
+    },
     "quasi": {"formula": COUNTS, "criterion": "QAICc", "fixed": "offset(log(service))"},
     "proportions": {
         "formula": "share ~ type + factor(year) + period",

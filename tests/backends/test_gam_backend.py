@@ -63,13 +63,14 @@ def test_a_score_s_derivatives_equal_its_differences(criterion):
     rng = np.random.default_rng(1)
     X, y = rng.normal(size=(40, 7)), rng.normal(size=40)
     members = np.eye(3)[[2, 0, 0, 0, 1, 1, 1], :2]
+    members[3] = 1  # As in a tensor product, two penalties share a coefficient.
     gram = X.T @ X
     score = Score(
         criterion=criterion,
         quadratic=Quadratic(
             centre=np.zeros(7), deviance=y @ y, pull=y @ X, hessian=gram, information=gram
         ),
-        penalty=Penalty(members, members.sum(axis=1) * rng.uniform(1, 9, 7), np.zeros(7)),
+        penalty=Penalty(members * rng.uniform(1, 9, (7, 2)), np.zeros(7)),
         n_rows=40,
         scale_df=39.0,
         tilt=rng.normal(size=7),
@@ -109,7 +110,7 @@ def test_a_smooth_suits_its_distinct_values():
     ("settings", "message"),
     [
         ({"formula": "y ~ s(group)"}, "needs numbers"),
-        ({"formula": "y ~ s(x0, k=500)"}, "the limit is 200"),
+        ({"formula": "y ~ s(x0, k=1500)"}, "the limit is 1,000"),
         ({"formula": "y ~ s(x0)", "family": "poisson"}, "whole counts"),
         ({"formula": "group ~ s(x0)"}, "multiclass"),
     ],

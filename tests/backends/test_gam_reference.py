@@ -25,7 +25,11 @@ def fitted(name, criterion):
     stored = reference(f"statistics/mgcv_{name}")
     rows = table(name).iloc[stored["rows_used_0based"]]
     settings = {"formula": stored["formula"], "family": stored["family"], "criterion": criterion}
-    return ex.fit("gam", rows, **settings), stored[criterion], stored["reference"]
+    return (
+        ex.fit("gam", rows, unconditional=False, **settings),
+        stored[criterion],
+        stored["reference"],
+    )
 
 
 def grids(stored):
@@ -124,7 +128,7 @@ def test_other_families_weights_and_long_tables(name, criterion):
     case = VARIANTS["cases"][name]
     rows, stored = variant_table(case["data"]), case[criterion]
     settings = {key: case[key] for key in ("formula", "family", "link", "weights")}
-    model = ex.fit("gam", rows, criterion=criterion, **settings)
+    model = ex.fit("gam", rows, criterion=criterion, unconditional=False, **settings)
     result = ex.explain(model, "smooth_terms", residuals=False)
     assert_same_tests(result.table, *np.transpose(stored["smooths"]))
     for figure in FIGURES:

@@ -53,7 +53,17 @@ def test_terms_expand_as_in_r(formula, labels):
     [
         ("y ~ __import__('os')", "Unknown"),
         ("y ~ exp(a)", "Unknown function 'exp'"),
-        ("log(y) ~ a", "left of ~"),
+        ("log(f) ~ a", "left of ~"),
+        ("y ~ lag(a)", "shift"),
+        ("y ~ s(a, bs='ps')", "bs must be"),
+        ("y ~ s(a) + s(a, k=5)", "two smooths"),
+        ("y ~ (a|f)", r"x\|\|group"),
+        ("y ~ (1|f)", "no random effects"),
+        ("y ~ s(a, b, bs='re')", "only numbers"),
+        ("y ~ I(a / (n - n))", "has no value where"),
+        ("y ~ I(" + "-" * 500 + "a)", "nested"),
+        ("y ~ I(a" + " + a" * 2000 + ")", "too long"),
+        ("cbind(n, -a) ~ b", "failures"),
         ("y ~ a - 1", "intercept always stays"),
         ("y ~ a^2", r"I\(a\^2\)"),
         ("y ~ odd name", "backticks"),
@@ -61,7 +71,7 @@ def test_terms_expand_as_in_r(formula, labels):
         ("", "found the end"),
         ("y ~ (a + b", "expected"),
         ("y ~ a:s(b)", "smooth cannot"),
-        ("y ~ s(a, b)", "one column"),
+        ("y ~ s(a, b, bs='cc')", "one column"),
         ("y ~ s(a)", "gam backend"),
         ("y ~ a + offset(sqrt(b))", "an offset is"),
         ("y ~ " + "(" * 500 + "a", "nested"),
@@ -170,9 +180,12 @@ def test_log_likelihoods_equal_the_densities(name):
     assert_allclose(family.log_lik(deviance, y, weights), densities[name].sum())
 
 
-def test_a_function_of_a_function_is_refused_as_such():
-    with pytest.raises(ExplainerError, match="takes a plain column"):
-        parse("y ~ s(log(a))", FRAME)
+def test_arithmetic_follows_r_s_precedence():
+    design, rows = design_for("y ~ I(-a^2 + b/2*c) + log(a + 1e-1) + I(a > 1.5) + sin(2*pi*b)")
+    a, b, c = (FRAME[name] for name in "abc")
+    assert design.names[1:3] == ["I(-a^2 + b/2 * c)", "log(a + 1e-1)"]
+    wanted = [-(a**2) + b / 2 * c, np.log(a + 0.1), a > 1.5, np.sin(2 * np.pi * b)]
+    assert_allclose(design.raw(rows.X)[:, 1:], np.column_stack(wanted))
 
 
 @pytest.mark.parametrize("backend", ["gam", "averaged_glm", "robust_regression"])

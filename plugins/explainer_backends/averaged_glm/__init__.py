@@ -1,11 +1,20 @@
 """Generalised linear models over all subsets of the terms, ranked and averaged."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import ClassVar, Literal
 
 import attrs
 
 from explainer_core.base import Names
-from explainer_core.linear import FAMILY_NAMES, FORMULA_ROLES, LINK_NAMES
+from explainer_core.linear import (
+    FAMILY_HELP,
+    FAMILY_NAMES,
+    FITTED_MEANS,
+    FORMULA_ROLES,
+    KEYWORD_HINTS,
+    LINK_HELP,
+    LINK_NAMES,
+)
 from explainer_core.plugin import (
     ADDITIVE,
     AVERAGING,
@@ -27,15 +36,11 @@ Weighting = Literal[
 @attrs.frozen(kw_only=True)
 class AveragedGlm:
     formula: str | None = option(None, "The largest model. By default one term for each feature.")
-    family: str | None = option(
-        None,
-        "By default binomial for two classes, Poisson with an exposure, else Gaussian.",
-        choices=FAMILY_NAMES,
+    family: str | None = option(None, FAMILY_HELP, choices=FAMILY_NAMES)
+    link: str | None = option(None, LINK_HELP, choices=LINK_NAMES)
+    criterion: Literal["AICc", "AIC", "BIC", "QAICc", "QAIC", "QBIC"] = option(
+        "AICc", "What ranks the models. A quasi-family takes the form with a Q."
     )
-    link: str | None = option(
-        None, "By default R's for the family. Gaussian and Gamma also take log.", choices=LINK_NAMES
-    )
-    criterion: Literal["AICc", "AIC", "BIC", "QAICc"] = option("AICc", "What ranks the models.")
     dispersion: float | None = option(
         None,
         "The overdispersion for QAICc. By default Pearson's estimate from the largest model.",
@@ -43,6 +48,12 @@ class AveragedGlm:
         below=1e300,
     )
     fixed: Names = option((), "Terms that every candidate holds.")
+    apart: Names | Sequence[Names] = option(
+        (), "Terms of which a candidate may hold only one, or several such lists."
+    )
+    max_correlation: float | None = option(
+        None, "Keep apart any two terms that are more strongly correlated.", above=0, below=1
+    )
     max_terms: int | None = option(
         None, "Most terms in a candidate, fixed ones included.", at_least=1
     )
@@ -73,6 +84,23 @@ class AveragedGlm:
         200, "Resamples for the bootstrap, stacking and arm.", at_least=1, at_most=100_000
     )
     tune: bool = option(False, "Choose `top` and `average` by repeated cross-validation.")
+    interval: Literal["covering", "mumin"] = option(
+        "covering",
+        "The coefficients' intervals: allowing for the shrinkage of an average, or MuMIn's, which "
+        "often miss a weak term.",
+    )
+
+    hints: ClassVar = {
+        **KEYWORD_HINTS,
+        "rank": "Use criterion",
+        "method": "Use criterion to rank the models, and weighting to weigh them",
+        "chat": "Use dispersion",
+        "m.lim": "Use max_terms",
+        "m_lim": "Use max_terms",
+        "select": "It always searches the subsets. To let smooths vanish, use the gam backend",
+        "subset": "To keep terms out of the same model use apart or max_correlation. To fit on "
+        "some rows, filter the table",
+    }
 
 
 @hookimpl
@@ -85,7 +113,7 @@ def explainer_backends() -> list[Backend]:
             fit="explainer_backends.averaged_glm.fit:fit",
             roles=FORMULA_ROLES,
             tasks=("regression", "binary"),
-            provides=(AVERAGING, COEFFICIENTS, UNCERTAINTY, ADDITIVE, REFIT),
+            provides=(AVERAGING, COEFFICIENTS, UNCERTAINTY, ADDITIVE, FITTED_MEANS, REFIT),
             accepts_weights=True,
             accepts_offsets=True,
         )

@@ -41,7 +41,7 @@ class Average:
         """The models again, with each one's covariance: too large to keep for a big set."""
         search, fitter = self.search, self.search.fitter
         for part, fits in fitter.fit_each(search.candidates, self.models, covariances=True):
-            scale = np.full(len(fits.rank), search.criterion.dispersion)
+            scale = np.full(len(fits.rank), search.criterion.scale)
             if fitter.family.has_scale:
                 scale = fits.pearson / (len(fitter) - fits.rank)
             yield part, fits, fits.covariances * scale[:, None, None]

@@ -34,8 +34,10 @@ def least_deviances(fitter: Fitter, candidates: Candidates) -> np.ndarray | None
         own[: len(kept)] = kept
     job = partial(fitter.fit, deviance_only=True)
     fits = list(run_tasks(job, np.array_split(columns, min(4, len(pairs)))))
-    deviances = np.concatenate([np.where(f.status == kernels.FAILED, 0, f.deviance) for f in fits])
+    deviances = np.concatenate(
+        [np.where(f.status == kernels.FAILED, -np.inf, f.deviance) for f in fits]
+    )
     lacks, floors = ~candidates.holding(), np.full(len(candidates), whole.deviance[0])
     for (first, second), deviance in zip(pairs, deviances, strict=True):
         np.maximum(floors, deviance, out=floors, where=lacks[first] & lacks[second])
-    return floors * (1 - 1e-6)  # Fits stop just short of their minimum.
+    return floors - 1e-6 * abs(floors)  # Fits stop just short of their minimum.

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 import numpy as np
 
+from explainer_backends.averaged_glm.apart import Rivals
 from explainer_core.base import kernel
 from explainer_core.linear import INTERCEPT, Design, Term
 
@@ -26,9 +27,14 @@ class Candidates:
 
     @classmethod
     def of(
-        cls, design: Design, fixed: Sequence[Term], max_terms: int | None, limit: int
+        cls,
+        design: Design,
+        fixed: Sequence[Term],
+        max_terms: int | None,
+        limit: int,
+        rivals: Rivals,
     ) -> "Candidates | None":
-        """Every subset that respects marginality, or None if there are more than `limit`."""
+        """Every subset that respects marginality and rivals, or None if there are more than `limit`."""
         spans = design.spans
         held = tuple(term for term in spans if term in fixed)
         free = tuple(term for term in spans if term not in fixed)
@@ -38,7 +44,10 @@ class Candidates:
         room = len(free) if max_terms is None else min(max_terms - len(held), len(free))
         tree = np.empty((3, min(limit, 2 ** len(free))), dtype=np.int32)
         tree[:, 0] = 0, -1, len(root)
-        count = _enumerate(_margins(free), stops - starts, room, tree)
+        places = {term: at for at, term in enumerate(free)}
+        foes = [[places[t] for t in rivals.get(term, ()) if t in places] for term in free]
+        barred = {rival for term in held for rival in rivals.get(term, ())}
+        count = _enumerate(_margins(free, barred), _padded(foes), stops - starts, room, tree)
         if count > limit:
             return None
         parent, added, width = tree[:, :count].copy()
@@ -94,20 +103,26 @@ class Candidates:
         return held
 
 
-def _margins(terms: Sequence[Term]) -> np.ndarray:
-    """Terms × slots: the earlier terms that each one needs, padded with -1."""
+def _margins(terms: Sequence[Term], barred: set[Term]) -> np.ndarray:
+    """Terms × slots: the earlier terms that each one needs. A barred term needs itself."""
     sets = [frozenset(term.variables) for term in terms]
     needs = [
         [at for at, other in enumerate(sets) if other < own] if len(own) > 1 else [] for own in sets
     ]
-    table = np.full((len(terms), max(map(len, needs), default=0)), -1, dtype=np.int32)
-    for row, needed in zip(table, needs, strict=True):
-        row[: len(needed)] = needed
+    return _padded([[at] if term in barred else needs[at] for at, term in enumerate(terms)])
+
+
+def _padded(lists: Sequence[Sequence[int]]) -> np.ndarray:
+    table = np.full((len(lists), max(map(len, lists), default=0)), -1, dtype=np.int32)
+    for row, own in zip(table, lists, strict=True):
+        row[: len(own)] = own
     return table
 
 
 @kernel
-def _enumerate(margins: np.ndarray, widths: np.ndarray, room: int, tree: np.ndarray) -> int:
+def _enumerate(
+    margins: np.ndarray, foes: np.ndarray, widths: np.ndarray, room: int, tree: np.ndarray
+) -> int:
     """Fill the tree and count it, stopping at one more than it can hold."""
     n_terms = len(widths)
     held = np.zeros(n_terms, np.bool_)
@@ -117,6 +132,9 @@ def _enumerate(margins: np.ndarray, widths: np.ndarray, room: int, tree: np.ndar
             allowed = True
             for slot in range(margins.shape[1]):
                 if margins[term, slot] >= 0 and not held[margins[term, slot]]:
+                    allowed = False
+            for slot in range(foes.shape[1]):
+                if foes[term, slot] >= 0 and held[foes[term, slot]]:
                     allowed = False
             if allowed:
                 if count == tree.shape[1]:

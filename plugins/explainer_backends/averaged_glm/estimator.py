@@ -1,5 +1,6 @@
 """The fitted object behind `model.estimator`: its ranking, coefficients and predictions."""
 
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 import attrs
@@ -9,6 +10,7 @@ from scipy import special
 
 from explainer_backends.averaged_glm import AveragedGlm, AverageKind
 from explainer_backends.averaged_glm.averaging import Average
+from explainer_backends.averaged_glm.covering import unshrunk, widened
 from explainer_backends.averaged_glm.search import PROBLEMS, Search
 from explainer_backends.averaged_glm.space import search_work
 from explainer_backends.averaged_glm.tuning import Tuning, tune
@@ -21,7 +23,7 @@ from explainer_core.plugin import Scale
 Combine = Literal["coefficients", "predictions"]
 
 
-@attrs.frozen(eq=False, repr=False)
+@attrs.frozen(eq=False, repr=False, slots=False)
 class AveragedModel:
     search: Search
     averaged: Average
@@ -85,8 +87,8 @@ class AveragedModel:
         table = {
             "rank": np.arange(1, len(models) + 1),
             "terms": [search.candidates.label(model) for model in models.tolist()],
-            "df": rank + self.family.has_scale,
-            "log_lik": self.family.log_lik(deviance, fitter.y, fitter.weights),
+            "df": rank + self.family.has_scale + bool(self.family.shape_name),
+            "log_lik": fitter.log_lik(deviance),
             "criterion": values,
             "delta": values - values[0],
             "weight": search.weights[:count],
@@ -98,7 +100,7 @@ class AveragedModel:
             spare, slopes = len(fitter) - rank, np.where(rank > 1, rank - 1, np.nan)
             table["r2"], table["r2_adjusted"] = 1 - left, 1 - left * (len(fitter) - 1) / spare
             table["f_statistic"] = (1 - left) / slopes / (left / spare)
-        else:
+        elif not self.family.shape_name:
             table["deviance_explained"] = 1 - left
         if search.problem[models].any():
             table["problem"] = np.array(PROBLEMS)[search.problem[models]]
@@ -130,7 +132,15 @@ class AveragedModel:
 
     def coefficients(self, level: float = 0.95, average: AverageKind | None = None) -> pd.DataFrame:
         _check_level(level)
-        return self.averaged.table(_choice("average", average or self.average, AverageKind), level)
+        table = self.averaged.table(_choice("average", average or self.average, AverageKind), level)
+        return table if self.options.interval == "mumin" else widened(table, self.largest, level)
+
+    @cached_property
+    def largest(self) -> pd.DataFrame:
+        """By coefficient: its estimate, se and df in the largest model that may hold it."""
+        terms = {term.label: term for term in self.search.design.spans}
+        ranked = self.importance().query("n_models > 0")["term"]
+        return unshrunk(self.search, [terms[label] for label in ranked])
 
     def importance(self) -> pd.DataFrame:
         """Each term's total weight among the averaged models, and among all candidates."""

@@ -2,12 +2,14 @@
 
 from functools import partial
 
+import attrs
 import numpy as np
 
 from explainer_backends.averaged_glm import AveragedGlm
 from explainer_backends.averaged_glm.averaging import Average
 from explainer_backends.averaged_glm.estimator import AveragedModel
 from explainer_backends.averaged_glm.search import PROBLEMS, Search, search
+from explainer_backends.averaged_glm.space import offered_terms
 from explainer_backends.averaged_glm.tuning import KINDS, tune
 from explainer_backends.averaged_glm.weighting import model_weights
 from explainer_core import (
@@ -20,19 +22,32 @@ from explainer_core import (
     Uncertainty,
 )
 from explainer_core.base import counted, listing, number
-from explainer_core.linear import Family, additive_features
+from explainer_core.linear import (
+    FAMILIES,
+    FITTED_MEANS,
+    Design,
+    Family,
+    FittedMeans,
+    additive_features,
+    first_family,
+    fit_glm,
+    sound_family,
+)
 from explainer_core.plugin import ADDITIVE, AVERAGING, COEFFICIENTS, UNCERTAINTY
 
 DEFAULT_WEIGHT = 0.95
-_OVERDISPERSED = 1.5
 
 
 def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
-    family = Family.of(rows, options.family, options.link)
-    _check(options, family)
+    family, notes = _family(rows, options)
+    criterion = options.criterion
+    if not (family.has_likelihood or criterion.startswith("Q")):
+        criterion = f"Q{criterion}"  # type: ignore[assignment]
+    chosen = {"family": family.name, "link": family.link.name, "criterion": criterion}
+    options = attrs.evolve(options, family=family.name, criterion=criterion)
+    _check(options, family.parent)
     found = search(rows, family, options)
-    notes, kind = list(found.notes), options.average
-    chosen: dict[str, object] = {"family": family.name, "link": family.link.name}
+    notes, kind = [*found.notes, *notes], options.average
     if options.tune:
         tuning = tune(rows, family, options, seed=seed)
         count, kind = min(tuning.n_models, len(found.order)), tuning.average
@@ -45,15 +60,16 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
     return FittedModel(
         rows=rows,
         predictor=partial(found.design.predict, averaged.coefficients(kind)),
-        link=family.link,
+        link=family.predicting_link,
         estimator=estimator,
         capabilities={
             AVERAGING: estimator,
             COEFFICIENTS: partial(_coefficients, estimator),
             UNCERTAINTY: Lazy(partial(_uncertainty, estimator)),
+            FITTED_MEANS: Lazy(partial(_means, estimator)),
             ADDITIVE: additive_features(list(found.design.spans), rows.schema),
         },
-        notes=[*notes, *_cautions(estimator, rows)],
+        notes=[*notes, *_cautions(estimator)],
         provenance={
             "options": chosen,
             "n_models": count,
@@ -61,6 +77,33 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
             "caption": f"The model predicts with the {kind} average.",
         },
     )
+
+
+def _family(rows: Rows, options: AveragedGlm) -> tuple[Family, list[str]]:
+    family = first_family(rows, options.formula, options.family, options.link)
+    if options.family is not None or options.criterion.startswith("Q"):
+        return family, []
+
+    def largest() -> FittedMeans:
+        design = Design.of(offered_terms(rows, options)[0], rows)
+        # With too few rows for every term, the rest count as noise, which errs on the safe side.
+        design = design.without(np.arange(len(design)) >= max(len(rows) - 5, len(rows) / 2))
+        mu = fit_glm(family, design(rows.X), rows.target, rows.case_weights, rows.offset).mu
+        return FittedMeans(rows=rows, family=family, mu=mu, edf=len(design))
+
+    return sound_family(family, rows, largest)
+
+
+def _means(model: AveragedModel) -> FittedMeans:
+    found, averaged = model.search, model.averaged
+    rows, family, scale = found.rows, model.family, found.criterion.scale
+    mu = family.means(found.design.predict(averaged.full, rows.X))
+    edf = float(abs(model.weights) @ found.rank[averaged.models] / abs(model.weights).sum())
+    if model.criterion.startswith("Q"):
+        family = FAMILIES[family.quasi or family.name](family.link)
+    else:
+        scale = family.glm_scale(rows.target, mu, rows.case_weights, max(len(rows) - edf, 1))
+    return FittedMeans(rows=rows, family=family, mu=mu, edf=edf, scale=scale)
 
 
 def _check(options: AveragedGlm, family: Family) -> None:
@@ -74,12 +117,12 @@ def _check(options: AveragedGlm, family: Family) -> None:
             "tune chooses the average itself, and weights by the criterion. Leave out average "
             "and weighting."
         )
-    if options.criterion == "QAICc" and family.has_scale:
+    if options.criterion.startswith("Q") and (family.has_scale or family.shape_name):
         raise ExplainerError(
-            f"QAICc is for overdispersed counts and proportions, and the {family.name} family "
-            'estimates its own dispersion. Use criterion="AICc".'
+            f"{options.criterion} is for overdispersed counts and proportions, and the "
+            f'{family.name} family estimates its own dispersion. Use criterion="AICc".'
         )
-    if options.dispersion is not None and options.criterion != "QAICc":
+    if options.dispersion is not None and not options.criterion.startswith("Q"):
         raise ExplainerError('dispersion applies only with criterion="QAICc". Set that as well.')
 
 
@@ -94,9 +137,9 @@ def _set_size(found: Search, options: AveragedGlm) -> int:
     return total if wanted == 1 else min(reached, total)
 
 
-def _cautions(model: AveragedModel, rows: Rows) -> list[str]:
+def _cautions(model: AveragedModel) -> list[str]:
     found, averaged, notes = model.search, model.averaged, []
-    candidates, fitter = found.candidates, found.fitter
+    candidates = found.candidates
     if (found.rank[averaged.models] < candidates.width[averaged.models]).any():
         lost = np.zeros(len(found.design) + 1, dtype=bool)
         for part, fits in averaged.parts:
@@ -109,17 +152,9 @@ def _cautions(model: AveragedModel, rows: Rows) -> list[str]:
             "With negative weights the standard errors are upper bounds, and a term's importance "
             "is no share."
         )
-    # Rows of two classes cannot show overdispersion.
-    if not (
-        model.family.has_scale or rows.schema.task.has_positive_class or model.criterion == "QAICc"
-    ):
-        best = averaged.parts[0][1]
-        spare = len(fitter) - best.rank[0]
-        if spare > 0 and best.pearson[0] > max(_OVERDISPERSED * spare, spare + 4 * spare**0.5):
-            notes.append(
-                f"The best model's Pearson dispersion is {number(best.pearson[0] / spare)}, so "
-                'the errors are too small and large models are favoured. Use criterion="QAICc".'
-            )
+    if model.family.wider and not model.criterion.startswith("Q"):
+        also = ' Large models are favoured too, which criterion="QAICc" corrects.'
+        notes += [note.reworded(note + also) for note in _means(model).overdispersion()]
     return notes
 
 
@@ -143,11 +178,19 @@ def _coefficients(model: AveragedModel, level: float) -> Findings:
     if problem := model.search.problem[model.averaged.models].max():
         sentences.append(f"With {PROBLEMS[problem]} in the set, the largest ones mean nothing.")
     interval = f"{100 * level:g}% confidence interval, allowing for the choice of model"
-
+    if model.options.interval == "covering":
+        terms = tables[model.average]["term"]
+        if len(lacking := terms[~terms.isin(model.largest.index)]):
+            sentences.append(
+                f"The largest model cannot estimate {listing(lacking)}, so the interval there is "
+                "MuMIn's, which may be too narrow."
+            )
+        if len(lacking) < len(terms):
+            interval += " and the shrinkage of an average"
     return Findings(
         tables[model.average],
         sentences,
         tables=tables,
         interval=interval,
-        details={"average": model.average},
+        details={"average": model.average, "ratio": model.family.ratio_name},
     )

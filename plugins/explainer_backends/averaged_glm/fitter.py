@@ -14,11 +14,12 @@ from explainer_backends.averaged_glm.scoring import any_family
 from explainer_core import Rows
 from explainer_core.base import chunks, run_tasks
 from explainer_core.data import Validation
-from explainer_core.linear import Design, Family
+from explainer_core.linear import Design, Family, aliased, fit_glm
 
 _KINDS = {
     ("binomial", "logit"): kernels.LOGISTIC,
     ("poisson", "log"): kernels.POISSON,
+    ("nb", "log"): kernels.NEGATIVE_BINOMIAL,
     ("gamma", "inverse"): kernels.GAMMA_INVERSE,
     ("gamma", "log"): kernels.GAMMA_LOG,
     ("gaussian", "log"): kernels.GAUSSIAN_LOG,
@@ -32,7 +33,11 @@ def work(family: Family, n_rows: int, width: Any) -> Any:
     """What a fit with this many columns costs, in multiplications an iteration, roughly."""
     if family.is_linear:
         return width**2 * (2 + width / 3) + 500
-    return n_rows * (width**2 / 2 + 4 * width + (20 if family.takes_classes else 100))
+    if (family.name, family.link.name) not in _KINDS:
+        # Uncompiled, a step costs more a row, and as much again as a thousand rows.
+        return (n_rows + 1000) * (width**2 + (10_000 if family.shape_name else 1000))
+    each = 20 if family.takes_classes else 300 if family.shape_name else 100
+    return n_rows * (width**2 / 2 + 4 * width + each)
 
 
 @attrs.frozen(eq=False)
@@ -41,6 +46,7 @@ class Fits:
 
     #: Models × slots: the design column behind each coefficient, or -1 for none.
     columns: np.ndarray
+    #: Where each model has a shape of its own, -2 log L stands in for it.
     deviance: np.ndarray
     pearson: np.ndarray
     rank: np.ndarray
@@ -85,24 +91,42 @@ class Fitter:
         start = family.start(y, weights)
         mean = np.average(start, weights=weights)
         level = family.deviance(y, np.full(len(y), mean), weights)
-        self.exact = 1e-13 * level
+        self.exact = -np.inf if family.shape_name else 1e-13 * level
         self._kind, saturated = _KINDS.get((family.name, family.link.name)), 0.0
         if self._kind == kernels.LOGISTIC:
             saturated = 2 * weights @ (special.entr(y) + special.entr(1 - y))
+        self._tallies = np.zeros((2, 0))
+        if self._kind == kernels.NEGATIVE_BINOMIAL:
+            counts, which = np.unique(y, return_inverse=True)
+            self._tallies = np.array([counts, np.bincount(which, weights)])
+            saturated = -2 * weights @ special.gammaln(y + 1)
         # The intercept to fall back on keeps every mean valid, also under the inverse link.
         intercept = family.link.apply(mean) - (
             offset.min() if family.link.name == "inverse" else offset.mean()
         )
         # R adds 0.1 to the deviance when it tests convergence, too much for tiny units.
-        self._constants = float(intercept), float(saturated), float(min(0.1, level / 10))
+        self._constants = (
+            float(intercept),
+            float(saturated),
+            float(min(0.1, level / 10)),
+            float(family.working_shape),
+        )
         self._data = np.array([y, weights, offset, family.link.apply(start)])
         self._design = np.ascontiguousarray(Z.T)
 
     @classmethod
     def of(cls, family: Family, design: Design, rows: Rows) -> "Fitter":
-        return cls(
-            family, design(rows.X), rows.target, rows.case_weights, rows.offset, rows.validation
-        )
+        data = design(rows.X), rows.target, rows.case_weights, rows.offset
+        if family.shape_name:
+            # Each candidate's search for its shape starts from the largest model's.
+            own = ~aliased(data[0].T @ data[0]) & (np.arange(len(design)) < len(rows) / 2)
+            family = fit_glm(family, data[0][:, own], *data[1:]).family
+        return cls(family, *data, rows.validation)
+
+    def log_lik(self, deviance: np.ndarray) -> np.ndarray:
+        if self.family.shape_name:
+            return -deviance / 2
+        return self.family.log_lik(deviance, self.y, self.weights)
 
     def __len__(self) -> int:
         return len(self.y)
@@ -126,7 +150,14 @@ class Fitter:
         elif self._kind is None:
             any_family(self.family, self.Z, self._data, columns, summary, slopes, spreads)
         else:
-            problem = self._design, self._data, self._kind, self._constants, deviance_only
+            problem = (
+                self._design,
+                self._data,
+                self._tallies,
+                self._kind,
+                self._constants,
+                deviance_only,
+            )
             kernels.reweighted(*problem, columns, summary, slopes, spreads)
         deviance, pearson, rank, status = summary.T
         deviance = np.maximum(deviance, self.exact)

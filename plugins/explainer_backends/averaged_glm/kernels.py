@@ -5,6 +5,8 @@ They fill a row of `summary` for each model, and `coefficients` and the unscaled
 those arrays are not empty. A model reuses the work on the columns that it shares with the last.
 """
 
+import math
+
 import numpy as np
 
 from explainer_core.base import kernel
@@ -13,12 +15,14 @@ from explainer_core.linear import ALIAS_TOLERANCE
 #: The fields of `summary`.
 DEVIANCE, PEARSON, RANK, STATUS = range(4)
 CONVERGED, DRIFTING, FAILED = range(3)
-LOGISTIC, POISSON, GAMMA_INVERSE, GAMMA_LOG, GAUSSIAN_LOG = range(5)
+LOGISTIC, POISSON, GAMMA_INVERSE, GAMMA_LOG, GAUSSIAN_LOG, NEGATIVE_BINOMIAL = range(6)
 
 MAX_ITERATIONS = 50
 #: R's rules: for a change of deviance that ends the iterations, and for an aliased column in `lm`.
 _CONVERGENCE, _QR_TOLERANCE = 1e-8, 1e-14
 _BLOCK = 512
+#: Beyond this, differences of log-gammas lose their digits.
+_MOST_LOG_THETA = 16.0
 _SUMS = {"reassoc", "contract"}
 
 
@@ -83,8 +87,9 @@ def least_squares(
 def reweighted(
     design: np.ndarray,
     data: np.ndarray,
+    tallies: np.ndarray,
     kind: int,
-    constants: tuple[float, float, float],
+    constants: tuple[float, float, float, float],
     warm: bool,
     columns: np.ndarray,
     summary: np.ndarray,
@@ -94,9 +99,10 @@ def reweighted(
     """Fisher scoring. `design` has a row a column, and `data` is y, weights, offset and start.
 
     Unless `warm` starts a model from its parent, it takes the very steps of R's `glm`, whose
-    standard errors come from the weights before the last step.
+    standard errors come from the weights before the last step. A negative binomial's θ takes a
+    step after each of the coefficients', and `tallies` has its distinct counts and their weights.
     """
-    intercept, saturated, floor = constants
+    intercept, saturated, floor, first_log_theta = constants
     slots, n = columns.shape[1], design.shape[1]
     eta, weight, score = np.zeros(n), np.zeros(n), np.zeros(n)
     last_eta, last_weight = np.zeros(n), np.zeros(n)
@@ -120,7 +126,9 @@ def reweighted(
             beta[0] = intercept
             for i in range(n):
                 eta[i] = data[3, i]
-        deviance = _evaluate(kind, data, eta, weight, score) - saturated
+        theta = np.exp(min(first_log_theta, _MOST_LOG_THETA))
+        shift = _ways(tallies, theta) - saturated
+        deviance = _evaluate(kind, data, theta, eta, weight, score) + shift
         if not source:
             for i in range(n):
                 score[i] += weight[i] * (eta[i] - data[2, i] - intercept)
@@ -139,7 +147,7 @@ def reweighted(
             ceiling = previous + tolerance if iteration or source else np.inf
             for _ in range(40):
                 _predict(design, data, held, size, beta, eta)
-                deviance = _evaluate(kind, data, eta, weight, score) - saturated
+                deviance = _evaluate(kind, data, theta, eta, weight, score) + shift
                 if deviance < ceiling:
                     break
                 for a in range(size):
@@ -147,6 +155,15 @@ def reweighted(
                     beta[a] -= step[a]
             if not deviance < ceiling:
                 break
+            if kind == NEGATIVE_BINOMIAL:
+                stride = _theta_step(data, tallies, theta, weight)
+                for halvings in range(7):
+                    tried = theta * np.exp(stride * 0.25**halvings * (halvings < 6))
+                    shift = _ways(tallies, tried) - saturated
+                    there = _evaluate(kind, data, tried, eta, weight, score) + shift
+                    if there < deviance + tolerance:
+                        break
+                theta, deviance = tried, there
             if abs(deviance - previous) < _CONVERGENCE * (abs(deviance) + floor):
                 status = CONVERGED
                 break
@@ -205,7 +222,12 @@ def _predict(
 
 @kernel(fastmath=_SUMS)
 def _evaluate(
-    kind: int, data: np.ndarray, eta: np.ndarray, weight: np.ndarray, score: np.ndarray
+    kind: int,
+    data: np.ndarray,
+    theta: float,
+    eta: np.ndarray,
+    weight: np.ndarray,
+    score: np.ndarray,
 ) -> float:
     """Set each row's working weight and score, and give the deviance."""
     total, n = 0.0, len(eta)
@@ -241,6 +263,10 @@ def _evaluate(
         if kind == POISSON:
             weight[i], score[i] = prior * mu, prior * (y - mu)
             total += 2 * prior * ((y * np.log(y / mu) if y > 0 else 0.0) - (y - mu))
+        elif kind == NEGATIVE_BINOMIAL:
+            kept = theta / (theta + mu)
+            weight[i], score[i] = prior * mu * kept, prior * (y - mu) * kept
+            total += 2 * prior * ((y + theta) * np.log1p(mu / theta) - y * eta[i])
         elif kind == GAUSSIAN_LOG:
             weight[i], score[i] = prior * mu * mu, prior * mu * (y - mu)
             total += prior * (y - mu) ** 2
@@ -249,6 +275,32 @@ def _evaluate(
             weight[i], score[i] = prior * slope * slope, prior * slope * (y - mu) / mu
             total += 2 * prior * ((y - mu) / mu - np.log(y / mu))
     return total
+
+
+@kernel
+def _ways(tallies: np.ndarray, theta: float) -> float:
+    """The part of a negative binomial's -2 log L that depends on θ but not on the means."""
+    total = 0.0
+    for at in range(tallies.shape[1]):
+        y = tallies[0, at]
+        total += tallies[1, at] * (math.lgamma(y + theta) - math.lgamma(theta) - y * np.log(theta))
+    return -2 * total
+
+
+@kernel
+def _theta_step(data: np.ndarray, tallies: np.ndarray, theta: float, weight: np.ndarray) -> float:
+    """Newton's step in log θ, at most 1 long, with the means read off the working weights."""
+    before, here = _ways(tallies, theta * np.exp(-0.01)), _ways(tallies, theta)
+    after = _ways(tallies, theta * np.exp(0.01))
+    slope, bend = (after - before) / 0.02, (after - 2 * here + before) / 1e-4
+    for i in range(len(weight)):
+        y, prior = data[0, i], data[1, i]
+        share = min(weight[i] / (prior * theta), 1 - 1e-15)  # μ / (μ + θ)
+        first = -theta * np.log1p(-share) - (y + theta) * share
+        slope += 2 * prior * first
+        bend += 2 * prior * (first + share * (2 * y - (y + theta) * share))
+    step = min(max(-slope / max(abs(bend), 1e-300), -1.0), 1.0)
+    return min(step, _MOST_LOG_THETA - np.log(theta))
 
 
 @kernel(fastmath=_SUMS)

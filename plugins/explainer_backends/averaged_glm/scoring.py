@@ -1,9 +1,9 @@
-"""Fisher scoring through a family's own methods, for one that the kernels do not know."""
+"""Fits candidates one by one, for a family or a link that the kernels do not know."""
 
 import numpy as np
 
 from explainer_backends.averaged_glm import kernels
-from explainer_core.linear import ALIAS_TOLERANCE, Family
+from explainer_core.linear import ALIAS_TOLERANCE, Family, fit_glm
 
 
 @np.errstate(all="ignore")
@@ -17,30 +17,23 @@ def any_family(
     covariances: np.ndarray,
 ) -> None:
     """Fills its arrays as `kernels.reweighted` does."""
-    y, prior, offset, start = data
+    y, prior, offset, _ = data
     for model, own in enumerate(columns):
         slots = np.flatnonzero(own >= 0)
         lengths = np.linalg.norm(Z[:, own[slots]], axis=0)
         left = np.resize(np.linalg.qr(Z[:, own[slots]], mode="r").diagonal(), len(slots))
         own[slots[left**2 <= ALIAS_TOLERANCE * lengths**2]] = -1
         slots = np.flatnonzero(own >= 0)
-        X, eta, deviance, status = Z[:, own[slots]], start, np.inf, kernels.FAILED
-        beta = np.zeros(len(slots))
-        for _ in range(kernels.MAX_ITERATIONS):
-            mu, slope = family.means(eta), family.link.slope(family.bounded(eta))
-            weights = prior * slope**2 / family.variance(mu)
-            if not np.isfinite(weights).all():
-                break
-            spread = np.linalg.pinv(X.T @ (X * weights[:, None]), hermitian=True)
-            beta = spread @ (X.T @ (weights * (eta - offset + (y - mu) / slope)))
-            last, previous, eta = eta, deviance, X @ beta + offset
-            deviance = family.deviance(y, family.means(eta), prior)
-            if abs(deviance - previous) < 1e-8 * (abs(deviance) + 0.1):
-                status = kernels.DRIFTING if abs(eta - last).max() > 0.5 else kernels.CONVERGED
-                break
-        mu = family.means(eta)
-        summary[model] = deviance, prior @ ((y - mu) ** 2 / family.variance(mu)), len(slots), status
+        fit = fit_glm(family, Z[:, own[slots]], y, prior, offset)
+        status = kernels.DRIFTING if fit.drifting else kernels.CONVERGED
+        misfit = fit.deviance
+        if family.shape_name:
+            misfit = -2 * float(fit.family.log_lik(fit.deviance, y, prior))
+        # What stands for Pearson's sum is whatever gives the family's own scale.
+        scale = fit.family.glm_scale if family.has_scale else fit.family.dispersion
+        pearson = scale(y, fit.mu, prior, spare := max(len(y) - len(slots), 1)) * spare
+        summary[model] = misfit, pearson, len(slots), status if fit.converged else kernels.FAILED
         if len(coefficients):
-            coefficients[model, slots] = beta
-        if len(covariances) and status != kernels.FAILED:
-            covariances[model][np.ix_(slots, slots)] = spread
+            coefficients[model, slots] = fit.coefficients
+        if len(covariances) and fit.converged:
+            covariances[model][np.ix_(slots, slots)] = fit.spread

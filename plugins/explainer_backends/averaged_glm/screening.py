@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from explainer_backends.averaged_glm.apart import Rivals
 from explainer_core import Rows
 from explainer_core.base import chunks
 from explainer_core.linear import Design, Family, Term
@@ -17,7 +18,11 @@ class Screen:
     That is exact for a Gaussian, and like a score test for the other families.
     """
 
-    def __init__(self, design: Design, rows: Rows, family: Family, penalty: float) -> None:
+    def __init__(
+        self, design: Design, rows: Rows, family: Family, penalty: float, rivals: Rivals
+    ) -> None:
+        self._rivals = rivals
+        self._barred: set[Term] = set()
         target, weights = _working_target(rows, family)
         cross = np.zeros((len(design) + 1, len(design) + 1))
         for part in chunks(len(rows), _CELLS_PER_BLOCK // len(design)):
@@ -38,6 +43,8 @@ class Screen:
         room = self._n_rows / 2 - self._swept.sum()
         gains = {}
         for term in self._waiting:
+            if term in self._barred:
+                continue
             if len(term.variables) > 1 and any(t.is_margin_of(term) for t in self._waiting):
                 continue
             explained, rank = self._explained(self._spans[term])
@@ -47,6 +54,7 @@ class Screen:
 
     def enter(self, term: Term) -> None:
         del self._waiting[term]
+        self._barred.update(self._rivals.get(term, ()))
         for column in range(self._spans[term].start, self._spans[term].stop):
             if self._cross[column, column] > _TOLERANCE:
                 self._sweep(column)

@@ -9,10 +9,10 @@ from explainer_backends.averaged_glm import AveragedGlm, kernels
 from explainer_backends.averaged_glm.bounding import least_deviances
 from explainer_backends.averaged_glm.candidates import Candidates
 from explainer_backends.averaged_glm.fitter import Fitter
-from explainer_backends.averaged_glm.space import candidate_space
+from explainer_backends.averaged_glm.space import Space, candidate_space
 from explainer_core import ExplainerError, Note, Rows
 from explainer_core.base import LEFT_OUT, counted, listing, number
-from explainer_core.linear import Design, Family, Term
+from explainer_core.linear import FAMILIES, Design, Family, Term
 
 #: What can be wrong with a candidate, by code.
 PROBLEMS = ("", "separation", "complete separation", "no convergence", "aliased", "too few rows")
@@ -30,27 +30,32 @@ _REASONS = {
 @attrs.frozen
 class Criterion:
     name: str
-    #: QAICc's overdispersion, which also scales the variances.
-    dispersion: float = 1.0
+    #: The dispersion of a criterion with a Q, which scales the variances.
+    scale: float = 1.0
+
+    @property
+    def dispersion(self) -> float:
+        """As in MuMIn, the criterion itself takes none below 1."""
+        return max(self.scale, 1.0)
 
     def of(self, fitter: Fitter, deviance: np.ndarray, rank: np.ndarray) -> np.ndarray:
         """The criterion of these fits, infinite where the rows are too few for it."""
         n, family = len(fitter), fitter.family
-        count = rank + (family.has_scale or self.dispersion > 1)
-        if self.name in ("AIC", "BIC"):
+        count = rank + (family.has_scale or self.dispersion > 1) + bool(family.shape_name)
+        if not self.name.endswith("AICc"):
             spare = n - rank + (not family.has_scale)
-            penalty = count * (2 if self.name == "AIC" else np.log(n))
+            penalty = count * (2 if self.name.endswith("AIC") else np.log(n))
         else:
             spare = n - count - 1
             penalty = 2.0 * count * n / np.maximum(spare, 1)
-        log_lik = family.log_lik(deviance, fitter.y, fitter.weights)
+        log_lik = fitter.log_lik(deviance)
         return np.where(spare > 0, penalty - 2 * log_lik / self.dispersion, np.inf)
 
 
 @attrs.frozen(kw_only=True, eq=False, slots=False)
 class Search:
-    design: Design
-    candidates: Candidates
+    rows: Rows
+    space: Space
     fitter: Fitter
     criterion: Criterion
     #: For each candidate.
@@ -62,6 +67,14 @@ class Search:
     values: np.ndarray
     notes: tuple[str, ...]
 
+    @property
+    def design(self) -> Design:
+        return self.space.design
+
+    @property
+    def candidates(self) -> Candidates:
+        return self.space.candidates
+
     @cached_property
     def weights(self) -> np.ndarray:
         """Akaike weights among all the ranked candidates."""
@@ -71,8 +84,8 @@ class Search:
 
 def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = None) -> Search:
     """With `best`, the ranking may stop anywhere after that many models."""
-    design, candidates, notes = candidate_space(rows, family, options)
-    fitter = Fitter.of(family, design, rows)
+    space, notes = candidate_space(rows, family.parent, options)
+    candidates, fitter = space.candidates, Fitter.of(family.parent, space.design, rows)
     criterion = _criterion(fitter, options, notes)
     # A fold may hold one class only, which every candidate separates.
     worst_kept = _KEPT[options.separated if np.ptp(fitter.y) else "keep"]
@@ -111,14 +124,14 @@ def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = 
             " ".join(["No candidate model can be ranked.", *notes, "Add rows, or fix fewer terms."])
         )
     order = ranked[np.argsort(values[ranked], kind="stable")]
-    if family.has_scale and deviance[order[0]] <= fitter.exact:
+    if fitter.family.has_scale and deviance[order[0]] <= fitter.exact:
         notes.append(
             f"{candidates.label(order[0])} fits the target exactly, so weights and intervals "
             "mean little. Check whether the target was computed from these columns."
         )
     return Search(
-        design=design,
-        candidates=candidates,
+        rows=rows,
+        space=space,
         fitter=fitter,
         criterion=criterion,
         deviance=deviance,
@@ -154,7 +167,7 @@ def _problems(
 
 
 def _criterion(fitter: Fitter, options: AveragedGlm, notes: list[str]) -> Criterion:
-    if options.criterion != "QAICc":
+    if not options.criterion.startswith("Q"):
         return Criterion(options.criterion)
     dispersion = options.dispersion
     if dispersion is None:
@@ -162,13 +175,17 @@ def _criterion(fitter: Fitter, options: AveragedGlm, notes: list[str]) -> Criter
         spare = len(fitter) - largest.rank[0]
         if spare < 1 or largest.status[0] == kernels.FAILED:
             raise ExplainerError(
-                "QAICc takes its overdispersion from the largest model, which these rows cannot "
-                "support. Give dispersion, or name fewer terms."
+                f"{options.criterion} takes its dispersion from the largest model, which these rows "
+                "cannot support. Give dispersion, or name fewer terms."
             )
         mu = fitter.family.link.inverse(largest.linear_predictors(fitter.Z, fitter.offset)[:, 0])
         squares = (fitter.y - mu) ** 2 / np.maximum(fitter.family.variance(mu), 1e-16)
-        dispersion = max(float(fitter.weights @ squares / spare), 1.0)
-    notes.append(f"QAICc and the variances allow for an overdispersion of {number(dispersion)}.")
+        # Only a quasi-family, which the options then name, may vary less than its parent.
+        least = 1.0 if FAMILIES[options.family or fitter.family.name].has_likelihood else 1e-300
+        dispersion = max(float(fitter.weights @ squares / spare), least)
+    notes.append(
+        f"{options.criterion} and the variances allow for an overdispersion of {number(dispersion)}."
+    )
     return Criterion(options.criterion, dispersion)
 
 

@@ -1,10 +1,14 @@
 """Decides which candidates are fitted: all subsets, a narrowed search, or a refusal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import combinations
+from typing import Any
 
+import attrs
 import numpy as np
 
 from explainer_backends.averaged_glm import AveragedGlm
+from explainer_backends.averaged_glm.apart import Rivals, correlated_pairs, rivals_of
 from explainer_backends.averaged_glm.candidates import Candidates
 from explainer_backends.averaged_glm.fitter import work
 from explainer_backends.averaged_glm.screening import Screen
@@ -19,29 +23,47 @@ _WHOLE_CANDIDATES, _WHOLE_WORK = 2**20, 1e10
 _NARROWED_TERMS, _NARROWED_WORK = 12, 1.5e9
 
 
-def candidate_space(
-    rows: Rows, family: Family, options: AveragedGlm
-) -> tuple[Design, Candidates, list[str]]:
-    """The design, its candidates, and notes on whatever was left out of them."""
+@attrs.frozen(eq=False)
+class Space:
+    #: The columns of every term, and of those that are left after any narrowing.
+    whole: Design
+    design: Design
+    candidates: Candidates
+    rivals: Rivals
+
+
+def offered_terms(
+    rows: Rows, options: AveragedGlm
+) -> tuple[tuple[Term, ...], list[Term], list[str]]:
+    """The largest model's terms, the fixed ones among them, and notes."""
     terms = terms_of(options.formula, rows)
     fixed = _fixed_terms(options, terms, rows)
-    notes: list[str] = []
-    if options.formula is None:
-        kept, notes = affordable([term for term in terms if term not in fixed], rows)
-        wanted = {*fixed, *kept}
-        terms = tuple(term for term in terms if term in wanted)
+    if options.formula is not None:
+        return terms, fixed, []
+    kept, notes = affordable([term for term in terms if term not in fixed], rows)
+    wanted = {*fixed, *kept}
+    return tuple(term for term in terms if term in wanted), fixed, notes
+
+
+def candidate_space(rows: Rows, family: Family, options: AveragedGlm) -> tuple[Space, list[str]]:
+    """The candidates, and notes on whatever was left out of them."""
+    terms, fixed, notes = offered_terms(rows, options)
     design = Design.of(terms, rows, drop_aliased=False)
     if design.dropped:
         notes.append(Note(f"Left out {listing(design.dropped)}, which never varies.", LEFT_OUT))
+    rivals = rivals_of(pairs := _rivals(design, fixed, rows, options))
+    if pairs:
+        both = listing((f"{one.label} with {other.label}" for one, other in pairs), last="or")
+        notes.append(f"No candidate holds {both}.")
     narrow = options.formula is None if options.narrow is None else options.narrow
     limit, budget = (_WHOLE_CANDIDATES, _WHOLE_WORK) if narrow else (MAX_CANDIDATES, MAX_WORK)
-    candidates = Candidates.of(design, fixed, options.max_terms, limit)
+    candidates = Candidates.of(design, fixed, options.max_terms, limit, rivals)
     cost = 0 if candidates is None else search_work(family, len(rows), candidates)
     if candidates is not None and (cost <= budget or len(candidates) <= 4):
-        return design, candidates, notes
+        return Space(design, design, candidates, rivals), notes
     if narrow:
-        design, candidates, note = _narrowed(design, fixed, rows, family, options)
-        return design, candidates, [*notes, note]
+        kept, candidates, note = _narrowed(design, fixed, rivals, rows, family, options)
+        return Space(design, kept, candidates, rivals), [*notes, note]
     excess = f"more than the limit of {MAX_CANDIDATES:,} candidate models"
     if candidates is not None:
         allowed = int(len(candidates) * MAX_WORK / cost)
@@ -60,16 +82,40 @@ def search_work(family: Family, n_rows: int, candidates: Candidates) -> float:
     return float(counts @ work(family, n_rows, np.arange(len(counts))))
 
 
-def _fixed_terms(options: AveragedGlm, terms: Sequence[Term], rows: Rows) -> list[Term]:
-    """The terms named in `fixed`, with their margins."""
+def _rivals(
+    design: Design, fixed: list[Term], rows: Rows, options: AveragedGlm
+) -> list[tuple[Term, Term]]:
+    is_one_list = all(isinstance(name, str) for name in options.apart)
+    pairs: list[tuple[Term, Term]] = []
+    for names in [options.apart] if is_one_list and options.apart else options.apart:
+        group = _terms_named(names, terms_of(options.formula, rows), rows, "term in apart")
+        pairs += combinations(group, 2)
+        if len(group) < 2 or len(set(group) & set(fixed)) > 1:
+            raise ExplainerError(
+                f"apart lists {listing(names)}, but needs two or more terms, of which at most one "
+                "is fixed. Change the list."
+            )
+    if options.max_correlation is not None:
+        found = correlated_pairs(design, rows, options.max_correlation)
+        pairs += [pair for pair in found if not set(pair) <= set(fixed)]
+    return list(dict.fromkeys(pairs))
+
+
+def _terms_named(names: Iterable[Any], terms: Sequence[Term], rows: Rows, kind: str) -> list[Term]:
     labels = {term.label: term for term in terms}
     named: list[Term] = []
-    for name in options.fixed:
+    for name in names:
         # An offset, which R asks to have fixed, gives no term and always stays anyway.
         wanted = [labels[name]] if name in labels else parse(name, rows.source).terms
         if absent := [term for term in wanted if term not in terms]:
-            raise unknown("fixed term", absent[0].label, labels)
+            raise unknown(kind, absent[0].label, labels)
         named.extend(wanted)
+    return list(dict.fromkeys(named))
+
+
+def _fixed_terms(options: AveragedGlm, terms: Sequence[Term], rows: Rows) -> list[Term]:
+    """The terms named in `fixed`, with their margins."""
+    named = _terms_named(options.fixed, terms, rows, "fixed term")
     fixed = _with_margins(named, terms)
     if options.max_terms is not None and len(fixed) > options.max_terms:
         raise ExplainerError(
@@ -85,12 +131,17 @@ def _with_margins(chosen: Sequence[Term], terms: Sequence[Term]) -> list[Term]:
 
 
 def _narrowed(
-    design: Design, fixed: list[Term], rows: Rows, family: Family, options: AveragedGlm
+    design: Design,
+    fixed: list[Term],
+    rivals: Rivals,
+    rows: Rows,
+    family: Family,
+    options: AveragedGlm,
 ) -> tuple[Design, Candidates, str]:
     """Fix the terms that are clearly needed, search the next strongest, and drop the rest."""
     widths = {term: span.stop - span.start for term, span in design.spans.items()}
-    penalty = np.log(len(rows)) if options.criterion == "BIC" else 2
-    screen = Screen(design, rows, family, penalty)
+    penalty = np.log(len(rows)) if options.criterion.endswith("BIC") else 2
+    screen = Screen(design, rows, family, penalty, rivals)
     chosen = [term for term in fixed if term in widths]
     for term in chosen:
         screen.enter(term)
@@ -116,7 +167,9 @@ def _narrowed(
     settled = [t for t in settled if not any(o.is_margin_of(t) for o in found[len(settled) :])]
     kept = {*chosen, *found}
     design = design.without(np.array([c.term not in {None} | kept for c in design.columns]))
-    candidates = Candidates.of(design, [*chosen, *settled], options.max_terms, MAX_CANDIDATES)
+    candidates = Candidates.of(
+        design, [*chosen, *settled], options.max_terms, MAX_CANDIDATES, rivals
+    )
     assert candidates is not None
     parts = [f"searched the subsets of {_named(candidates.free)}"]
     if settled:

@@ -173,7 +173,7 @@ def _mixing(
     losses = family.unit_deviance(fitter.y[test, None], _means(fits, fitter, test))
     scale: Any = criterion.dispersion
     if family.has_scale:
-        scale = fits.deviance / (len(train) - fits.rank)
+        scale = (fits.pearson if family.shape_name else fits.deviance) / (len(train) - fits.rank)
     costs = fitter.weights[test] @ losses / scale + len(test) * np.log(scale)
     if not (sound := np.isfinite(costs)).any():
         return np.zeros(len(costs))

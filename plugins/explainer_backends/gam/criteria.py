@@ -12,16 +12,24 @@ Expansion = tuple[float, np.ndarray, np.ndarray]
 
 @attrs.frozen(eq=False)
 class Penalty:
-    """A diagonal penalty with one smoothing parameter for each smooth."""
+    """A sum of diagonal penalties, each with its smoothing parameter."""
 
-    #: Coefficients × smooths: 1 where the smooth's parameter acts on the coefficient.
-    members: np.ndarray
+    #: Coefficients × penalties.
     roughness: np.ndarray
-    #: A fixed penalty on the other coefficients.
+    #: A fixed penalty on the coefficients that none of them touches.
     ridge: np.ndarray
 
+    @property
+    def n_free(self) -> int:
+        return int(np.sum(~self.roughness.any(axis=1)))
+
     def diagonal(self, log_lambda: np.ndarray) -> np.ndarray:
-        return self.ridge + self.roughness * (self.members @ np.exp(log_lambda))
+        return self.ridge + self.roughness @ np.exp(log_lambda)
+
+    def shares(self, log_lambda: np.ndarray) -> np.ndarray:
+        """Coefficients × penalties: each one's part in the diagonal."""
+        parts = self.roughness * np.exp(log_lambda)
+        return parts / np.maximum(parts.sum(axis=1, keepdims=True), 1e-300)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -35,10 +43,19 @@ class Quadratic:
     hessian: np.ndarray
     #: XᵀWX with Fisher's weights. With a canonical link it is the very same array as `hessian`.
     information: np.ndarray
+    #: Among this many last coefficients, both are diagonal.
+    tail: int = 0
+
+    def inverse(self, penalty: np.ndarray, expected: bool = False) -> np.ndarray:
+        return inverse(self.information if expected else self.hessian, penalty, self.tail)
+
+    def log_determinant(self, penalty: np.ndarray) -> float:
+        head, pivots, _ = _eliminated(self.hessian, penalty, self.tail)
+        return np.linalg.slogdet(head)[1] + np.log(np.abs(pivots)).sum()
 
     def minimum(self, penalty: np.ndarray) -> np.ndarray:
         """The step from the centre to the least penalised deviance."""
-        return inverse(self.hessian, penalty) @ (self.pull - penalty * self.centre)
+        return self.inverse(penalty) @ (self.pull - penalty * self.centre)
 
 
 @attrs.frozen(eq=False, kw_only=True)
@@ -56,9 +73,9 @@ class Score:
     tilt: np.ndarray | float = 0.0
 
     def __call__(self, log_lambda: np.ndarray) -> Expansion:
-        near, members = self.quadratic, self.penalty.members
+        near, members = self.quadratic, self.penalty.shares(log_lambda)
         penalty = self.penalty.diagonal(log_lambda)
-        spread = inverse(near.hessian, penalty)
+        spread = near.inverse(penalty)
         step = spread @ (near.pull - penalty * near.centre)
         beta = near.centre + step
         pushes = members * (penalty * beta)[:, None]
@@ -78,13 +95,13 @@ class Score:
             first = beta @ pushes
             fit = (deviance + penalty @ beta**2, first, np.diag(first) + 2 * pushes.T @ moves)
             fit = fit if self.scale_df is None else _log(fit, self.scale_df)
-            return _sum(fit, self._log_determinants(spread, penalty, log_lambda), tilted)
+            return _sum(fit, self._log_determinants(spread, penalty, members), tilted)
 
         first, second = through_beta(-2 * penalty * beta)
         fit = (deviance, first, second + 2 * moves.T @ near.hessian @ moves)
         if near.information is not near.hessian:
-            spread = inverse(near.information, penalty)
-        trace = _sum(self._trace(spread, penalty), tilted)
+            spread = near.inverse(penalty, expected=True)
+        trace = _sum(self._trace(spread, penalty, members), tilted)
         if self.criterion == "UBRE":
             return _sum(fit, trace, trace)
         left = (max(self.n_rows - trace[0], 1e-8), -trace[1], -trace[2])
@@ -92,22 +109,22 @@ class Score:
         # Newton's steps are those for GCV itself, as in mgcv, and not those for its log.
         return value, first, second + np.outer(first, first) / self.n_rows
 
-    def _trace(self, spread: np.ndarray, penalty: np.ndarray) -> Expansion:
+    def _trace(self, spread: np.ndarray, penalty: np.ndarray, members: np.ndarray) -> Expansion:
         """The effective degrees of freedom."""
-        members, shrink = self.penalty.members, _shrinkage(spread, penalty)
-        kept = shrink - shrink @ shrink
+        shrink = _shrinkage(spread, penalty)
+        kept = shrink - shrink @ shrink.T
         first = -np.diag(kept) @ members
         second = np.diag(first) + 2 * members.T @ (shrink * kept) @ members
         return len(penalty) - np.trace(shrink), first, second
 
     def _log_determinants(
-        self, spread: np.ndarray, penalty: np.ndarray, log_lambda: np.ndarray
+        self, spread: np.ndarray, penalty: np.ndarray, members: np.ndarray
     ) -> Expansion:
-        """log|H + P| - log|P|₊, but for a constant."""
-        members, shrink = self.penalty.members, _shrinkage(spread, penalty)
-        ranks, first = members.sum(axis=0), np.diag(shrink) @ members
-        value = np.linalg.slogdet(self.quadratic.hessian + np.diag(penalty))[1] - ranks @ log_lambda
-        return value, first - ranks, np.diag(first) - members.T @ shrink**2 @ members
+        """log|H + P| - log|P|₊."""
+        shrink = _shrinkage(spread, penalty)
+        value = self.quadratic.log_determinant(penalty) - np.log(penalty[members.any(axis=1)]).sum()
+        first = (np.diag(shrink) - 1) @ members
+        return value, first, np.diag(first) + members.T @ (members - shrink**2 @ members)
 
 
 def prediction_error(criterion: str, deviance: float, edf: float, n: int, scale: float) -> float:
@@ -117,12 +134,32 @@ def prediction_error(criterion: str, deviance: float, edf: float, n: int, scale:
     return float((deviance + (2 * edf - n) * scale) / n)
 
 
-def inverse(gram: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+def inverse(gram: np.ndarray, penalty: np.ndarray, tail: int = 0) -> np.ndarray:
     """(H + P)⁻¹, through a unit diagonal, since a straight smooth has a huge penalty."""
-    total = gram + np.diag(penalty)
-    unit = np.diag(total) ** -0.5
+    head, pivots, ratios = _eliminated(gram, penalty, tail)
+    unit = np.abs(np.diag(head)) ** -0.5
     scaling = np.outer(unit, unit)
-    return np.linalg.inv(total * scaling) * scaling
+    head = np.linalg.inv(head * scaling) * scaling
+    if not tail:
+        return head
+    lead = np.vstack([np.eye(len(head)), -ratios])
+    total = lead @ head @ lead.T
+    np.einsum("ii->i", total)[-tail:] += 1 / pivots
+    return total
+
+
+def _eliminated(
+    gram: np.ndarray, penalty: np.ndarray, tail: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """H + P once its diagonal tail is eliminated, that tail, and the multipliers used."""
+    lead = len(gram) - tail
+    pivots = np.diag(gram)[lead:] + penalty[lead:]
+    ratios = gram[lead:, :lead] / pivots[:, None]
+    return (
+        gram[:lead, :lead] + np.diag(penalty[:lead]) - gram[:lead, lead:] @ ratios,
+        pivots,
+        ratios,
+    )
 
 
 def _shrinkage(spread: np.ndarray, penalty: np.ndarray) -> np.ndarray:

@@ -10,10 +10,16 @@ from pygam.utils import gen_edge_knots
 from scipy import sparse
 
 from explainer_backends.gam.criteria import prediction_error
-from explainer_backends.gam.fit import Fit, summarise
+from explainer_backends.gam.outcome import Fit
 from explainer_backends.gam.term_test import wald_test
+from explainer_core import NotApplicable
+from explainer_core.base import listing
 
 _DISTRIBUTIONS = {"gaussian": "normal"}
+_FAMILIES, _LINKS = (
+    ("gaussian", "binomial", "poisson", "gamma"),
+    ("identity", "log", "logit", "inverse"),
+)
 _CLASSES = {
     ("gaussian", "identity"): pygam.LinearGAM,
     ("binomial", "logit"): pygam.LogisticGAM,
@@ -59,6 +65,7 @@ class BasisTerm(Term):
 def as_pygam(fitted: Fit) -> Any:
     """The model takes the encoded matrix. An offset is a term whose coefficient is exactly 1."""
     rows, family, posterior = fitted.rows, fitted.family, fitted.posterior
+    _check(fitted)
     terms, spans, p_values = map(list, zip(*_terms(fitted), strict=True))
     size = len(posterior.coefficients)
     if rows.schema.offsets:
@@ -77,9 +84,9 @@ def as_pygam(fitted: Fit) -> Any:
     # pyGAM's scale is a standard deviation. Marked as known, it gives normal quantiles, as ours.
     model.distribution.scale, model.distribution._known_scale = np.sqrt(posterior.scale), True
     edf = np.append(np.diag(posterior.influence), 0)[order]
-    covariance = np.pad(posterior.covariance, (0, 1))[np.ix_(order, order)]
+    covariance = np.pad(fitted.band_covariance, (0, 1))[np.ix_(order, order)]
     observed = {"y": rows.target, "mu": fitted.mu, "weights": rows.case_weights}
-    figures = summarise(fitted).figures
+    figures = fitted.summary().figures
     errors = (figures["deviance"], edf.sum(), len(rows), posterior.scale)
     model.statistics_ = statistics = {
         "n_samples": len(rows),
@@ -103,6 +110,24 @@ def as_pygam(fitted: Fit) -> Any:
     return model
 
 
+def _check(fitted: Fit) -> None:
+    family = fitted.family
+    lacking = [
+        block.smooth.label
+        for block in fitted.layout.blocks
+        if not (block.is_curve and block.basis.roughness.shape[1] == 1)
+    ]
+    if family.name not in _FAMILIES:
+        lacking.append(f"the {family.name} family")
+    elif family.link.name not in _LINKS or family.predicting_link is not family.link:
+        lacking.append(f"the {family.link.name} link of a chance")
+    if lacking:
+        raise NotApplicable(
+            f"model.estimator is a pyGAM model, which cannot stand for {listing(dict.fromkeys(lacking))} "
+            "as fitted here. Use model.predict, and the smooth_terms and coefficients methods."
+        )
+
+
 def _terms(fitted: Fit) -> list[tuple[BasisTerm, slice, float]]:
     """In the formula's order: each term, its coefficients among ours, and its p-value."""
     layout, made = fitted.layout, {}
@@ -112,13 +137,13 @@ def _terms(fitted: Fit) -> list[tuple[BasisTerm, slice, float]]:
         reads = [fitted.rows.schema.positions[column] for column in term.columns]
         columns = layout.parametric.without(others)
         own = BasisTerm(term.label, reads, columns, np.zeros(len(columns)))
-        made[term] = (own, span, _p_value(fitted, span))
-    tests, lambdas = summarise(fitted).tests(), np.exp(fitted.solution.log_lambda)
-    for at, (smooth, span) in enumerate(zip(layout.smooths, layout.spans, strict=True)):
-        penalty = smooth.basis.roughness, float(lambdas[at])
-        own = BasisTerm(smooth.term.label, [smooth.position], smooth.columns, *penalty)
-        made[smooth.term] = (own, span, tests["p_value"][at])
-    return [made[term] for term in fitted.terms if term in made]
+        made[term.label] = (own, span, _p_value(fitted, span))
+    p_values = fitted.summary().tests().set_index("term")["p_value"] if layout.blocks else {}
+    for (block, span), strength in zip(layout.placed, fitted.solution.log_lambda, strict=True):
+        penalty = block.basis.roughness[:, 0], float(np.exp(strength))
+        own = BasisTerm(block.label, list(block.positions), block.columns, *penalty)
+        made[block.label] = (own, span, p_values[block.label])
+    return [made[term.label] for term in fitted.terms if term.label in made]
 
 
 def _p_value(fitted: Fit, span: slice) -> float:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from explainer_backends.gam.basis import Basis
 from explainer_backends.gam.criteria import Expansion
-from explainer_backends.gam.thin_plate import Basis
 
 _LONGEST_STEP = 5.0
 _MAX_STEPS, _CAUTIOUS_STEPS = 200, 12
@@ -22,15 +22,20 @@ def half_shrunk(bases: Sequence[Basis], grams: Sequence[np.ndarray]) -> np.ndarr
     """
     starts, odds = [], []
     for basis, gram in zip(bases, grams, strict=True):
-        data = np.einsum("ij,ik,kj->j", basis.to_mgcv, gram, basis.to_mgcv)
-        rough = basis.roughness @ basis.to_mgcv**2
-        penalised = rough > 3e-13 * rough.max()
-        data, rough = data[penalised], rough[penalised]
-        starts.append(data.mean() / rough.mean())
-        odds.append(starts[-1] * rough / data)
-    pooled, factors = np.concatenate(odds), 10.0 ** np.arange(-12, 13)
+        if not basis.roughness.size:
+            continue
+        data = np.einsum("ij,ij->j", basis.to_mgcv, gram @ basis.to_mgcv)
+        data, total = np.maximum(data, 1e-100), np.zeros(len(basis))
+        for rough in basis.roughness.T @ basis.to_mgcv**2:
+            penalised = rough > 3e-13 * rough.max()
+            starts.append(data[penalised].mean() / rough[penalised].mean())
+            total += starts[-1] * rough * penalised
+        odds.append((total / data)[(total > 0) & (data > 1e-100)])
+    if not len(pooled := np.concatenate([[], *odds])):
+        return np.log(starts)
+    factors = 10.0 ** np.arange(-12, 13)
     freedom = np.mean(1 / (1 + factors[:, None] * pooled), axis=1)
-    return np.log(np.array(starts) * factors[freedom >= 0.4].max())
+    return np.log(np.array(starts) * factors[freedom >= 0.4].max(initial=factors[0]))
 
 
 def descend(

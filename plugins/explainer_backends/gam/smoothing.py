@@ -4,13 +4,17 @@ Each round settles the coefficients, and then minimises a stand-in for the crite
 value and gradient there but needs no rows. For a Gaussian model the stand-in is exact.
 """
 
+from collections.abc import Callable
+from functools import cached_property
+
 import attrs
 import numpy as np
 
-from explainer_backends.gam.criteria import Criterion, Penalty, Quadratic, Score, inverse
+from explainer_backends.gam.criteria import Criterion, Penalty, Quadratic, Score
 from explainer_backends.gam.likelihood import Likelihood
 from explainer_backends.gam.search import descend, half_shrunk, trusted_step
 from explainer_core import ExplainerError
+from explainer_core.linear import Family, shape_slopes, shape_step
 
 _MAX_ROUNDS, _MAX_STEPS, _MAX_HALVINGS = 50, 100, 30
 #: How far a log smoothing parameter may go from its start: to no penalty, and to a straight line.
@@ -21,14 +25,20 @@ _RIDGE = 1e-9
 _FEW_ROWS, _FEW_COEFFICIENTS = 2_000, 120
 #: A step that gains less than this, on the scale of a deviance, is near its minimum.
 _NEAR = 1e-3
+#: After a step this long in a family's shape, the smoothness is searched for afresh.
+_FAR_STEP = 0.5
+#: The step for derivatives by refitting, and the most multiplications that those may take.
+_NUDGE, _LITTLE_WORK = 0.05, 3e9
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Solution:
     log_lambda: np.ndarray
     score: Score
     #: The criterion on the scale of a deviance.
     value: float
+    #: With the estimate of any further parameter.
+    family: Family
     #: Whether the coefficients settled, and whether the smoothing parameters did.
     converged: bool = True
     searched: bool = True
@@ -38,6 +48,16 @@ class Solution:
         return self.score.penalty.diagonal(self.log_lambda)
 
     @property
+    def restricted_scale(self) -> float:
+        """REML's estimate of the scale, if it made one."""
+        if self.score.scale_df is None:
+            return 1.0
+        near, penalty = self.score.quadratic, self.penalty
+        downhill = near.pull - penalty * near.centre
+        least = near.deviance + penalty @ near.centre**2 - near.minimum(penalty) @ downhill
+        return float(max(least, 1e-12 * near.deviance) / self.score.scale_df)
+
+    @cached_property
     def coefficients(self) -> np.ndarray:
         near = self.score.quadratic
         return near.centre + near.minimum(self.penalty) if self.converged else near.centre
@@ -46,15 +66,57 @@ class Solution:
 def solve(source: Likelihood, opening: Quadratic, criterion: Criterion) -> Solution:
     layout = source.layout
     grams = [opening.information[span, span] for span in layout.spans]
-    start = half_shrunk([s.basis for s in layout.smooths], grams) if grams else np.zeros(0)
+    start = half_shrunk([block.basis for block in layout.blocks], grams)
     low, high = start - _BELOW, start + _ABOVE
     solver = _Solver(source, _penalty(source), criterion)
     if source.family.is_linear:
         score = solver.judged(opening, start).score
         return solver.judged(opening, descend(score, start, low, high, criterion == "GCV")[0])
 
-    best, reach = solver.at(start, solver.first(opening, start)), np.inf
-    if grams and len(source.y) <= _FEW_ROWS and len(layout) <= _FEW_COEFFICIENTS:
+    best = solver.at(start, solver.first(opening, start))
+    if source.family.shape_name:
+        return _with_shape(solver, best, low, high)
+    return _searched(solver, best, low, high, is_cold=True)
+
+
+def _with_shape(solver: "_Solver", best: Solution, low: np.ndarray, high: np.ndarray) -> Solution:
+    """Estimates the family's further parameter too, by secant steps on REML's profile."""
+    start = best.log_lambda
+    # With a shape far from the truth, the first search could straighten a smooth for good.
+    for _ in range(_MAX_ROUNDS):
+        family, cost = best.family, solver.shape_cost(best)
+        for _ in range(_MAX_ROUNDS):
+            family, gain = shape_step(cost, family)
+            if gain < 1:
+                break
+        moved = abs(family.working_shape - best.family.working_shape)
+        solver, best = solver.reshaped(family, best, start)
+        if moved < 1 or gain < _NEAR:
+            break
+    is_cold, before = True, None
+    for _ in range(_MAX_ROUNDS):
+        best = _searched(solver, best, low, high, is_cold)
+        here = best.family.working_shape
+        _, slope, bend = shape_slopes(solver.shape_cost(best), best.family)
+        bend = max(abs(bend), 1e-300)
+        if before is not None:
+            # The stand-in holds the smoothness still, so it curves more than the profile does.
+            bend = np.clip((slope - before[1]) / (here - before[0]), bend / 20, 2 * bend)
+        step = float(np.clip(-slope / bend, -2, 2))
+        if -slope * step < max(solver.tolerance, 1e-6):
+            return best
+        is_cold, before = abs(step) > _FAR_STEP and -slope * step > 1, (here, slope)
+        family = best.family.with_shape(here + step)
+        solver, best = solver.reshaped(family, best, start if is_cold else best.log_lambda)
+    return attrs.evolve(best, searched=bool(-slope * step < 1e-2))
+
+
+def _searched(
+    solver: "_Solver", best: Solution, low: np.ndarray, high: np.ndarray, is_cold: bool
+) -> Solution:
+    """The best smoothing parameters for the family as it stands."""
+    source, layout, reach = solver.source, solver.source.layout, np.inf
+    if is_cold and len(low) and len(source.y) <= _FEW_ROWS and len(layout) <= _FEW_COEFFICIENTS:
         best = _approached(solver, best, low, high)
     for _ in range(_MAX_ROUNDS):
         here = best.log_lambda
@@ -86,14 +148,41 @@ def _approached(solver: "_Solver", best: Solution, low: np.ndarray, high: np.nda
     return best
 
 
+def sensitivity(source: Likelihood, best: Solution) -> tuple[np.ndarray, np.ndarray]:
+    """REML's Hessian and the coefficients' slopes, in the log smoothing parameters and any shape."""
+    solver, here = _Solver(source, best.score.penalty, "REML"), best.log_lambda
+    hessian, near = best.score(here)[2], best.score.quadratic
+    slopes = solver.penalty.roughness * np.exp(here) * best.coefficients[:, None]
+    moves = -near.inverse(best.penalty) @ slopes
+    work = len(here) * len(source.y) * source.layout.n_fixed**2 + len(here) * len(slopes) ** 3
+    if not source.family.is_linear and work < _LITTLE_WORK:
+        # The stand-in leaves out how the rows' weights bend, which matters on small data.
+        nudged = here + _NUDGE * np.eye(len(here))
+        missed = np.array([solver.at(at, near).score(at)[1] - best.score(at)[1] for at in nudged])
+        hessian = hessian + (missed + missed.T) / (2 * _NUDGE)
+    if not source.family.shape_name:
+        return hessian / 2, moves
+    ends = []
+    for step in (-_NUDGE, _NUDGE):
+        family = attrs.evolve(best.family, working_shape=best.family.working_shape + step)
+        other, there = solver.reshaped(family, best, here)
+        slope = shape_slopes(other.shape_cost(there), family)[1]
+        ends.append(np.concatenate([there.score(here)[1], [slope], there.coefficients]))
+    row, move = np.split((ends[1] - ends[0]) / (2 * _NUDGE), [len(here) + 1])
+    hessian = np.pad(hessian, (0, 1))
+    if row[-1] > _NEAR:  # Otherwise the shape is at a limit, or makes no difference.
+        hessian[-1] = hessian[:, -1] = row
+    return hessian / 2, np.column_stack([moves, move])
+
+
 def _penalty(source: Likelihood) -> Penalty:
     layout = source.layout
-    members, roughness = np.zeros((len(layout), len(layout.smooths))), np.zeros(len(layout))
-    for number, (smooth, span) in enumerate(zip(layout.smooths, layout.spans, strict=True)):
-        roughness[span] = smooth.basis.roughness
-        members[span, number] = roughness[span] > 0
-    ridge = 0 if source.family.has_scale else _RIDGE * source.weights.mean()
-    return Penalty(members, roughness, ridge * (roughness == 0))
+    parts = [np.zeros((len(layout), 0))]
+    for block, span in layout.placed:
+        parts.append(np.pad(block.basis.roughness, ((span.start, len(layout) - span.stop), (0, 0))))
+    roughness, family = np.hstack(parts), source.family
+    ridge = _RIDGE * source.weights.mean() if family.counts_events or not family.has_scale else 0
+    return Penalty(roughness, ridge * ~roughness.any(axis=1))
 
 
 @attrs.frozen(eq=False)
@@ -132,7 +221,7 @@ class _Solver:
         for _ in range(_MAX_STEPS):
             downhill, step = near.pull - penalty * near.centre, near.minimum(penalty)
             if not step @ downhill > 0:
-                step = inverse(near.information, penalty) @ downhill
+                step = near.inverse(penalty, expected=True) @ downhill
             scale = self._scale(near)
             if step @ downhill <= self.tolerance * scale:
                 return self.judged(near, log_lambda)
@@ -154,13 +243,46 @@ class _Solver:
         )
         is_reml, shift = self.criterion == "REML", 0.0
         if len(log_lambda) and not source.family.is_linear:
-            spread = inverse(near.hessian if is_reml else near.information, penalty)
+            spread = near.inverse(penalty, expected=not is_reml)
             matrix = spread if is_reml else (spread * penalty) @ spread
             score = attrs.evolve(score, tilt=source.tilt(near.centre, matrix, is_reml))
         if is_reml:
-            scale_df, shift = self._scale_part(near.deviance + penalty @ near.centre**2)
+            scale_df, shift = self._scale_part(
+                source.family, near.deviance + penalty @ near.centre**2
+            )
             score = attrs.evolve(score, scale_df=scale_df)
-        return Solution(log_lambda, score, score(log_lambda)[0] + shift)
+        return Solution(log_lambda, score, score(log_lambda)[0] + shift, source.family)
+
+    def reshaped(
+        self, family: Family, last: Solution, log_lambda: np.ndarray
+    ) -> tuple["_Solver", Solution]:
+        """The solver for a family with another shape, and its fit."""
+        solver = attrs.evolve(self, source=attrs.evolve(self.source, family=family))
+        return solver, solver.at(log_lambda, solver.source.around(last.coefficients))
+
+    def shape_cost(self, best: Solution) -> Callable[[Family], float]:
+        """A stand-in for REML as a function of the family's shape, with its slope at this fit."""
+        y, weights, beta = self.source.y, self.source.weights, best.coefficients
+        spread = best.score.quadratic.inverse(best.penalty)
+        direction = spread @ np.broadcast_to(best.score.tilt, beta.shape)
+        if not len(best.log_lambda):
+            direction = spread @ self.source.tilt(beta, spread, True)
+        mu, leverages, pulls = self.source.sensitivities(beta, spread, direction)
+        roughness = best.penalty @ beta**2
+
+        def cost(family: Family) -> float:
+            penalised = family.deviance(y, mu, weights) + roughness
+            scale_df, shift = self._scale_part(family, penalised)
+            fit = penalised if scale_df is None else scale_df * np.log(penalised)
+            # log|H + P| moves with the rows' weights, directly and through the coefficients.
+            score, _, observed = family.derivatives(y, mu)
+            total = weights @ (leverages * observed.value + pulls * score) - own
+            return float(fit + shift + count * np.log(max(1 + total / count, 0.01)))
+
+        score, _, observed = best.family.derivatives(y, mu)
+        own = weights @ (leverages * observed.value + pulls * score)
+        count = max(weights @ (leverages * observed.value), 1.0)
+        return cost
 
     def _scale(self, near: Quadratic) -> float:
         """Roughly what one row adds to the deviance, with a floor for an exact fit."""
@@ -170,8 +292,7 @@ class _Solver:
         size = near.information[0, 0] if family.has_units else weights.sum()
         return max(near.deviance, 1e-10 * size) / len(weights)
 
-    def _scale_part(self, penalised: float) -> tuple[float | None, float]:
+    def _scale_part(self, family: Family, penalised: float) -> tuple[float | None, float]:
         """Twice REML's terms in the scale, as the d and c of `d log(penalised deviance) + c`."""
-        family, y, weights = self.source.family, self.source.y, self.source.weights
-        free = int(np.sum(self.penalty.roughness == 0))
-        return family.restricted_terms(penalised, y, weights, free)
+        source = self.source
+        return family.restricted_terms(penalised, source.y, source.weights, self.penalty.n_free)

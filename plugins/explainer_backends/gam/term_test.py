@@ -62,3 +62,48 @@ def tail(statistic: float, rank: float, residual_df: float | None) -> float:
     if residual_df is None:
         return float(np.sum(weights * special.chdtrc(count, cut)))
     return float(np.sum(weights * special.fdtrc(count, residual_df, cut / count)))
+
+
+def variance_test(
+    coefficients: np.ndarray,
+    spread: np.ndarray,
+    sampling: np.ndarray,
+    scale: float,
+    residual_df: float | None,
+) -> tuple[float, float, float]:
+    """The test that a fully penalised term has no variance (Wood 2013, Biometrika 100:1005).
+
+    `spread` and `sampling` are its coefficients' Bayesian and frequentist covariances, unscaled.
+    """
+    unit = np.diag(spread) ** -0.5
+    scaling = np.outer(unit, unit)
+    sizes, axes = np.linalg.eigh(spread * scaling)
+    root = (axes / np.sqrt(np.maximum(sizes, 1e-15))).T
+    statistic = float(np.sum((root @ (coefficients * unit)) ** 2) / max(scale, 1e-300))
+    weights = np.linalg.eigvalsh(root @ (sampling * scaling) @ root.T)
+    weights = weights[weights > 3e-13 * max(weights[-1], 0)]
+    if not len(weights):
+        return 0.0, 0.0, 1.0
+    p_value = mixture_tail(statistic, weights, residual_df and max(1, round(residual_df)))
+    return statistic / (1 if residual_df is None else len(weights)), len(weights), p_value
+
+
+def mixture_tail(statistic: float, weights: np.ndarray, residual_df: float | None) -> float:
+    """The chance that Σ w χ²(1) exceeds the statistic, times any χ²(df) / df.
+
+    The moment generating function is inverted along a ray from its saddle point, where the
+    integrand dies away fast and tiny tails keep their digits.
+    """
+    statistic, weights = min(statistic / weights.max(), 1e12), weights / weights.max()
+
+    def exponent(s: np.ndarray) -> np.ndarray:
+        own = -np.log(1 - 2 * np.outer(s, weights)).sum(axis=1) / 2 - np.log(s)
+        if residual_df is None:
+            return own - s * statistic
+        return own - residual_df / 2 * np.log(1 + 2 * s * statistic / residual_df)
+
+    tried = special.expit(np.linspace(-12, 30, 211)) / 2
+    saddle = tried[exponent(tried).argmin()]
+    steps = min(saddle, 0.5 - saddle) * np.exp(np.arange(-25, 45, 0.07) + 1.2j)
+    chance = 0.07 / np.pi * np.sum(np.exp(exponent(saddle + steps)) * steps).imag
+    return float(np.clip(chance, 0, 1))

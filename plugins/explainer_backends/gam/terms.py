@@ -1,124 +1,196 @@
-"""Which terms a GAM gets, and the design matrix that they make."""
+"""Which terms a GAM gets, and how large each smooth may be."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
-from itertools import pairwise
+from functools import partial
+from math import prod
 
 import attrs
 import numpy as np
 
+from explainer_backends.gam import Gam
+from explainer_backends.gam.blocks import Knots, blocks_of, by_levels
 from explainer_backends.gam.knots import MAX_KNOTS
-from explainer_backends.gam.thin_plate import Basis, thin_plate
+from explainer_backends.gam.layout import Layout
+from explainer_backends.gam.surfaces import n_powers
 from explainer_core import ExplainerError, Rows
-from explainer_core.base import counted, listing, run_tasks
-from explainer_core.linear import MAX_COLUMNS, Design, Term, Variable, affordable, terms_of
+from explainer_core.base import counted, listing, run_tasks, unknown
+from explainer_core.linear import (
+    MAX_COLUMNS,
+    Design,
+    Smooth,
+    Term,
+    affordable,
+    category_of,
+    terms_of,
+    values_of,
+)
 
-DEFAULT_K, SMALLEST_K, LARGEST_K = 10, 3, 200
+DEFAULT_K, MARGIN_K, SMALLEST_K, LARGEST_K = 10, 5, 3, 1_000
+#: mgcv's default k for a thin-plate spline, by its number of arguments.
+_PLATE_K = {1: DEFAULT_K, 2: 30, 3: 110}
+#: The most coefficients of a model with random effects.
+MAX_WITH_GROUPS = 4_000
 #: Without a formula, smooths shrink to share this many coefficients, which keeps fits quick.
 _AUTOMATIC_COEFFICIENTS = 600
+Sizes = dict[Term, tuple[int, ...]]
 
 
-@attrs.frozen(eq=False)
-class Smooth:
-    term: Term
-    #: Its column in the encoded matrix.
-    position: int
-    basis: Basis
-
-    def columns(self, X: np.ndarray) -> np.ndarray:
-        return self.basis.splines(X[:, self.position])
-
-
-@attrs.frozen(eq=False, slots=False)
-class Layout:
-    """Called on an encoded matrix, gives the parametric columns and then each smooth's."""
-
-    parametric: Design
-    smooths: tuple[Smooth, ...]
-
-    @cached_property
-    def spans(self) -> list[slice]:
-        """The columns of each smooth."""
-        ends = np.cumsum([len(self.parametric), *(s.basis.splines.count for s in self.smooths)])
-        return [slice(int(start), int(stop)) for start, stop in pairwise(ends)]
-
-    def __len__(self) -> int:
-        return self.spans[-1].stop if self.smooths else len(self.parametric)
-
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        matrix = np.empty((len(X), len(self)))
-        matrix[:, : len(self.parametric)] = self.parametric(X)
-        for smooth, span in zip(self.smooths, self.spans, strict=True):
-            smooth.basis.splines.write(X[:, smooth.position], matrix, span.start)
-        return matrix
-
-
-def lay_out(formula: str | None, rows: Rows) -> tuple[Layout, tuple[Term, ...], list[str]]:
+def lay_out(options: Gam, rows: Rows) -> tuple[Layout, tuple[Term, ...], list[str]]:
     """The layout and its terms, with notes on any smooth that the rows cannot support in full."""
-    terms, schema = terms_of(formula, rows, smooths=True), rows.schema
-    notes: list[str] = []
-    if formula is None:
+    is_automatic, knots = options.formula is None, options.knots or {}
+    terms, notes = terms_of(options.formula, rows, smooths=True), []  # type: ignore[var-annotated]
+    if is_automatic:
         terms, notes = affordable(terms, rows)
-        numbers = {feature.name for feature in schema.features if not feature.is_category}
-        wanted = {t: DEFAULT_K for t in terms if t.columns[0] in numbers}
-    else:
-        wanted = {t: _checked_k(t, rows) for t in terms if t.is_smooth}
-    distinct = {t: _distinct(rows.X[:, schema.index(t.columns[0])], k) for t, k in wanted.items()}
-    if formula is None:
-        wanted = {t: k for t, k in wanted.items() if distinct[t] >= k}
-    sizes = {t: min(k, distinct[t]) for t, k in wanted.items() if distinct[t] >= SMALLEST_K}
+        terms = tuple(_smoothed_if_rich(term, rows) for term in terms)
+    smooths = {term: term.smooth for term in terms if term.smooth}
+    _check_knots(knots, list(smooths.values()), rows)
+    wanted = {t: _wanted(own, rows, knots) for t, own in smooths.items() if not own.is_random}
+    sizes = _feasible({t: _supported(smooths[t], ks, rows, knots) for t, ks in wanted.items()})
+    copies = {term: len(by_levels(smooths[term], rows)) for term in wanted}
 
-    def plain(smoothed: dict[Term, int]) -> list[Term]:
-        rest = (t for t in terms if t not in smoothed)
-        return list(dict.fromkeys(_as(t, "") if t.is_smooth else t for t in rest))
+    def stand_ins(term: Term) -> list[Term]:
+        return _straight(smooths[term], rows) if term in wanted and term not in sizes else [term]
 
-    parametric = Design.of(plain(sizes), rows)
-    room = _room(rows, formula is None, len(parametric))
-    while sum(k - 1 for k in sizes.values()) > room and sizes:
-        cap = max(sizes.values()) - 1
-        sizes = {t: min(k, cap) for t, k in sizes.items() if cap >= SMALLEST_K}
-        if not sizes:
-            parametric = Design.of(plain(sizes), rows)
+    def used() -> tuple[Term, ...]:
+        return tuple(dict.fromkeys(own for term in terms for own in stand_ins(term)))
+
+    parametric, count = Design.of(used(), rows), len(sizes)
+    room = _room(rows, is_automatic, len(parametric))
+    while sizes and sum(copies[t] * (prod(ks) - 1) for t, ks in sizes.items()) > room:
+        cap = max(map(max, sizes.values())) - 1
+        sizes = _feasible({t: tuple(min(k, cap) for k in ks) for t, ks in sizes.items()})
+    if len(sizes) < count:
+        parametric = Design.of(used(), rows)
     if len(parametric) >= len(rows):
         raise ExplainerError(
             f"A GAM needs more rows than coefficients, and {counted(len(rows), 'row')} cannot "
             f"support {counted(len(terms), 'term')} even as straight lines. Name fewer features, "
             "or use a backend that grows trees."
         )
-    tasks = [(_as(t, "s", k), schema.index(t.columns[0])) for t, k in sizes.items()]
+    tasks = [attrs.evolve(smooths[term], sizes=ks) for term, ks in sizes.items()]
+    tasks += _checked_groups([own for own in smooths.values() if own.is_random], rows)
     # Threads only pay where there are many values to sort.
-    many = len(rows) > 10 * MAX_KNOTS
-    smooths = (run_tasks if many else map)(partial(_smooth, rows.X), tasks)
-    layout = Layout(parametric, tuple(smooths))
-    used = {**{t: _as(t, "") for t in wanted}, **dict(zip(sizes, dict(tasks), strict=True))}
-    notes += _notes(wanted, sizes)
-    return layout, tuple(dict.fromkeys(used.get(t, t) for t in terms)), notes
+    job, many = partial(blocks_of, rows, knots, options.select), len(rows) > 10 * MAX_KNOTS
+    blocks = [block for made in (run_tasks if many else map)(job, tasks) for block in made]
+    blocks.sort(key=lambda block: block.smooth.is_random * len(block.basis))
+    return Layout(parametric, tuple(blocks)), used(), notes + _notes(wanted, sizes)
 
 
-def _as(term: Term, function: str, k: int | None = None) -> Term:
-    return Term((Variable(term.columns[0], function, k),))
+def _smoothed_if_rich(term: Term, rows: Rows) -> Term:
+    variable = term.variables[0]
+    if category_of(variable, rows.schema):
+        return term
+    values = rows.X[:, rows.schema.index(term.label)]
+    is_rich = _distinct([values], DEFAULT_K) >= DEFAULT_K
+    return Term.of(Smooth(arguments=(variable,))) if is_rich else term
 
 
-def _smooth(X: np.ndarray, task: tuple[Term, int]) -> Smooth:
-    term, position = task
-    return Smooth(term, position, thin_plate(X[:, position].copy(), term.k or DEFAULT_K))
-
-
-def _checked_k(term: Term, rows: Rows) -> int:
-    name = term.columns[0]
-    if rows.schema.features[rows.schema.index(name)].is_category:
+def _wanted(smooth: Smooth, rows: Rows, knots: Knots) -> tuple[int, ...]:
+    for argument in smooth.arguments:
+        if category_of(argument, rows.schema):
+            name = argument.columns[0]
+            raise ExplainerError(
+                f"{smooth.label} needs numbers, and {name!r} holds categories. Use the column as "
+                f"it is, as in s(x, by={name}), or as the random effect (1|{name})."
+            )
+    is_tensor = smooth.function != "s"
+    usual = MARGIN_K if is_tensor else _PLATE_K[len(smooth.arguments)]
+    sizes = list(smooth.sizes or (usual,) * len(smooth.bases))
+    for at, least in enumerate(_least(smooth)):
+        given = len(knots.get(smooth.arguments[at].label, ())) * (smooth.bases[at] != "tp")
+        if given > 2 and (given < least or (smooth.sizes and given != sizes[at])):
+            raise ExplainerError(
+                f"{smooth.label} needs {max(sizes[at], least)} knots, and {given} are given. "
+                "Change one or the other."
+            )
+        sizes[at] = given if given > 2 else max(sizes[at], least)
+    if prod(sizes) > LARGEST_K:
         raise ExplainerError(
-            f"{term.label} needs numbers, and {name!r} holds categories. Use the column as it is."
+            f"k is {prod(sizes):,} in {smooth.label}, and the limit is {LARGEST_K:,}. Lower it."
         )
-    if (k := term.k or DEFAULT_K) > LARGEST_K:
-        raise ExplainerError(f"k is {k:,} in {term.label}, and the limit is {LARGEST_K}. Lower it.")
-    return k
+    return tuple(sizes)
 
 
-def _distinct(values: np.ndarray, enough: int) -> int:
-    """The number of distinct values, which need not be exact once there are enough."""
-    count = len(np.unique(values[:1000]))
-    return count if count >= enough else len(np.unique(values))
+def _least(smooth: Smooth) -> list[int]:
+    if smooth.function == "s" and len(smooth.arguments) > 1:
+        return [n_powers(len(smooth.arguments)) + 1]
+    return [SMALLEST_K + (basis == "cc") for basis in smooth.bases]
+
+
+def _supported(smooth: Smooth, sizes: tuple[int, ...], rows: Rows, knots: Knots) -> tuple[int, ...]:
+    """No more functions than there are distinct values, with any knots given among them."""
+    values = [values_of(argument, rows.schema, rows.X) for argument in smooth.arguments]
+    if any(x.min() == x.max() for x in values):
+        return (0,) * len(sizes)
+    if len(sizes) < len(values):
+        return (min(sizes[0], _distinct(values, sizes[0])),)
+    given = [knots.get(argument.label, ()) for argument in smooth.arguments]
+    each = zip(sizes, values, given, smooth.bases, strict=True)
+    return tuple(
+        min(k, _distinct([x if basis == "tp" else np.append(own, x)], k))
+        for k, x, own, basis in each
+    )
+
+
+def _feasible(sizes: Sizes) -> Sizes:
+    return {
+        term: ks
+        for term, ks in sizes.items()
+        if term.smooth and np.all(np.array(ks) >= _least(term.smooth))
+    }
+
+
+def _straight(smooth: Smooth, rows: Rows) -> list[Term]:
+    """The parametric terms that stand in for a smooth."""
+    parts = [] if smooth.function == "ti" else [(argument,) for argument in smooth.arguments]
+    if smooth.function != "s":
+        parts.append(smooth.arguments)
+    if smooth.by is None:
+        return [Term(part) for part in parts]
+    is_level = category_of(smooth.by, rows.schema) is not None
+    return [Term((*part, smooth.by)) for part in (parts if is_level else [(), *parts])]
+
+
+def _check_knots(knots: Knots, smooths: Sequence[Smooth], rows: Rows) -> None:
+    cubic = [
+        argument.label
+        for smooth in smooths
+        for argument, basis in zip(smooth.arguments, smooth.bases, strict=False)
+        if basis in ("cr", "cc")
+    ]
+    for name, values in knots.items():
+        if name not in cubic:
+            raise unknown("column in knots", name, cubic, 'for a smooth with bs="cr" or "cc"')
+        if not (1 < len(set(values)) == len(values) and np.isfinite(values).all()):
+            raise ExplainerError(f"Give {name!r} its two ends, or k different knots.")
+
+
+def _checked_groups(smooths: list[Smooth], rows: Rows) -> list[Smooth]:
+    total = 0
+    for smooth in smooths:
+        groups = [part for part in smooth.arguments if category_of(part, rows.schema)]
+        if not groups:
+            raise ExplainerError(f"{smooth.label} names no groups. Put factor() around a column.")
+        values = [values_of(part, rows.schema, rows.X) for part in groups]
+        total += _distinct(values, len(rows)) * len(by_levels(smooth, rows))
+        if total > MAX_WITH_GROUPS:
+            raise ExplainerError(
+                f"With {smooth.label} the random effects have {total:,} groups, and the limit is "
+                f"{MAX_WITH_GROUPS:,}. Merge the groups, or fit on a sample of them."
+            )
+    return smooths
+
+
+def _distinct(arguments: Sequence[np.ndarray], enough: int) -> int:
+    """The number of distinct points, which need not be exact once there are enough."""
+
+    def among(part: slice) -> int:
+        if len(arguments) == 1:
+            return len(np.unique(arguments[0][part]))
+        return len(np.unique(np.column_stack([x[part] for x in arguments]), axis=0))
+
+    count = among(slice(1000))
+    return count if count >= enough else among(slice(None))
 
 
 def _room(rows: Rows, is_automatic: bool, n_parametric: int) -> int:
@@ -132,15 +204,16 @@ def _room(rows: Rows, is_automatic: bool, n_parametric: int) -> int:
     return min(room - n_parametric, _AUTOMATIC_COEFFICIENTS)
 
 
-def _notes(wanted: dict[Term, int], sizes: dict[Term, int]) -> list[str]:
+def _notes(wanted: Sizes, sizes: Sizes) -> list[str]:
     def names(terms: Sequence[Term]) -> str:
-        return listing(term.columns[0] for term in terms)
+        return listing(term.columns[0] if len(term.columns) == 1 else term.label for term in terms)
 
     reason = "to suit the number of rows, of distinct values and of terms"
     notes = []
-    for size in sorted({k for term, k in sizes.items() if k < wanted[term]}):
-        shrunk = [term for term, k in sizes.items() if size == k < wanted[term]]
-        notes.append(f"The smooth has k = {size} for {names(shrunk)}, {reason}.")
+    for size in sorted({ks for term, ks in sizes.items() if ks != wanted[term]}):
+        shrunk = [term for term, ks in sizes.items() if size == ks != wanted[term]]
+        k = " × ".join(map(str, size))
+        notes.append(f"The smooth has k = {k} for {names(shrunk)}, {reason}.")
     if straight := [term for term in wanted if term not in sizes]:
         notes.append(f"A straight line stands in for the smooth of {names(straight)}, {reason}.")
     return notes

@@ -1,33 +1,32 @@
 """The thin-plate regression spline of one variable (Wood 2003), as mgcv sets it up."""
 
-import attrs
 import numpy as np
 
+from explainer_backends.gam.basis import Basis, Margin, complement
 from explainer_backends.gam.knots import choose_knots, few_knots
-from explainer_backends.gam.splines import Splines
+from explainer_backends.gam.splines import Splines, cardinal
 
 #: Up to this many knots, finding all the eigenvectors is quicker than searching for a few.
 _FEW_KNOTS = 120
 
 
-@attrs.frozen(eq=False)
-class Basis:
-    """k - 1 splines that sum to zero over the rows. The last is the straight line."""
-
-    splines: Splines
-    #: ∫f″² is the sum of these times the squared coefficients, on the splines' own scale.
-    roughness: np.ndarray
-    #: mgcv's columns as combinations of these. Its starting point and its test depend on them.
-    to_mgcv: np.ndarray
-
-    def without_line(self) -> "Basis":
-        """For a model whose other terms hold the straight line already."""
-        curves = self.splines.mixed(np.eye(self.splines.count)[:, :-1])
-        return Basis(curves, self.roughness[:-1], self.to_mgcv[:-1, :-1])
-
-
 def thin_plate(x: np.ndarray, k: int) -> Basis:
-    """The basis for values that have at least k distinct ones among them."""
+    """k - 1 splines that sum to zero over the rows. The last is the straight line."""
+    raw, means, sizes = _splines(x, k)
+    return _diagonalised(raw.mixed(complement((means / sizes)[:, None]) / sizes[:, None]))
+
+
+def thin_plate_margin(x: np.ndarray, k: int) -> Margin:
+    raw, _, sizes = _splines(x, k)
+    splines = raw.mixed(np.diag(1 / sizes))
+    return Margin(splines, splines.roughness_root(), np.eye(len(sizes))[:, -2:])
+
+
+def _splines(x: np.ndarray, k: int) -> tuple[Splines, np.ndarray, np.ndarray]:
+    """Curves, a constant and a line, with their means and root mean squares over the rows.
+
+    The values have at least k distinct ones among them.
+    """
     shift = float(x.mean())
     ordered = np.sort(x) - shift
     scale = float(np.sqrt(np.mean(ordered**2)))
@@ -39,22 +38,16 @@ def thin_plate(x: np.ndarray, k: int) -> Basis:
     if is_resolved:
         # The order of the reflections is mgcv's, which fixes the basis of the null space.
         ends = np.column_stack([np.ones_like(knots), knots])
-        curves = _integrated(knots, vectors @ _complement((vectors.T @ ends)[::-1])[::-1, ::-1])
+        curves = _integrated(knots, vectors @ complement((vectors.T @ ends)[::-1])[::-1, ::-1])
     else:
         knots = few_knots(distinct, k)
-        curves = _cardinal(knots)
+        curves = cardinal(knots)[:, :, 1:-1]
     line = np.zeros((len(knots) + 1, 4, 2))
     line[:, 0, 0], line[:, 0, 1], line[:, 1, 1] = 1, np.append(knots[0], knots), 1
     raw = Splines(shift, scale, knots, np.concatenate([curves, line], axis=2))
 
     means, squares = _moments(raw, ordered)
-    sizes = np.sqrt(np.abs(squares))
-    centring = _complement((means / sizes)[:, None]) / sizes[:, None]
-    return _diagonalised(raw.mixed(centring))
-
-
-def _complement(columns: np.ndarray) -> np.ndarray:
-    return np.linalg.qr(columns, mode="complete").Q[:, columns.shape[1] :]
+    return raw, means, np.sqrt(np.abs(squares))
 
 
 def _leading_eigenvectors(knots: np.ndarray, k: int) -> tuple[np.ndarray, bool]:
@@ -107,17 +100,6 @@ def _integrated(knots: np.ndarray, loads: np.ndarray) -> np.ndarray:
     return pieces
 
 
-def _cardinal(knots: np.ndarray) -> np.ndarray:
-    """The pieces of the natural splines that are 1 at an inner knot and 0 at all the others."""
-    from scipy.interpolate import CubicSpline
-
-    splines = CubicSpline(knots, np.eye(len(knots))[:, 1:-1], bc_type="natural")
-    pieces = np.zeros((len(knots) + 1, 4, len(knots) - 2))
-    pieces[1:-1] = splines.c[::-1].transpose(1, 0, 2)
-    pieces[[0, -1], 1] = splines(knots[[0, -1]], 1)
-    return pieces
-
-
 def _moments(splines: Splines, ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each spline's mean and mean square over sorted values, from power sums by piece."""
     knots = splines.knots
@@ -138,10 +120,7 @@ def _diagonalised(splines: Splines) -> Basis:
     # With the line taken first, the curves are made orthogonal to it and it stays a line.
     triangle = np.linalg.qr(at_knots[:, ::-1], mode="r")[::-1, ::-1]
     change = np.linalg.inv(triangle)
-    # f″ is linear within a piece, so its mean and its rise there give ∫f″² exactly.
-    gaps, inner = np.diff(splines.knots)[:, None], splines.pieces[1:-1]
-    middle, rise = 2 * inner[:, 2] + 3 * gaps * inner[:, 3], 6 * gaps * inner[:, 3]
-    root = np.vstack([np.sqrt(gaps) * middle, np.sqrt(gaps / 12) * rise]) @ change[:, :-1]
+    root = splines.roughness_root() @ change[:, :-1]
     _, singular, turn = np.linalg.svd(np.linalg.qr(root, mode="r"))
     change[:, :-1] = change[:, :-1] @ turn.T
-    return Basis(splines.mixed(change), np.append(singular**2, 0), np.linalg.inv(change))
+    return Basis(splines.mixed(change), np.append(singular**2, 0)[:, None], np.linalg.inv(change))

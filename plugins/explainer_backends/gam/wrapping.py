@@ -9,13 +9,12 @@ import numpy as np
 import pandas as pd
 
 from explainer_backends.gam.criteria import inverse, prediction_error
-from explainer_backends.gam.fit import null_deviance
-from explainer_backends.gam.likelihood import gram, row_blocks
+from explainer_backends.gam.likelihood import row_blocks
 from explainer_backends.gam.summary import BAND, Posterior, SmoothTerm, Summary, goodness
 from explainer_backends.scikit.conventions import chosen_settings
 from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows, Uncertainty
 from explainer_core.base import run_tasks
-from explainer_core.linear import FAMILIES
+from explainer_core.linear import FAMILIES, gram, null_deviance
 from explainer_core.models import LINKS, Link
 from explainer_core.plugin import ADDITIVE, SMOOTHS, UNCERTAINTY
 from explainer_core.wrapping import (
@@ -223,6 +222,7 @@ class _Reading:
                 centre = np.broadcast_to(fit.columns.centre, len(model.coef_))[own]
                 smooth = SmoothTerm(
                     feature=":".join(names[at] for at in reads),
+                    label=f"{'te' if term.istensor else 's'}({','.join(names[at] for at in reads)})",
                     span=slice(own[0], own[-1] + 1),
                     columns=_Columns(model, self.feed, centre, number),
                     position=reads[0] % len(names) if len(reads) == 1 else None,

@@ -1,5 +1,7 @@
 """The coefficients of any model that has them, with their intervals."""
 
+from collections.abc import Mapping
+
 import attrs
 
 from explainer_core.base import Level
@@ -9,6 +11,13 @@ from explainer_core.plugin import COEFFICIENTS, Method, Section, hookimpl, optio
 @attrs.frozen(kw_only=True)
 class Coefficients:
     level: Level = option(0.95, "The level of the intervals.", above=0, below=1)
+    per: float | Mapping[str, float] | None = option(
+        None, "The step, such as 10 units, for which to give each term named, or every number."
+    )
+    ratios: bool | None = option(
+        None,
+        "Draw odds ratios or rate ratios, where the link has them. By default if per is given.",
+    )
 
 
 @hookimpl
@@ -16,10 +25,10 @@ def explainer_methods() -> list[Method]:
     return [
         Method(
             name="coefficients",
-            summary="Each coefficient with its standard error and interval.",
+            summary="Each coefficient with its interval, also as an odds ratio or a rate ratio.",
             reading="A coefficient is the change for one more unit of its term, or for a level "
             "against the first, with the other terms held still. Where an interval crosses the "
-            "dashed line at zero, the data leave the direction open.",
+            "dashed line, the data leave the direction open.",
             options=Coefficients,
             compute="explainer_methods.coefficients.compute:compute",
             chart="explainer_methods.coefficients.chart:chart",

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Result
-from explainer_core.base import number
+from explainer_core.base import number, numbers_apart
 from explainer_core.charts import MUTED, PRIMARY, Panel, clean, colour_by, heading, plot, tooltips
 from explainer_core.linear import INTERCEPT
+from explainer_methods.coefficients.ratios import names_of
 
 MAX_TERMS = 30
 #: Past this ratio of the longest reach to the shortest, one axis would hide the small terms.
@@ -21,6 +22,7 @@ def chart(result: Result) -> list[Panel]:
     table, remarks = _with_series(result)
     if (table["term"] != INTERCEPT).any():
         table = table[table["term"] != INTERCEPT]
+    table = table.assign(term=names_of(table))
     clarity = (table["estimate"] / table["se"]).abs().groupby(table["term"], sort=False).max()
     if len(clarity) > MAX_TERMS:
         remarks.append(f"The {MAX_TERMS} clearest of {len(clarity):,} are shown.")
@@ -30,9 +32,14 @@ def chart(result: Result) -> list[Panel]:
     reach = ends.groupby(table["term"]).transform("max").replace(0, np.nan)
     axis = result.axis
     x_axis, x_scale = alt.Axis(title=clean(axis)), alt.Scale(zero=True)
-    if reach.max() > _MAX_RATIO * reach.min():
-        remarks.append("Sizes differ widely, so each term has its own scale around zero.")
-        x_axis = alt.Axis(title=clean(axis), values=[0], format="d", grid=False)
+    ratio = result.details.get("drawn") if "ratio" in table else None
+    axis = ratio or axis
+    is_uneven = reach.max() > _MAX_RATIO * reach.min()
+    if is_uneven:
+        centre = "1" if ratio else "zero"
+        remarks.append(f"Sizes differ widely, so each term has its own scale around {centre}.")
+        label = "'1'" if ratio else "'0'"
+        x_axis = alt.Axis(title=clean(axis), values=[0], labelExpr=label, grid=False)
         x_scale, unit = alt.Scale(domain=[-1.05, 1.05], nice=False), reach.fillna(1)
     else:
         unit = 1
@@ -42,6 +49,15 @@ def chart(result: Result) -> list[Panel]:
         end=table["upper"] / unit,
         text=table["estimate"].map(number),
     )
+    no_change = 0.0
+    if ratio:
+        limits = table[["ratio", "ratio_lower", "ratio_upper"]].to_numpy()
+        table[["estimate", "lower", "upper"]] = limits
+        table["text"] = [numbers_apart(*own)[0] for own in limits]
+        if not is_uneven:
+            table[["at", "start", "end"]], no_change = limits.clip(1e-30, 1e30), 1.0
+            x_axis = alt.Axis(title=clean(axis), format="~g", labelOverlap=True)
+            x_scale = alt.Scale(type="log", nice=False, padding=8)
     fields = ["term", "at", "start", "end", "text", "estimate", "lower", "upper"]
     terms = [clean(term) for term in table["term"].unique()]
     place: dict[str, Any] = {"y": alt.Y("term:N", scale=alt.Scale(domain=terms), title=None)}
@@ -60,12 +76,12 @@ def chart(result: Result) -> list[Panel]:
     rows = alt.Chart().encode(color=colour, tooltip=tooltips(*shown), **place)
     figures = alt.Chart().mark_text(align="left", x="width", dx=6, fontSize=11)
     drawn = alt.layer(
-        plot(at=[0.0]).mark_rule(color=MUTED, strokeDash=[4, 3]).encode(x=x("at")),
+        plot(at=[no_change]).mark_rule(color=MUTED, strokeDash=[4, 3]).encode(x=x("at")),
         rows.mark_rule(strokeWidth=2).encode(x=x("start"), x2="end:Q"),
         rows.mark_circle(size=60, opacity=1).encode(x=x("at")),
         figures.encode(text="text:N", **place),
         data=plot(table, **{field: field for field in fields}).data,
-        title=heading("Coefficients", *remarks),
+        title=heading(f"Coefficients{f', each as its {ratio}' if ratio else ''}", *remarks),
         height=len(terms) * max(22, 13 * count + 8),
     )
     return [Panel(drawn, f"Coefficients with their intervals, as {axis}.", wide=True)]

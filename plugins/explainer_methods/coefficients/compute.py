@@ -4,14 +4,29 @@ from collections.abc import Sequence
 from functools import partial
 
 import attrs
+import numpy as np
 import pandas as pd
 
-from explainer_core import Context, Findings, Retelling
-from explainer_core.base import counted, listing, number
+from explainer_core import Context, Findings, NotApplicable, Retelling
+from explainer_core.base import counted, listing, number, numbers_apart
 from explainer_core.linear import INTERCEPT
 from explainer_core.models import prediction_name
 from explainer_core.plugin import COEFFICIENTS
 from explainer_methods.coefficients import Coefficients
+from explainer_methods.coefficients.ratios import names_of, steps_of, with_ratios
+
+_FIGURES = (
+    "n",
+    "deviance",
+    "null_deviance",
+    "scale",
+    "theta",
+    "power",
+    "phi",
+    "log_lik",
+    "df",
+    "aic",
+)
 
 
 def compute(context: Context, options: Coefficients) -> Findings:
@@ -20,19 +35,38 @@ def compute(context: Context, options: Coefficients) -> Findings:
     context.uses_no_rows("Coefficients belong to the fit")
     outcome = prediction_name(model, "link")
 
-    describe = partial(_sentences, outcome, options.level, found.sentences)
+    ratio = found.details.get("ratio", "")
+    if options.ratios and not ratio:
+        raise NotApplicable(
+            f"With the {model.link.name} link a coefficient is no ratio. Leave ratios unset, or "
+            "use relative_risk."
+        )
+    steps = {} if options.per is None else steps_of(model, found.table["term"], options.per)
+    table = with_ratios(found.table, steps, bool(ratio))
+    tables = {
+        name: with_ratios(own, steps, bool(ratio)) if "average" in own else own
+        for name, own in found.tables.items()
+    }
+    printed = found.printed or ("table",)
+    if figures := {name: found.details[name] for name in _FIGURES if name in found.details}:
+        tables["fit"], printed = pd.DataFrame([figures]), (*printed, "fit")
+    draws_ratios = bool(ratio and (steps if options.ratios is None else options.ratios))
+    describe = partial(_sentences, outcome, ratio, options.level, found.sentences)
     return attrs.evolve(
         found,
-        sentences=describe(found.table),
+        table=table,
+        tables=tables,
+        sentences=describe(table),
         retell=Retelling(describe),
         axis=found.axis or f"change in {outcome}",
         interval=found.interval or f"{100 * options.level:g}% interval",
-        printed=found.printed or ("table",),
+        details={**found.details, **({"drawn": ratio} if draws_ratios else {})},
+        printed=printed,
     )
 
 
 def _describe(table: pd.DataFrame, outcome: str, level: float) -> str:
-    slopes = table[table["term"] != INTERCEPT]
+    slopes = table.assign(term=names_of(table))[table["term"] != INTERCEPT]
     if slopes.empty:
         return f"The model of {outcome} has no coefficient besides its intercept."
     clear = slopes[(slopes["lower"] > 0) | (slopes["upper"] < 0)]
@@ -46,5 +80,21 @@ def _describe(table: pd.DataFrame, outcome: str, level: float) -> str:
     return f"{among}, {len(clear):,} {verb} {interval}: {listing(named, 4)}."
 
 
-def _sentences(outcome: str, level: float, more: Sequence[str], table: pd.DataFrame) -> list[str]:
-    return [_describe(table, outcome, level), *more]
+def _as_ratios(table: pd.DataFrame, ratio: str) -> list[str]:
+    """The terms that were given a step, and then the clearest."""
+    slopes = table[table["term"] != INTERCEPT]
+    is_asked = slopes["per"] != 1 if "per" in slopes else np.zeros(len(slopes), dtype=bool)
+    is_clear = (slopes["lower"] > 0) | (slopes["upper"] < 0)
+    order = np.lexsort((-(slopes["estimate"] / slopes["se"]).abs(), ~is_asked))
+    slopes = slopes.assign(name=names_of(slopes), shown=is_asked | is_clear).iloc[order]
+    named = []
+    for row in slopes[slopes["shown"]].head(4).itertuples():
+        middle, low, high = numbers_apart(row.ratio, row.ratio_lower, row.ratio_upper)
+        named.append(f"{middle} ({low} to {high}) for {row.name}")
+    return [f"The {ratio} is {'; '.join(named)}."] if named else []
+
+
+def _sentences(
+    outcome: str, ratio: str, level: float, more: Sequence[str], table: pd.DataFrame
+) -> list[str]:
+    return [_describe(table, outcome, level), *(_as_ratios(table, ratio) if ratio else ()), *more]

@@ -12,6 +12,7 @@ from explainer_core.data import Weights, part_of, positions, support
 from explainer_core.linear import FAMILIES
 from explainer_core.models import (
     LOG,
+    LOGIT,
     Sweep,
     band_wording,
     mean_gradient,
@@ -154,5 +155,6 @@ def _names(model: FittedModel) -> tuple[str, str]:
     made = {**model.provenance, **model.provenance.get("options", {})}
     family = FAMILIES.get(made.get("family") or "poisson")
     is_count = model.link == LOG and family and family.counts_events and target.kind == "integer"
-    is_risk = is_count or model.link.name == "logit"
+    is_chance = family.takes_classes if family and made.get("family") else model.link == LOGIT
+    is_risk = is_count or is_chance
     return f"relative risk of {target.name}" if is_risk else general, general

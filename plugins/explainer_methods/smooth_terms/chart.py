@@ -1,5 +1,7 @@
 """Draws each smooth with its band, over its partial residuals, all on one scale."""
 
+from itertools import islice
+
 import pandas as pd
 
 from explainer_core import Result
@@ -14,15 +16,34 @@ from explainer_core.charts import (
     ranking,
     thinned,
 )
+from explainer_methods.smooth_terms.effect_charts import effect_panels
 
 
 def chart(result: Result) -> list[Panel]:
-    if "curves" not in result.tables:
-        axis = "effective degrees of freedom"
-        bars = ranking(result.table, title="Smooths", axis=axis, value="edf")
-        return [Panel(bars, f"The {axis} of each smooth.", wide=True)]
+    table = result.table.assign(term=result.table.get("term", result.table["feature"]))
+    tests = {row.term: _test(row.edf, row.p_value) for row in table.itertuples()}
+    further = list(islice(effect_panels(result.tables, tests, result.axis), MAX_PANELS))
+    if "curves" in result.tables:
+        return _curves(result, table) + further
+    if further:
+        return further
+    axis = "effective degrees of freedom"
+    bars = ranking(table, title="Smooths", axis=axis, name="term", value="edf")
+    return [Panel(bars, f"The {axis} of each smooth.", wide=True)]
+
+
+def _test(edf: float, p_value: float) -> str:
+    return f"edf {edf:.2f}, {'p < 0.001' if p_value < 0.001 else f'p = {p_value:.2g}'}."
+
+
+def _curves(result: Result, table: pd.DataFrame) -> list[Panel]:
     curves, axis = result.tables["curves"], result.axis
-    tests = result.table.drop_duplicates("feature").set_index("feature")
+    # A smooth with a by is named after the colon, and is drawn apart.
+    tests = (
+        table[~table["term"].str.contains("):", regex=False)]
+        .drop_duplicates("feature")
+        .set_index("feature")
+    )
     tests = tests[tests.index.isin(curves["feature"])]
     cut = ""
     if len(tests) > MAX_PANELS:
@@ -35,8 +56,7 @@ def chart(result: Result) -> list[Panel]:
     panels: list[Panel] = []
     for name, test in tests.iterrows():
         curve = curves[curves["feature"] == name]
-        p_value = "p < 0.001" if test["p_value"] < 0.001 else f"p = {test['p_value']:.2g}"
-        remarks = [f"edf {test['edf']:.2f}, {p_value}.", "" if panels else cut]
+        remarks = [_test(test["edf"], test["p_value"]), "" if panels else cut]
         behind = []
         if residuals is not None:
             own = residuals[residuals["feature"] == name]
@@ -51,7 +71,7 @@ def chart(result: Result) -> list[Panel]:
             behind = [marks.encode(x="value:T" if is_date else "value:Q", y="estimate:Q")]
         drawn = curve_chart(
             curve.drop(columns="share") if behind else curve,
-            title=f"s({name})",
+            title=f"s({name})" if test["term"] == name else test["term"],
             axis=axis,
             domain=domain,
             rule=0,

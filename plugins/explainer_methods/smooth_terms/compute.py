@@ -1,6 +1,7 @@
 """From a model's smooths to their tests, curves and partial residuals."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,22 +11,28 @@ from scipy import special
 from explainer_core import Context, Findings
 from explainer_core.base import GridSpec, counted, listing, number
 from explainer_core.data import bulk, positions, support
+from explainer_core.linear import EFFECTS
 from explainer_core.models import Sweep, band_wording, prediction_name
 from explainer_core.plugin import SMOOTHS, Smooths
 from explainer_methods.smooth_terms import SmoothTerms
+from explainer_methods.smooth_terms.effects import effect_tables
 
 _PRINTED = ("n", "edf", "r2_adjusted", "deviance_explained", "criterion", "score", "scale")
-#: A smooth with fewer effective degrees of freedom than this looks straight.
-_STRAIGHT = 1.1
+#: Printed too, where the model has them.
+_FURTHER = ("theta", "power", "phi", "aic")
+#: The effective degrees of freedom between which a smooth looks straight, and below which flat.
+_STRAIGHT, _ALL_BUT_STRAIGHT, _GONE = 1.1, 0.99, 0.1
 
 
 def compute(context: Context, options: SmoothTerms) -> Findings:
     model = context.model
     smooths: Smooths = model.require(SMOOTHS)
     table, figures = smooths.tests(), dict(smooths.figures)
-    tables = {"fit": pd.DataFrame([{name: figures[name] for name in _PRINTED}])}
+    shown = [*_PRINTED, *(name for name in _FURTHER if name in figures)]
+    tables = {"fit": pd.DataFrame([{name: figures[name] for name in shown}])}
     if "lambda" in table:
-        tables["penalties"], table = table[["feature", "lambda"]], table.drop(columns="lambda")
+        tables["penalties"] = table.filter(["feature", "term", "lambda"]).dropna()
+        table = table.drop(columns="lambda")
     if smooths.drawn:
         tables["curves"] = pd.concat(
             [_curve(context, smooths, at, options) for at in smooths.drawn], ignore_index=True
@@ -33,19 +40,22 @@ def compute(context: Context, options: SmoothTerms) -> Findings:
         _note_far_ends(context, tables["curves"], options.grid)
         if options.residuals and context.rows.y is not None:
             tables["residuals"] = _residuals(context, smooths, options.max_rows)
+    if (effects := model.get(EFFECTS)) is not None:
+        points = partial(_points, context, grid=options.grid)
+        tables |= effect_tables(context, effects, points, options.level)
     context.rows_used = len(model.rows)
     if not context.has_own_rows:
         context.note("The tests belong to the fit. The rows given as data supply the residuals.")
 
     return Findings(
         table,
-        _sentences(table, figures, model.schema.target.name),
+        _sentences(table, figures, model.schema.target.name, tables.get("variances")),
         tables=tables,
         axis=f"effect on {prediction_name(model, 'link')}",
         interval=band_wording(model, options.level),
         details=figures,
-        row_level=["residuals"] if "residuals" in tables else [],
-        printed=("table", "fit"),
+        row_level=[name for name in ("residuals", "random_effects") if name in tables],
+        printed=[name for name in ("table", "fit", "variances") if name in {"table", *tables}],
     )
 
 
@@ -73,11 +83,15 @@ def _note_far_ends(context: Context, curves: pd.DataFrame, grid: GridSpec) -> No
 def _curve(context: Context, smooths: Smooths, position: int, options: SmoothTerms) -> pd.DataFrame:
     feature, X = context.schema.features[position], context.rows.X
     points = _points(context, position, options.grid)
-    estimate, se = smooths.curve(position, Sweep.along(position, points).applied(X[:1]))
-    half = special.ndtri((1 + options.level) / 2) * se
+    along = Sweep.along(position, points).applied(X[:1])
+    estimate, se = smooths.curve(position, along)
+    # This is no part of the contract, since only some fits have it.
+    wider = smooths.wider_se(position, along) if hasattr(smooths, "wider_se") else None
+    half = special.ndtri((1 + options.level) / 2) * (se if wider is None else wider)
     return positions(feature, points).assign(
         estimate=estimate,
         se=se,
+        **({} if wider is None else {"se_unconditional": wider}),
         lower=estimate - half,
         upper=estimate + half,
         **support(feature, X[:, position], points, context.rows.weights),
@@ -107,7 +121,14 @@ def _residuals(context: Context, smooths: Smooths, max_rows: int | None) -> pd.D
     return pd.concat(parts, ignore_index=True)
 
 
-def _sentences(table: pd.DataFrame, figures: Mapping[str, Any], target: str) -> list[str]:
+def _sentences(
+    table: pd.DataFrame, figures: Mapping[str, Any], target: str, variances: pd.DataFrame | None
+) -> list[str]:
+    names = table["feature"]
+    terms = table.get("term", names)
+    is_random = terms.isin([] if variances is None else variances["term"])
+    is_plain = (terms == "s(" + names + ")") & ~is_random
+    table = table.assign(feature=names.where(is_plain, terms))
     clear = table[table["p_value"] < 0.05].sort_values("p_value", kind="stable")
     which = f"the effect is clear (p < 0.05) for {listing(clear['feature'], 5)}"
     sentences = [
@@ -115,18 +136,33 @@ def _sentences(table: pd.DataFrame, figures: Mapping[str, Any], target: str) -> 
         f"{target}, and of its {counted(len(table), 'smooth')} "
         f"{which if len(clear) else 'none has a clear effect (p < 0.05)'}."
     ]
-    if len(straight := table[table["edf"] < _STRAIGHT]):
+    if len(straight := table[table["edf"].between(_ALL_BUT_STRAIGHT, _STRAIGHT) & is_plain]):
         sentences.append(f"The fit is a straight line in {listing(straight['feature'])}.")
-    if "k" in table and len(cramped := table[(table["k"] > 5) & (table["edf"] > table["k"] - 1.5)]):
+    if len(gone := table[table["edf"] < _GONE]):
+        sentences.append(f"The penalty has all but removed {listing(gone['feature'])}.")
+    sizes = table.get("k", 0)
+    # A smooth with no penalty uses all its freedom by design.
+    is_full = (sizes > 5) & (table["edf"] > sizes - 1.5) & (table["ref_df"] > table["edf"] + 1e-6)
+    if len(cramped := table[is_full & ~is_random]):
         sentences.append(
             f"The curve uses nearly all the freedom that it was given for "
             f"{listing(cramped['feature'])}, so a larger k may change it."
         )
 
+    for row in () if variances is None else variances.itertuples():
+        sentences.append(
+            f"The {row.n_groups:,} groups of {row.term} differ with a standard deviation of "
+            f"{number(row.sd)}, on the link scale."
+        )
+    shape = "".join(
+        f" ({name} {number(figures[name])})" for name in _FURTHER[:-1] if name in figures
+    )
     sentences.append(
-        f"The family is {figures['family']} with the {figures['link']} link, and the statistic is "
+        f"The family is {figures['family']}{shape} with the {figures['link']} link, and the statistic is "
         f"{figures['test']}. Adjusted R² is {number(figures['r2_adjusted'])}, "
         f"{figures['criterion']} {figures['score']:.5g} and the scale "
         f"{number(figures['scale'], 4)}, on {counted(figures['n'], 'row')}."
     )
+    if "aic" in figures:
+        sentences[-1] += f" AIC is {figures['aic']:,.1f}."
     return sentences

@@ -1,0 +1,35 @@
+"""The table of a design's coefficients, as R's summary prints it."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from explainer_core.linear.design import Design
+
+
+def coefficient_table(
+    design: Design, coefficients: np.ndarray, covariance: np.ndarray, df: float | None, level: float
+) -> tuple[pd.DataFrame, str]:
+    """Wald tests and intervals in the user's units, and what the intervals are.
+
+    `df` is the residual degrees of freedom if the scale was estimated.
+    """
+    to_raw = design.to_raw
+    estimate = to_raw @ coefficients
+    se = np.sqrt(np.maximum(np.einsum("ij,ij->i", to_raw @ covariance, to_raw), 0))
+    with np.errstate(all="ignore"):
+        statistic = estimate / se
+    half = se * special.stdtrit(df or np.inf, (1 + level) / 2)
+    table = pd.DataFrame(
+        {
+            "term": design.names,
+            "estimate": estimate,
+            "se": se,
+            "lower": estimate - half,
+            "upper": estimate + half,
+            "statistic": statistic,
+            "p_value": 2 * special.stdtr(df or np.inf, -np.abs(statistic)),
+        }
+    )
+    basis = "the normal distribution" if df is None else f"t on {df:,.1f} degrees of freedom"
+    return table, f"{100 * level:g}% confidence interval, from {basis}"

@@ -1,0 +1,64 @@
+"""Random effects: a coefficient for each group, all shrunk towards zero alike."""
+
+from collections.abc import Sequence
+
+import attrs
+import numpy as np
+
+from explainer_core.data import Feature
+
+
+@attrs.frozen(eq=False)
+class Groups:
+    """The indicator of each combination of levels that the fit saw, times any numbers."""
+
+    #: For each argument its feature, or None for a number.
+    categories: tuple[Feature | None, ...]
+    keys: np.ndarray
+    #: Groups × functions, once the indicators have been mixed.
+    weights: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, categories: Sequence[Feature | None], arguments: Sequence[np.ndarray]) -> "Groups":
+        empty = cls(tuple(categories), np.zeros(0))
+        return attrs.evolve(empty, keys=np.unique(empty._keyed(arguments)[0]))
+
+    @property
+    def count(self) -> int:
+        return len(self.keys) if self.weights is None else self.weights.shape[1]
+
+    def entries(self, *arguments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's group and its value there. A row of a new group has the value zero."""
+        keys, values = self._keyed(arguments)
+        places = np.minimum(np.searchsorted(self.keys, keys), len(self.keys) - 1)
+        return places, values * (self.keys[places] == keys)
+
+    def __call__(self, *arguments: np.ndarray) -> np.ndarray:
+        places, values = self.entries(*arguments)
+        if self.weights is not None:
+            return self.weights[places] * values[:, None]
+        matrix = np.zeros((len(places), self.count))
+        matrix[np.arange(len(places)), places] = values
+        return matrix
+
+    def mixed(self, weights: np.ndarray) -> "Groups":
+        return attrs.evolve(
+            self, weights=weights if self.weights is None else self.weights @ weights
+        )
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        features = [feature for feature in self.categories if feature]
+        codes = np.unravel_index(self.keys, [len(feature.levels) for feature in features])
+        labels = [np.array(f.labels)[own] for f, own in zip(features, codes, strict=True)]
+        return tuple(map(":".join, zip(*labels, strict=True)))
+
+    def _keyed(self, arguments: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        keys, values = np.zeros(len(arguments[0]), np.int64), np.ones(len(arguments[0]))
+        for feature, x in zip(self.categories, arguments, strict=True):
+            if feature is None:
+                values = values * x
+            else:
+                keys = keys * len(feature.levels) + x.astype(np.int64)
+                values = values * (x < len(feature.levels))
+        return keys, values

@@ -1,0 +1,37 @@
+"""Checks of a fit's assumptions, from its residuals and its design."""
+
+import attrs
+
+from explainer_core.base import RowLimit
+from explainer_core.linear import FITTED_MEANS
+from explainer_core.plugin import Method, Section, hookimpl, option
+
+
+@attrs.frozen(kw_only=True)
+class Diagnostics:
+    order_by: str | None = option(
+        None,
+        "The column that puts the rows in time order, for the autocorrelation. By default a date "
+        "that differs in every row, or else the table's own order.",
+    )
+    max_rows: RowLimit | None = option(
+        2_000, "List and draw the residuals of a sample of this many rows.", at_least=1
+    )
+
+
+@hookimpl
+def explainer_methods() -> list[Method]:
+    return [
+        Method(
+            name="diagnostics",
+            summary="Checks of a GAM or GLM: k, concurvity, dispersion and the residuals.",
+            reading="If the model is right, the residuals follow the diagonal, form an even band "
+            "around zero whatever the prediction, and do not resemble their neighbours.",
+            options=Diagnostics,
+            compute="explainer_methods.diagnostics.compute:compute",
+            chart="explainer_methods.diagnostics.chart:chart",
+            needs=(FITTED_MEANS,),
+            section=Section(chapter="model", order=15),
+            keys=("check", "term"),
+        )
+    ]

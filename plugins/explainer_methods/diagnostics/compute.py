@@ -1,0 +1,105 @@
+"""Runs the checks that apply to a fit, and gathers their verdicts."""
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from explainer_core import Context, Findings, NotApplicable, Rows
+from explainer_core.base import counted, listing
+from explainer_core.data import Feature, find_column
+from explainer_core.linear import FITTED_MEANS, FittedMeans
+from explainer_core.models import prediction_name
+from explainer_methods.diagnostics import Diagnostics, checks
+
+_POINTS = 200
+_NAMES = {"k": "the size of each basis", "distribution": "the residuals' distribution"}
+
+
+def compute(context: Context, options: Diagnostics) -> Findings:
+    fit = context.model.require(FITTED_MEANS)
+    context.uses_no_rows("The checks belong to the fit")
+    if fit.family.has_scale and np.abs(fit.rows.target - fit.mu).max() < 1e-9 * np.ptp(fit.mu):
+        raise NotApplicable("The model fits every row exactly, so it has no residuals to check.")
+    kind, quantiles = "quantile residual", fit.quantile_residuals(context.rng("residuals"))
+    residuals = quantiles
+    if residuals is None:
+        kind, residuals = "deviance residual", fit.deviance_residuals / np.sqrt(fit.scale)
+        context.note(
+            f"The {fit.family.name} family names no distribution, so these are scaled deviance "
+            "residuals, which need not be normal."
+        )
+    outcomes = [
+        checks.basis_sizes(fit, residuals, context.rng("ties")),
+        checks.concurvity(fit),
+        checks.dispersion(fit),
+    ]
+    if (ordered := _time_order(fit.rows, options.order_by)) is not None:
+        outcomes.append(checks.autocorrelation(residuals[ordered[0]], ordered[1]))
+    else:
+        context.note("The table is sorted by its target, so autocorrelation needs order_by.")
+    if quantiles is not None:
+        outcomes.append(checks.distribution(fit, quantiles))
+    table = pd.DataFrame([line for outcome in outcomes for line in outcome.lines])
+    tables = {name: own for outcome in outcomes for name, own in outcome.tables.items()}
+    tables |= _residual_tables(context, fit, residuals, options.max_rows)
+    return Findings(
+        table,
+        [*(claim for outcome in outcomes for claim in outcome.cautions), *_passed(table)],
+        tables=tables,
+        details={"residual": kind, "prediction": prediction_name(context.model, "link")},
+        row_level=["residuals"],
+        printed=["table"],
+    )
+
+
+def _time_order(rows: Rows, named: str | None) -> tuple[np.ndarray, str] | None:
+    """The rows in order and that order's name, or None if there is none to go by."""
+    if named is not None:
+        column = rows.frame[name := find_column(rows.source, named, "order_by")]
+        return np.argsort(Feature.of(column).encode(column), kind="stable"), f"the order of {name}"
+    for at, feature in enumerate(rows.schema.features):
+        if feature.kind == "date" and len(np.unique(rows.X[:, at])) == len(rows):
+            return np.argsort(rows.X[:, at]), f"the order of {feature.name}"
+    steps = np.diff(rows.target)
+    if len(rows) < 3 or (steps >= 0).all() or (steps <= 0).all():
+        return None
+    return np.arange(len(rows)), "the table's order"
+
+
+def _residual_tables(
+    context: Context, fit: FittedMeans, residuals: np.ndarray, max_rows: int | None
+) -> dict[str, pd.DataFrame]:
+    n_rows, chosen = len(residuals), np.arange(len(residuals))
+    if max_rows is not None and n_rows > max_rows:
+        context.note(
+            f"Residuals are listed for a random sample of {max_rows:,} of the {n_rows:,} rows. "
+            "The checks use them all."
+        )
+        chosen = np.sort(context.rng("rows").choice(n_rows, max_rows, replace=False))
+    each = {
+        "row": fit.rows.positions[chosen],
+        "prediction": fit.family.link.apply(fit.mu[chosen]),
+        "estimate": residuals[chosen],
+    }
+    # Even steps on the normal scale keep the tails, where a misfit shows.
+    far = special.ndtri(0.5 / n_rows)
+    ranks = np.unique((special.ndtr(np.linspace(far, -far, _POINTS)) * n_rows).astype(int))
+    ranks = np.arange(n_rows) if n_rows <= _POINTS else ranks
+    lower, upper = special.ndtri(special.betaincinv(ranks + 1, n_rows - ranks, [[0.025], [0.975]]))
+    quantiles = {
+        "expected": special.ndtri((ranks + 0.5) / n_rows),
+        "estimate": np.sort(residuals)[ranks],
+        "lower": lower,
+        "upper": upper,
+    }
+    return {"residuals": pd.DataFrame(each), "quantiles": pd.DataFrame(quantiles)}
+
+
+def _passed(table: pd.DataFrame) -> list[str]:
+    # A dispersion that the family estimates is listed, but cannot fail.
+    tested = table[(table["check"] != "dispersion") | table["p_value"].notna()]
+    failed = tested.groupby("check", sort=False)["failed"].any()
+    if not len(passed := failed.index[~failed]):
+        return [] if failed.any() else ["No check applies to this fit."]
+    names = listing(_NAMES.get(name, name) for name in passed)
+    return [f"The fit passes {len(passed)} of {counted(len(failed), 'check')}: {names}."]
