@@ -2,6 +2,7 @@ from .coefficients import coefficient_table as coefficient_table
 from .columns import plain_roles as plain_roles
 from .defaults import first_family as first_family
 from .defaults import sound_family as sound_family
+from .defaults import widening as widening
 from .design import ALIAS_TOLERANCE as ALIAS_TOLERANCE
 from .design import MAX_COLUMNS as MAX_COLUMNS
 from .design import Design as Design

@@ -118,7 +118,8 @@ def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
 
 def _factors(terms: Sequence[Term], numeric: set[str]) -> tuple[set[str], set[str]]:
     """The columns that are wanted as categories, and those that are taken as they come."""
-    factors, others = set(), set()
+    factors: set[str] = set()
+    others: set[str] = set()
     random = [term.smooth for term in terms if term.smooth and term.smooth.is_random]
     for smooth in random:
         groups = smooth.arguments[: smooth.grouping or len(smooth.arguments) == 1]

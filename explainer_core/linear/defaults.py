@@ -55,16 +55,31 @@ def sound_family(
         family = QuasiBinomial(first.link) if is_dispersed else first
     else:
         family = _for_counts(fitted, is_dispersed)
-    if family is first or family == first:
-        reason = f"{target} holds counts that show no clear overdispersion"
-    else:
+    reason = f"{target} comes from counts that show no clear overdispersion"
+    if family != first:
         reason = (
-            f"the counts behind {target} are overdispersed, with a Pearson dispersion of "
+            f"{target} is overdispersed, with a Pearson dispersion of "
             f"{number(fitted.dispersion)} under the {first.name} family"
         )
     name = "nb (negative binomial)" if family.name == "nb" else family.name
     text = f"The family is {name}, since {reason}. Set family to choose another."
     return family, [Note(text, CHOSEN_FAMILY)]
+
+
+def widening(fitted: FittedMeans) -> tuple[float, list[str]]:
+    """For a family that `sound_family` chose: what to multiply the variances by, and a note on it.
+
+    Where the tail is heavier than a negative binomial's, its θ alone understates the variance.
+    """
+    if not (
+        fitted.family.shape_name and fitted.residual_df >= 1 and fitted.dispersion > _DISPERSED
+    ):
+        return 1.0, []
+    text = (
+        f"The counts vary {number(fitted.dispersion)} times as much as even that family expects, "
+        'so the variances are multiplied by as much. Naming family="nb" gives R\'s.'
+    )
+    return fitted.dispersion, [Note(text, CHOSEN_FAMILY)]
 
 
 def _are_skewed_counts(rows: Rows) -> bool:
@@ -73,7 +88,7 @@ def _are_skewed_counts(rows: Rows) -> bool:
     if rows.schema.task.has_classes or rows.schema.target.kind != "integer" or y.min() < 0:
         return False
     if any(not offset.log for offset in rows.schema.offsets) and y.min() > 0:
-        return False
+        return False  # An offset may be in the target's own units, which only a Gaussian takes.
     apart, sd = y - y.mean(), y.std()
     is_skewed = np.mean(apart * apart * apart) > _SKEWED * sd**3
     return is_skewed and y.min() < min(sd, _NEAR_ZERO) and not (y.min() > 0 and is_rating(y))

@@ -29,7 +29,7 @@ COMPARISONS: dict[str, Callable[..., Any]] = {
     "==": np.equal,
     "!=": np.not_equal,
 }
-_OPERATORS = {
+_OPERATORS: dict[str, Callable[..., Any]] = {
     **COMPARISONS,
     "+": np.add,
     "-": np.subtract,
@@ -51,8 +51,8 @@ class Expression:
     operands: tuple["Expression", ...] = ()
 
     @classmethod
-    def of(cls, column: "str | Expression") -> "Expression":
-        return cls("column", column) if isinstance(column, str) else column
+    def of(cls, column: str) -> "Expression":
+        return cls("column", column)
 
     @property
     def is_column(self) -> bool:

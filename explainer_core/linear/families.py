@@ -60,6 +60,8 @@ class Family(ABC):
     counts_events: ClassVar[bool] = False
     #: The means at which its variance vanishes, in words.
     bounds: ClassVar[str] = "0"
+    #: Whether the target can lie there, so that a coefficient may have no finite best value.
+    can_separate: ClassVar[bool] = True
     deviance_wording: ClassVar[str] = "mean deviance"
 
     #: Whether it has a likelihood. A quasi-family has only that of its `parent`.
@@ -275,6 +277,7 @@ def _above_zero(y: np.ndarray) -> np.ndarray:
 class Gaussian(Family):
     name, links = "gaussian", ("identity", "log")
     has_scale = has_units = True
+    can_separate = False
     deviance_wording = "mean squared error"
 
     @property
@@ -429,7 +432,7 @@ class Poisson(Family):
 
 class Gamma(Family):
     name, links = "gamma", ("inverse", "log")
-    has_scale = True
+    has_scale, can_separate = True, False
 
     def outside(self, rows: Rows) -> tuple[str, np.ndarray]:
         return "values above zero", rows.target <= 0

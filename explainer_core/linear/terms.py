@@ -6,11 +6,15 @@ from explainer_core.data.schema import Offset
 from explainer_core.linear.expressions import Expression
 
 
+def _as_expression(value: str | Expression) -> Expression:
+    return Expression.of(value) if isinstance(value, str) else value
+
+
 @attrs.frozen
 class Variable:
     """A column or some arithmetic on columns, and how it becomes columns of a design."""
 
-    value: Expression = attrs.field(converter=Expression.of)
+    value: Expression = attrs.field(converter=_as_expression)
     #: One of "", "factor", "ns", "poly", "raw" for a raw polynomial, and "scale".
     function: str = ""
     #: How many columns a spline or a polynomial has.

@@ -12,6 +12,10 @@ from explainer_core.base.runner import chunks
 _TERMS, _ROWS = 37, 4096
 #: Up to this count the gamma functions are looked up in a table.
 _TABLED = 20_000
+#: Below this power the density has a hump at each multiple of the scale, so whole numbers give the
+#: likelihood a narrow peak near a scale of 1.
+_LUMPY = 1.15
+_SETTLED = 1e-4
 
 
 def saturated(
@@ -47,17 +51,28 @@ def likeliest(
     """
     # An exact fit would want no scale at all.
     deviance = max(deviance, 1e-8 * weights @ y ** (2 - power), 1e-300)
-    log_scale = np.log(deviance / max(weights @ (y > 0), weights.mean()))
-    for _ in range(50):
+
+    def at(log_scale: float) -> tuple[float, float, float]:
+        """The log-likelihood, the place, and Newton's step from there."""
         value, slope, bend = saturated(y, weights, power, np.exp(log_scale))
         misfit = deviance / np.exp(log_scale) / 2
         value += free * (np.log(2 * np.pi) + log_scale) / 2 - misfit
         slope, bend = slope + misfit + free / 2, max(misfit - bend, misfit / 4)
         step = float(np.clip(slope / bend, -1, 1))
-        log_scale += step
-        if abs(step) < 1e-4:
+        return value + slope * step / 2 * (abs(step) < _SETTLED), log_scale, step
+
+    starts = [np.log(deviance / max(weights @ (y > 0), weights.mean()))]
+    if power < _LUMPY and np.all(y == np.round(y)):
+        starts.append(0.0)
+    value, log_scale, step = max(map(at, starts))
+    for _ in range(100):
+        if abs(step) < _SETTLED:
             break
-    return float(np.exp(log_scale)), float(value + slope * step / 2)
+        if (there := at(log_scale + step))[0] >= value:
+            value, log_scale, step = there
+        else:
+            step /= 2
+    return float(np.exp(log_scale + step)), float(value)
 
 
 def cumulative(y: np.ndarray, mu: np.ndarray, power: float, scale: np.ndarray) -> np.ndarray:

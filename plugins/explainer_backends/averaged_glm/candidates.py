@@ -34,7 +34,7 @@ class Candidates:
         limit: int,
         rivals: Rivals,
     ) -> "Candidates | None":
-        """Every subset that respects marginality and rivals, or None if there are more than `limit`."""
+        """Every subset that respects marginality and rivals, or None if they exceed `limit`."""
         spans = design.spans
         held = tuple(term for term in spans if term in fixed)
         free = tuple(term for term in spans if term not in fixed)

@@ -32,6 +32,7 @@ from explainer_core.linear import (
     first_family,
     fit_glm,
     sound_family,
+    widening,
 )
 from explainer_core.plugin import ADDITIVE, AVERAGING, COEFFICIENTS, UNCERTAINTY
 
@@ -39,7 +40,7 @@ DEFAULT_WEIGHT = 0.95
 
 
 def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
-    family, notes = _family(rows, options)
+    family, factor, notes = _family(rows, options)
     criterion = options.criterion
     if not (family.has_likelihood or criterion.startswith("Q")):
         criterion = f"Q{criterion}"  # type: ignore[assignment]
@@ -47,6 +48,8 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
     options = attrs.evolve(options, family=family.name, criterion=criterion)
     _check(options, family.parent)
     found = search(rows, family, options)
+    if factor > 1:
+        found = attrs.evolve(found, criterion=attrs.evolve(found.criterion, scale=factor))
     notes, kind = [*found.notes, *notes], options.average
     if options.tune:
         tuning = tune(rows, family, options, seed=seed)
@@ -79,19 +82,22 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
     )
 
 
-def _family(rows: Rows, options: AveragedGlm) -> tuple[Family, list[str]]:
+def _family(rows: Rows, options: AveragedGlm) -> tuple[Family, float, list[str]]:
+    """The family, what multiplies its variances, and notes on how they were chosen."""
     family = first_family(rows, options.formula, options.family, options.link)
     if options.family is not None or options.criterion.startswith("Q"):
-        return family, []
+        return family, 1.0, []
 
-    def largest() -> FittedMeans:
+    def largest(family: Family) -> FittedMeans:
         design = Design.of(offered_terms(rows, options)[0], rows)
         # With too few rows for every term, the rest count as noise, which errs on the safe side.
         design = design.without(np.arange(len(design)) >= max(len(rows) - 5, len(rows) / 2))
-        mu = fit_glm(family, design(rows.X), rows.target, rows.case_weights, rows.offset).mu
-        return FittedMeans(rows=rows, family=family, mu=mu, edf=len(design))
+        fit = fit_glm(family, design(rows.X), rows.target, rows.case_weights, rows.offset)
+        return FittedMeans(rows=rows, family=fit.family, mu=fit.mu, edf=len(design))
 
-    return sound_family(family, rows, largest)
+    family, notes = sound_family(family, rows, partial(largest, family))
+    factor, reasons = widening(largest(family)) if family.shape_name else (1.0, [])
+    return family, factor, notes + reasons
 
 
 def _means(model: AveragedModel) -> FittedMeans:

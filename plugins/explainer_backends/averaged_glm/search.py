@@ -30,13 +30,13 @@ _REASONS = {
 @attrs.frozen
 class Criterion:
     name: str
-    #: The dispersion of a criterion with a Q, which scales the variances.
+    #: What multiplies the variances. A criterion with a Q takes it as its dispersion.
     scale: float = 1.0
 
     @property
     def dispersion(self) -> float:
         """As in MuMIn, the criterion itself takes none below 1."""
-        return max(self.scale, 1.0)
+        return max(self.scale, 1.0) if self.name.startswith("Q") else 1.0
 
     def of(self, fitter: Fitter, deviance: np.ndarray, rank: np.ndarray) -> np.ndarray:
         """The criterion of these fits, infinite where the rows are too few for it."""
@@ -175,8 +175,8 @@ def _criterion(fitter: Fitter, options: AveragedGlm, notes: list[str]) -> Criter
         spare = len(fitter) - largest.rank[0]
         if spare < 1 or largest.status[0] == kernels.FAILED:
             raise ExplainerError(
-                f"{options.criterion} takes its dispersion from the largest model, which these rows "
-                "cannot support. Give dispersion, or name fewer terms."
+                f"{options.criterion} takes its dispersion from the largest model, which these "
+                "rows cannot support. Give dispersion, or name fewer terms."
             )
         mu = fitter.family.link.inverse(largest.linear_predictors(fitter.Z, fitter.offset)[:, 0])
         squares = (fitter.y - mu) ** 2 / np.maximum(fitter.family.variance(mu), 1e-16)
@@ -184,7 +184,7 @@ def _criterion(fitter: Fitter, options: AveragedGlm, notes: list[str]) -> Criter
         least = 1.0 if FAMILIES[options.family or fitter.family.name].has_likelihood else 1e-300
         dispersion = max(float(fitter.weights @ squares / spare), least)
     notes.append(
-        f"{options.criterion} and the variances allow for an overdispersion of {number(dispersion)}."
+        f"{options.criterion} and the variances allow for a dispersion of {number(dispersion)}."
     )
     return Criterion(options.criterion, dispersion)
 

@@ -41,7 +41,8 @@ class Gam:
     criterion: Literal["gcv", "reml"] | None = option(
         None,
         "What chooses the smoothness. By default gcv, which for binomial and Poisson models means "
-        "UBRE; but reml for nb, tweedie and beta, and for a family chosen for overdispersion.",
+        "UBRE; but reml for nb, tweedie and beta, and, with no family named, for "
+        "random effects or overdispersion.",
     )
     select: bool = option(False, "Penalise straight lines too, so that a smooth can vanish.")
     knots: Mapping[str, Sequence[float]] | None = option(

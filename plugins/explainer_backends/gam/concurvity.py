@@ -38,9 +38,9 @@ def concurvity(layout: Layout, X: np.ndarray, coefficients: np.ndarray) -> pd.Da
 
 def _unrelated(layout: Layout, columns: tuple[str, ...]) -> np.ndarray:
     mask = np.arange(len(layout)) < layout.n_fixed
-    terms = [*layout.parametric.spans.items(), *((b.smooth, span) for b, span in layout.placed)]
-    for term, span in terms:
-        if not set(term.columns).isdisjoint(columns):
+    used = [(term.columns, span) for term, span in layout.parametric.spans.items()]
+    for own, span in used + [(block.smooth.columns, span) for block, span in layout.placed]:
+        if not set(own).isdisjoint(columns):
             mask[span] = False
     return mask
 

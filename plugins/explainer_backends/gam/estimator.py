@@ -121,9 +121,9 @@ def _check(fitted: Fit) -> None:
         lacking.append(f"the {family.name} family")
     elif family.link.name not in _LINKS or family.predicting_link is not family.link:
         lacking.append(f"the {family.link.name} link of a chance")
-    if lacking:
+    if named := listing(dict.fromkeys(lacking)):
         raise NotApplicable(
-            f"model.estimator is a pyGAM model, which cannot stand for {listing(dict.fromkeys(lacking))} "
+            f"model.estimator is a pyGAM model, which cannot stand for {named} "
             "as fitted here. Use model.predict, and the smooth_terms and coefficients methods."
         )
 

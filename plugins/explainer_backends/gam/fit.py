@@ -24,6 +24,7 @@ from explainer_core.linear import (
     aliased,
     first_family,
     sound_family,
+    widening,
 )
 from explainer_core.models import NEW_LEVELS
 from explainer_core.plugin import ADDITIVE, COEFFICIENTS, SMOOTHS, UNCERTAINTY
@@ -34,7 +35,9 @@ def fit(rows: Rows, options: Gam, seed: int) -> FittedModel:
     layout, terms, notes = lay_out(options, rows)
     source, opening = _identified(layout, family, rows, notes)
     layout = source.layout
-    criterion = "reml" if family.shape_name else options.criterion or "gcv"
+    # GCV hardly shrinks random effects, so only a family that is named keeps R's default for them.
+    usual = "reml" if layout.tail and options.family is None else "gcv"
+    criterion = "reml" if family.shape_name else options.criterion or usual
     fitted = _fitted(source, opening, criterion, rows, terms, options)
     if options.family is None:
         sound, reasons = sound_family(family, rows, fitted.means)
@@ -43,6 +46,9 @@ def fit(rows: Rows, options: Gam, seed: int) -> FittedModel:
             criterion = "reml" if sound.shape_name else options.criterion or "reml"
             source = attrs.evolve(source, family=sound)
             fitted = _fitted(source, source.opening(), criterion, rows, terms, options)
+            factor, reasons = widening(fitted.means())
+            if reasons:
+                fitted, notes = attrs.evolve(fitted, widening=factor), notes + reasons
     family = fitted.family
     if options.criterion not in (None, criterion):
         notes.append(f"REML chose the smoothness, since GCV cannot estimate {family.shape_name}.")

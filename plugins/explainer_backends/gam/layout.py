@@ -36,7 +36,8 @@ class Block:
 
     @property
     def by(self) -> int | None:
-        return self.smooth.by and self.schema.positions[self.smooth.by.columns[0]]
+        by = self.smooth.by
+        return None if by is None else self.schema.positions[by.columns[0]]
 
     @property
     def is_curve(self) -> bool:

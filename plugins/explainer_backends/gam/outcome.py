@@ -69,6 +69,8 @@ class Fit:
     solution: Solution
     #: Whether bands should allow for the choice of the smoothing parameters.
     unconditional: bool
+    #: What multiplies the variances of a family that has no scale of its own.
+    widening: float = 1.0
 
     @property
     def family(self) -> Family:
@@ -86,7 +88,7 @@ class Fit:
     def posterior(self) -> Posterior:
         solution, rows, near = self.solution, self.rows, self.solution.score.quadratic
         spread = near.inverse(solution.penalty, expected=True)
-        scale, residual_df = 1.0, None
+        scale, residual_df = self.widening, None
         if self.family.has_scale:
             residual_df = max(len(rows) - float(np.sum(spread * near.information)), 1e-8)
             observed = rows.target, self.mu, rows.case_weights

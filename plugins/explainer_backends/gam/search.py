@@ -12,6 +12,8 @@ _MAX_STEPS, _CAUTIOUS_STEPS = 200, 12
 _NEWTON_TRIES, _MAX_HALVINGS = 4, 12
 #: A gain below this, on the scale of a deviance, ends the search.
 _NEGLIGIBLE = 1e-8
+#: mgcv ends a Gaussian GCV search with strides this long. They pay only below this curvature.
+_STRIDE, _SHALLOW = 2.0, 0.5
 
 
 def half_shrunk(bases: Sequence[Basis], grams: Sequence[np.ndarray]) -> np.ndarray:
@@ -69,6 +71,21 @@ def descend(
                 break
             cautious = False
     return point, initial - value
+
+
+def past_humps(
+    score: Callable[[np.ndarray], Expansion], point: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """From where a search stopped, go on if a stride along any shallow axis is lower."""
+    value, _, hessian = score(point)
+    for at in np.flatnonzero(np.diag(hessian) < _SHALLOW):
+        for stride in (_STRIDE, -_STRIDE):
+            tried = np.clip(point + stride * np.eye(len(point))[at], low, high)
+            if score(tried)[0] < value - 1e-4:
+                point = descend(score, tried, low, high)[0]
+                value = score(point)[0]
+                break
+    return point
 
 
 def trusted_step(

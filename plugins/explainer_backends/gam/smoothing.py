@@ -12,7 +12,7 @@ import numpy as np
 
 from explainer_backends.gam.criteria import Criterion, Penalty, Quadratic, Score
 from explainer_backends.gam.likelihood import Likelihood
-from explainer_backends.gam.search import descend, half_shrunk, trusted_step
+from explainer_backends.gam.search import descend, half_shrunk, past_humps, trusted_step
 from explainer_core import ExplainerError
 from explainer_core.linear import Family, shape_slopes, shape_step
 
@@ -68,10 +68,13 @@ def solve(source: Likelihood, opening: Quadratic, criterion: Criterion) -> Solut
     grams = [opening.information[span, span] for span in layout.spans]
     start = half_shrunk([block.basis for block in layout.blocks], grams)
     low, high = start - _BELOW, start + _ABOVE
-    solver = _Solver(source, _penalty(source), criterion)
+    solver = _Solver(source, _penalty(source, opening), criterion)
     if source.family.is_linear:
         score = solver.judged(opening, start).score
-        return solver.judged(opening, descend(score, start, low, high, criterion == "GCV")[0])
+        point = descend(score, start, low, high, criterion == "GCV")[0]
+        if criterion == "GCV" and len(source.y) <= _FEW_ROWS and len(layout) <= _FEW_COEFFICIENTS:
+            point = past_humps(score, point, low, high)
+        return solver.judged(opening, point)
 
     best = solver.at(start, solver.first(opening, start))
     if source.family.shape_name:
@@ -149,7 +152,7 @@ def _approached(solver: "_Solver", best: Solution, low: np.ndarray, high: np.nda
 
 
 def sensitivity(source: Likelihood, best: Solution) -> tuple[np.ndarray, np.ndarray]:
-    """REML's Hessian and the coefficients' slopes, in the log smoothing parameters and any shape."""
+    """REML's Hessian and the coefficients' slopes, in the log λs and then any shape."""
     solver, here = _Solver(source, best.score.penalty, "REML"), best.log_lambda
     hessian, near = best.score(here)[2], best.score.quadratic
     slopes = solver.penalty.roughness * np.exp(here) * best.coefficients[:, None]
@@ -175,13 +178,17 @@ def sensitivity(source: Likelihood, best: Solution) -> tuple[np.ndarray, np.ndar
     return hessian / 2, np.column_stack([moves, move])
 
 
-def _penalty(source: Likelihood) -> Penalty:
+def _penalty(source: Likelihood, opening: Quadratic) -> Penalty:
     layout = source.layout
     parts = [np.zeros((len(layout), 0))]
     for block, span in layout.placed:
         parts.append(np.pad(block.basis.roughness, ((span.start, len(layout) - span.stop), (0, 0))))
     roughness, family = np.hstack(parts), source.family
-    ridge = _RIDGE * source.weights.mean() if family.counts_events or not family.has_scale else 0
+    # A row's weight on the link scale is free of the target's units only if the scale is known.
+    weight = (
+        opening.information[0, 0] / len(source.y) if family.has_scale else source.weights.mean()
+    )
+    ridge = _RIDGE * weight if family.can_separate else 0
     return Penalty(roughness, ridge * ~roughness.any(axis=1))
 
 

@@ -104,6 +104,11 @@ def mixture_tail(statistic: float, weights: np.ndarray, residual_df: float | Non
 
     tried = special.expit(np.linspace(-12, 30, 211)) / 2
     saddle = tried[exponent(tried).argmin()]
-    steps = min(saddle, 0.5 - saddle) * np.exp(np.arange(-25, 45, 0.07) + 1.2j)
-    chance = 0.07 / np.pi * np.sum(np.exp(exponent(saddle + steps)) * steps).imag
+    # With many weights a ray that leans far would pass too near their poles.
+    lean, spacing = np.minimum([0.37, 0.07], np.array([1.5, 0.3]) / np.sqrt(weights.sum()))
+    ray = min(saddle, 0.5 - saddle) * 1j * np.exp(-1j * lean)
+    logs = np.arange(-20.0, 45)
+    sizes = exponent(saddle + ray * np.exp(logs)).real + logs
+    steps = ray * np.exp(np.arange(-20, logs[sizes > sizes.max() - 25][-1] + 1, spacing))
+    chance = spacing / np.pi * np.sum(np.exp(exponent(saddle + steps)) * steps).imag
     return float(np.clip(chance, 0, 1))

@@ -19,6 +19,7 @@ from explainer_core.linear import (
     Design,
     Smooth,
     Term,
+    Variable,
     affordable,
     category_of,
     terms_of,
@@ -142,7 +143,9 @@ def _feasible(sizes: Sizes) -> Sizes:
 
 def _straight(smooth: Smooth, rows: Rows) -> list[Term]:
     """The parametric terms that stand in for a smooth."""
-    parts = [] if smooth.function == "ti" else [(argument,) for argument in smooth.arguments]
+    parts: list[tuple[Variable, ...]] = []
+    if smooth.function != "ti":
+        parts += [(argument,) for argument in smooth.arguments]
     if smooth.function != "s":
         parts.append(smooth.arguments)
     if smooth.by is None:

@@ -220,9 +220,10 @@ class _Reading:
             if is_curve or term.istensor or (hasattr(term, "reads") and any(term.lam)):
                 own, reads = model.terms.get_coef_indices(number), _reads(term)
                 centre = np.broadcast_to(fit.columns.centre, len(model.coef_))[own]
+                inside = ",".join(names[at] for at in reads)
                 smooth = SmoothTerm(
                     feature=":".join(names[at] for at in reads),
-                    label=f"{'te' if term.istensor else 's'}({','.join(names[at] for at in reads)})",
+                    label=f"{'te' if term.istensor else 's'}({inside})",
                     span=slice(own[0], own[-1] + 1),
                     columns=_Columns(model, self.feed, centre, number),
                     position=reads[0] % len(names) if len(reads) == 1 else None,

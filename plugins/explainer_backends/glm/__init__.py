@@ -35,7 +35,7 @@ class Glm:
     hints: ClassVar = {
         **KEYWORD_HINTS,
         "method": "It is always maximum likelihood. For REML use the gam backend's criterion",
-        "select": "To choose among terms use the averaged_glm backend, or select in the gam backend",
+        "select": "To choose among terms use the averaged_glm backend, or the gam backend",
         "start": "It finds its own starting values",
     }
 

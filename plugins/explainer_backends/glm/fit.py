@@ -2,11 +2,19 @@
 
 from functools import partial
 
+import attrs
+
 from explainer_backends.glm import Glm
 from explainer_backends.glm.estimator import LinearModel
 from explainer_backends.glm.terms import design_of
 from explainer_core import Findings, FittedModel, Rows, Uncertainty
-from explainer_core.linear import FITTED_MEANS, additive_features, first_family, sound_family
+from explainer_core.linear import (
+    FITTED_MEANS,
+    additive_features,
+    first_family,
+    sound_family,
+    widening,
+)
 from explainer_core.plugin import ADDITIVE, COEFFICIENTS, UNCERTAINTY
 
 
@@ -19,6 +27,11 @@ def fit(rows: Rows, options: Glm, seed: int) -> FittedModel:
         notes += reasons
         if sound != family:
             model = LinearModel.of(sound, design, rows)
+            factor, reasons = widening(model.means)
+            model, notes = (
+                attrs.evolve(model, covariance=factor * model.covariance),
+                notes + reasons,
+            )
     family = model.family
     notes += model.means.warnings()
     if not model.converged:

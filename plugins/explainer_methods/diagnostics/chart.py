@@ -32,7 +32,7 @@ def chart(result: Result) -> list[Panel]:
     return panels
 
 
-def _quantiles(table: pd.DataFrame, name: str) -> alt.LayerChart:
+def _quantiles(table: pd.DataFrame, name: str) -> alt.LayerChart | alt.FacetChart:
     x = alt.X("expected:Q", title="normal quantile")
     base = packed(table, **{column: column for column in table}).encode(x=x)
     return alt.layer(
@@ -46,7 +46,9 @@ def _quantiles(table: pd.DataFrame, name: str) -> alt.LayerChart:
     )
 
 
-def _against_prediction(table: pd.DataFrame, name: str, axis: str) -> alt.LayerChart:
+def _against_prediction(
+    table: pd.DataFrame, name: str, axis: str
+) -> alt.LayerChart | alt.FacetChart:
     dots, remark = thinned(table, _DOTS)
     fields = {"prediction": "prediction", "estimate": "estimate"}
     bins = table["prediction"].rank(pct=True) * min(_BINS, max(len(table) // 15, 2))
@@ -64,7 +66,7 @@ def _against_prediction(table: pd.DataFrame, name: str, axis: str) -> alt.LayerC
     )
 
 
-def _lags(table: pd.DataFrame) -> alt.LayerChart:
+def _lags(table: pd.DataFrame) -> alt.LayerChart | alt.FacetChart:
     limit, y = float(table["limit"].iloc[0]), alt.Y("estimate:Q", title="correlation")
     x = alt.X("lag:Q", title="rows apart", axis=alt.Axis(tickMinStep=1), scale=alt.Scale(padding=6))
     bars = plot(table, lag="lag", estimate="estimate").mark_bar(color=PRIMARY, size=6)

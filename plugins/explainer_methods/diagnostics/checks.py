@@ -110,8 +110,8 @@ def autocorrelation(residuals: np.ndarray, order: str) -> Outcome:
     if failed := bool(values[0] > _CORRELATED and p_value < _CLEARLY):
         text = (
             f"The residuals are autocorrelated: neighbours in {order} have a correlation of "
-            f"{number(values[0], 2)}, so the intervals are too narrow. Add a richer smooth of time "
-            "or place, or a random effect for the groups of rows."
+            f"{number(values[0], 2)}. If that order follows time, place or groups, the "
+            "intervals are too narrow: add a richer smooth of it, or a random effect."
         )
         cautions.append(Claim(text, "caution"))
     table = pd.DataFrame({"lag": lags, "estimate": values, "limit": 1.96 / np.sqrt(n_rows)})
@@ -122,13 +122,12 @@ def autocorrelation(residuals: np.ndarray, order: str) -> Outcome:
 def distribution(fit: FittedMeans, quantile_residuals: np.ndarray) -> Outcome:
     """Kolmogorov and Smirnov's test, which is cautious since the fit has seen these rows."""
     n_rows = len(quantile_residuals)
-    if fit.family.has_scale:
-        # A scale is estimated on fewer degrees of freedom than there are rows.
-        quantile_residuals = quantile_residuals * np.sqrt(n_rows / max(fit.residual_df, 1))
+    # A fit draws its own rows' residuals in, by about the share of the freedom that it uses.
+    quantile_residuals = quantile_residuals * np.sqrt(n_rows / max(fit.residual_df, 1))
     chances = special.ndtr(np.sort(quantile_residuals))
     gap = float(np.abs(chances - (np.arange(n_rows) + 0.5) / n_rows).max() + 0.5 / n_rows)
     p_value, cautions = float(special.kolmogorov(gap * np.sqrt(n_rows))), []
-    failed = bool(gap > _GAP and p_value < _CLEARLY)
+    failed = bool(gap > _GAP and p_value < _CLEARLY and fit.edf < n_rows / 4)
     if failed and not fit.overdispersion():
         text = (
             f"The residuals do not follow the {fit.family.name} family: their distribution is off "

@@ -16,7 +16,11 @@ if TYPE_CHECKING:
 
 @attrs.frozen(kw_only=True)
 class SmoothTerms:
-    grid: GridSpec = option(40, "How many even steps to draw a curve at, or the values by feature.")
+    grid: GridSpec | None = option(
+        None,
+        "How many even steps to draw a smooth at, or the values by feature. By default 40, and "
+        "more for a curve with many bends.",
+    )
     level: Level = option(0.95, "The level of the bands.", above=0, below=1)
     residuals: bool = option(True, "Add partial residuals, which show single rows of the data.")
     max_rows: RowLimit | None = option(

@@ -20,6 +20,7 @@ from explainer_methods.smooth_terms.effects import effect_tables
 _PRINTED = ("n", "edf", "r2_adjusted", "deviance_explained", "criterion", "score", "scale")
 #: Printed too, where the model has them.
 _FURTHER = ("theta", "power", "phi", "aic")
+_STEPS, _STEPS_PER_EDF = 40, 4
 #: The effective degrees of freedom between which a smooth looks straight, and below which flat.
 _STRAIGHT, _ALL_BUT_STRAIGHT, _GONE = 1.1, 0.99, 0.1
 
@@ -33,16 +34,25 @@ def compute(context: Context, options: SmoothTerms) -> Findings:
     if "lambda" in table:
         tables["penalties"] = table.filter(["feature", "term", "lambda"]).dropna()
         table = table.drop(columns="lambda")
+    # A curve needs several points for each bend. A surface's feature is no single column's name.
+    bends = table.groupby("feature")["edf"].max()
+    steps = {
+        name: int(np.clip(_STEPS_PER_EDF * edf, _STEPS, 2000))
+        for name, edf in bends.fillna(0).items()
+    }
+    points = partial(_points, context, options.grid, steps)
     if smooths.drawn:
         tables["curves"] = pd.concat(
-            [_curve(context, smooths, at, options) for at in smooths.drawn], ignore_index=True
+            [_curve(context, smooths, at, points(at), options.level) for at in smooths.drawn],
+            ignore_index=True,
         )
         _note_far_ends(context, tables["curves"], options.grid)
         if options.residuals and context.rows.y is not None:
             tables["residuals"] = _residuals(context, smooths, options.max_rows)
     if (effects := model.get(EFFECTS)) is not None:
-        points = partial(_points, context, grid=options.grid)
-        tables |= effect_tables(context, effects, points, options.level)
+        tables |= effect_tables(
+            context, effects, points, partial(_points, context, options.grid, {}), options.level
+        )
     context.rows_used = len(model.rows)
     if not context.has_own_rows:
         context.note("The tests belong to the fit. The rows given as data supply the residuals.")
@@ -59,17 +69,19 @@ def compute(context: Context, options: SmoothTerms) -> Findings:
     )
 
 
-def _points(context: Context, position: int, grid: GridSpec) -> np.ndarray:
+def _points(
+    context: Context, grid: GridSpec | None, steps: Mapping[Any, int], position: int
+) -> np.ndarray:
     """The user's values, or else even steps, since quantiles would cut a curve's corners."""
+    name = context.schema.features[position].name
     given = context.grid(position, grid)
-    if isinstance(grid, Mapping):
-        if context.schema.features[position].name in grid:
-            return given
-        return _points(context, position, SmoothTerms().grid)
-    return np.linspace(*bulk(context.shared_column(position)[0]), grid)
+    if isinstance(grid, Mapping) and name in grid:
+        return given
+    count = grid if isinstance(grid, int) else steps.get(name, _STEPS)
+    return np.linspace(*bulk(context.shared_column(position)[0]), count)
 
 
-def _note_far_ends(context: Context, curves: pd.DataFrame, grid: GridSpec) -> None:
+def _note_far_ends(context: Context, curves: pd.DataFrame, grid: GridSpec | None) -> None:
     cut = [
         name
         for name, values in curves.groupby("feature", sort=False)["value"]
@@ -80,14 +92,15 @@ def _note_far_ends(context: Context, curves: pd.DataFrame, grid: GridSpec) -> No
         context.note(f"The curves stop short of a few outlying values of {listing(cut)}.")
 
 
-def _curve(context: Context, smooths: Smooths, position: int, options: SmoothTerms) -> pd.DataFrame:
+def _curve(
+    context: Context, smooths: Smooths, position: int, points: np.ndarray, level: float
+) -> pd.DataFrame:
     feature, X = context.schema.features[position], context.rows.X
-    points = _points(context, position, options.grid)
     along = Sweep.along(position, points).applied(X[:1])
     estimate, se = smooths.curve(position, along)
     # This is no part of the contract, since only some fits have it.
     wider = smooths.wider_se(position, along) if hasattr(smooths, "wider_se") else None
-    half = special.ndtri((1 + options.level) / 2) * (se if wider is None else wider)
+    half = special.ndtri((1 + level) / 2) * (se if wider is None else wider)
     return positions(feature, points).assign(
         estimate=estimate,
         se=se,
@@ -158,8 +171,8 @@ def _sentences(
         f" ({name} {number(figures[name])})" for name in _FURTHER[:-1] if name in figures
     )
     sentences.append(
-        f"The family is {figures['family']}{shape} with the {figures['link']} link, and the statistic is "
-        f"{figures['test']}. Adjusted R² is {number(figures['r2_adjusted'])}, "
+        f"The family is {figures['family']}{shape} with the {figures['link']} link, and the "
+        f"statistic is {figures['test']}. Adjusted R² is {number(figures['r2_adjusted'])}, "
         f"{figures['criterion']} {figures['score']:.5g} and the scale "
         f"{number(figures['scale'], 4)}, on {counted(figures['n'], 'row')}."
     )

@@ -85,13 +85,17 @@ def _surface(part: pd.DataFrame, title: str, remark: str, axis: str) -> alt.Char
         legend=alt.Legend(title=clean(axis), orient="bottom", titleLimit=260),
     )
     cells = packed(part, **fields).mark_rect()
-    cells = cells.encode(x2="x2", y2="y2", color=colour, tooltip=tooltips("estimate:Q"), **channels)
+    cells = cells.encode(
+        x2="x2:Q", y2="y2:Q", color=colour, tooltip=tooltips("estimate:Q"), **channels
+    )
     return cells.properties(
         title=heading(title, f"{remark} Blank where no row is near.".strip()), height=HEIGHT + 50
     )
 
 
-def _groups(part: pd.DataFrame, title: str, remark: str, axis: str) -> alt.LayerChart:
+def _groups(
+    part: pd.DataFrame, title: str, remark: str, axis: str
+) -> alt.LayerChart | alt.FacetChart:
     if len(part) <= _NAMED:
         return ranking(
             part[::-1], title=title, axis=axis, name="level", remark=remark, bars=False, rule=0

@@ -19,8 +19,9 @@ _TOO_FAR = 0.1
 
 
 def effect_tables(
-    context: Context, held: Effects, points: Points, level: float
+    context: Context, held: Effects, points: Points, sides: Points, level: float
 ) -> dict[str, pd.DataFrame]:
+    """Curves are drawn at `points`, and surfaces over `sides`."""
     parts: dict[str, list[pd.DataFrame]] = {}
     first_levels: dict[str, Effect] = {}
     for effect in held.effects:
@@ -32,7 +33,7 @@ def effect_tables(
             if (first := first_levels.setdefault(effect.term, effect)) is not effect:
                 found["differences"] = _curve(context, held, effect, points, first)
         elif len(effect.positions) == 2:
-            found["surfaces"] = _surface(context, held, effect, points)
+            found["surfaces"] = _surface(context, held, effect, sides)
         for name, table in found.items():
             parts.setdefault(name, []).append(table)
     if hidden := [e.term for e in held.effects if len(e.positions) > 2 and e.sd is None]:

@@ -18,6 +18,14 @@ shape_of <- function(fit) {
 additive <- function(job, formula, data) {
   fit <- gam(formula, family_of(job), data, select = isTRUE(job$select), knots = job$knots,
              method = if (job$criterion == "reml") "REML" else "GCV.Cp", control = strict)
+  if (job$family == "gaussian" && job$criterion == "gcv") {
+    # For this one kind of model mgcv has a quicker search, which can stop short of the minimum.
+    # Its general search, which an equivalent quasi-family brings in, finishes from there.
+    select <- isTRUE(job$select)
+    finished <- gam(formula, quasi(), data, select = select, control = strict,
+                    in.out = list(sp = pmin(fit$sp, 1e6), scale = fit$sig2))
+    fit <- gam(formula, data = data, select = select, sp = pmin(finished$sp, 1e6))
+  }
   summarised <- summary(fit)
   found <- list(
     edf = I(as.numeric(summarised$edf)), terms = I(as.character(rownames(summarised$s.table))),
