@@ -86,6 +86,9 @@ def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
     if not used:
         raise ExplainerError(f"The formula {text!r} has no term. Add a column to the right of ~.")
 
+    if given.target not in on_the_left and on_the_left and on_the_left <= set(used):
+        _refuse(explained, "is on both sides of ~, so the target would explain itself. Remove it")
+
     numeric = {str(label) for label, values in frame.items() if _holds_numbers(values)}
     factors, as_numbers = _factors(terms, numeric)
     listed = set(used if given.features is None else offered)

@@ -75,6 +75,12 @@ class Expression:
             )
         return self.operation + labels[0] if labels else self.text
 
+    @property
+    def constant(self) -> float:
+        """Its value, if it holds no column."""
+        with np.errstate(all="ignore"):
+            return float(self._value(lambda name: np.full((), np.nan)))
+
     def __call__(self, column: Lookup) -> np.ndarray:
         """Its value in each row, given a function from a column's name to its values."""
         if self.is_column:

@@ -44,7 +44,7 @@ class FittedMeans:
     edf: float
     scale: float = 1.0
     smooths: Sequence[SmoothCheck] = ()
-    #: Gives a row for each smooth: term, worst, observed, estimate and among_fixed.
+    #: Gives a row for each of those: term, worst, observed, estimate and among_fixed.
     concurvity: Callable[[], pd.DataFrame] | None = None
 
     @property

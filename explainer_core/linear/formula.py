@@ -251,7 +251,9 @@ class _Parser(Reader):
             if not self.take("+"):
                 break
         bar = self.take("|", "||") or self.unexpected("'|'")
-        if len(effects) != 1 and bar == "|":
+        if not effects:
+            self.fail("a random effect needs 1 or a column before its bar")
+        if len(effects) > 1 and bar == "|":
             self.fail(
                 "random slopes cannot be correlated with intercepts here. Write (1 + x||group)"
             )

@@ -1,5 +1,6 @@
 """Reads a formula's text: its tokens, its arithmetic and the arguments of its calls."""
 
+import math
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -103,12 +104,10 @@ class Reader:
             return self.take(self.next)[1:-1]
         if not (_NUMBER.fullmatch(self.next) or self.next in ("(", "-")):
             self.unexpected('a number, TRUE, FALSE or a "text"')
-        if (value := self.expression()).columns:
+        value = self.expression()
+        if value.columns or not math.isfinite(number := value.constant):
             self.fail(f"{value.label} must be a fixed number")
-        return float(value(self.no_column))
-
-    def no_column(self, name: str) -> NoReturn:
-        self.unexpected("a number")
+        return number
 
     def column(self) -> str:
         token = self.next

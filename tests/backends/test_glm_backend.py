@@ -202,6 +202,16 @@ def test_a_rich_refit_may_lack_levels_and_hold_constants():
         _ = model.estimator
 
 
+def test_shuffling_the_outer_of_two_nested_groups_adds_none():
+    rows = ROWS.assign(unit=ROWS["site"] + ROWS["plot"])
+    unique, reused = (ex.fit("gam", rows, formula=f"y ~ (1|site/{u})") for u in ("unit", "plot"))
+    assert_allclose(unique.predict(rows), reused.predict(rows), atol=1e-6)
+    X = unique.rows.X.copy()
+    X[:, 0] = np.random.default_rng(0).permutation(X[:, 0])
+    again = unique.recipe(attrs.evolve(unique.rows, X=X))
+    assert len(again.require(UNCERTAINTY).covariance) == 1 + 25 + 75
+
+
 def test_random_effects_can_be_left_out_and_a_new_group_gets_none():
     rows = ROWS.assign(code=ROWS["site"].str[1:].astype(int))
     model = ex.fit("gam", rows, formula="y ~ s(x) + (1|code)")
@@ -224,6 +234,8 @@ def test_random_effects_can_be_left_out_and_a_new_group_gets_none():
         ({"formula": "cbind(yes, no) ~ x", "family": "nb"}, "cbind.. is for"),
         ({"formula": "cbind(yes, no) ~ x", "weights": "hours"}, "trials are the weights"),
         ({"formula": "log(count) ~ x"}, "above zero"),
+        ({"formula": "log(amount) ~ s(amount)"}, "both sides"),
+        ({"formula": "y ~ s(x, k=1/0)"}, "fixed number"),
     ],
 )
 def test_mistakes_get_the_right_hint(settings, message):

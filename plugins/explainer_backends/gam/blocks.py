@@ -29,7 +29,7 @@ def blocks_of(rows: Rows, knots: Knots, select: bool, smooth: Smooth) -> list[Bl
     schema, levels = rows.schema, by_levels(smooth, rows)
     arguments = [values_of(argument, schema, rows.X) for argument in smooth.arguments]
     if smooth.is_random:
-        groups = Groups.of([category_of(part, schema) for part in smooth.arguments], arguments)
+        groups = Groups.of(smooth, rows)
         basis = Basis(groups, np.ones((groups.count, 1)), np.eye(groups.count))
     else:
         # A number that varies keeps its smooth apart from the intercept.

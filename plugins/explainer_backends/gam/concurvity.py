@@ -4,25 +4,24 @@ import numpy as np
 import pandas as pd
 
 from explainer_backends.gam.layout import Layout
-from explainer_backends.gam.likelihood import row_blocks
 
 
 def concurvity(layout: Layout, X: np.ndarray, coefficients: np.ndarray) -> pd.DataFrame:
     """`among_fixed` is `observed` without random effects, or smooths that share a column."""
     cross = np.zeros((len(layout),) * 2)
-    for part in row_blocks(len(X), layout.n_fixed):
+    for part in layout.row_blocks(len(X)):
         cross += layout.matrix(X[part]).gram(np.ones(part.stop - part.start))
     size = np.sqrt(np.where(np.diag(cross) > 0, np.diag(cross), 1))
     cross /= np.outer(size, size)
     found = []
     for block, span in layout.placed:
+        if block.smooth.is_random:
+            continue  # The intercept alone mimics it fully.
         own, fitted = cross[span, span], coefficients[span] * size[span]
         is_other = np.ones(len(layout), dtype=bool)
         is_other[span] = False
-        shared, among_fixed = _explained(cross, span, is_other), np.nan
-        if not block.smooth.is_random:
-            fixed = _explained(cross, span, is_other & _unrelated(layout, block.smooth.columns))
-            among_fixed = _share(fitted @ fixed @ fitted, fitted @ own @ fitted)
+        shared = _explained(cross, span, is_other)
+        fixed = _explained(cross, span, is_other & _unrelated(layout, block.smooth.columns))
         whitener, theirs = _whitener(own), block.basis.to_mgcv * size[span, None]
         found.append(
             {
@@ -30,7 +29,7 @@ def concurvity(layout: Layout, X: np.ndarray, coefficients: np.ndarray) -> pd.Da
                 "worst": np.linalg.eigvalsh(whitener.T @ shared @ whitener).max(initial=0),
                 "observed": _share(fitted @ shared @ fitted, fitted @ own @ fitted),
                 "estimate": _share(np.sum(shared @ theirs * theirs), np.sum(own @ theirs * theirs)),
-                "among_fixed": among_fixed,
+                "among_fixed": _share(fitted @ fixed @ fitted, fitted @ own @ fitted),
             }
         )
     return pd.DataFrame(found).assign(worst=lambda table: table["worst"].clip(0, 1))

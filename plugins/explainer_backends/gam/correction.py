@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from explainer_backends.gam.criteria import square_root
 from explainer_backends.gam.layout import Layout
 from explainer_backends.gam.likelihood import Likelihood
 from explainer_backends.gam.smoothing import Solution, sensitivity
@@ -41,9 +42,7 @@ def corrected_covariance(
 
 def _triangular_root(spread: np.ndarray, layout: Layout, order: Sequence[int]) -> np.ndarray:
     """B with BBᵀ = (H + P)⁻¹, which is upper triangular in mgcv's columns."""
-    unit = np.sqrt(np.diag(spread))
-    sizes, axes = np.linalg.eigh(spread / np.outer(unit, unit))
-    root = unit[:, None] * axes * np.sqrt(np.maximum(sizes, 0))
+    root = square_root(spread)
     parts = [root[: len(layout.parametric)]]
     for block, span in (layout.placed[at] for at in order):
         own = root[span]

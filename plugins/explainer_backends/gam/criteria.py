@@ -148,6 +148,17 @@ def inverse(gram: np.ndarray, penalty: np.ndarray, tail: int = 0) -> np.ndarray:
     return total
 
 
+def square_root(covariance: np.ndarray) -> np.ndarray:
+    """C with CCᵀ equal to it, which rounding error cannot make fail."""
+    unit = np.sqrt(np.diag(covariance))
+    scaled = covariance / np.outer(unit, unit)
+    try:
+        return unit[:, None] * np.linalg.cholesky(scaled)
+    except np.linalg.LinAlgError:
+        sizes, axes = np.linalg.eigh(scaled)
+        return unit[:, None] * axes * np.sqrt(np.maximum(sizes, 1e-15))
+
+
 def _eliminated(
     gram: np.ndarray, penalty: np.ndarray, tail: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

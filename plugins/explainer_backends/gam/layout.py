@@ -9,8 +9,13 @@ import numpy as np
 from explainer_backends.gam.basis import Basis
 from explainer_backends.gam.matrix import Entries, Matrix
 from explainer_backends.gam.splines import Splines
+from explainer_core.base import chunks
 from explainer_core.data import Schema
 from explainer_core.linear import Design, Smooth, values_of
+
+
+def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
+    return chunks(n_rows, 8192 if n_columns <= 500 else 2048)
 
 
 @attrs.frozen(eq=False)
@@ -110,6 +115,11 @@ class Layout:
         for span, places, values in matrix.sparse if random else ():
             whole[np.arange(len(X)), span.start + places] = values
         return whole
+
+    def row_blocks(self, n_rows: int) -> list[slice]:
+        """With many groups, each block's XᵀWX costs more than its rows do, so blocks are long."""
+        rows_worth = self.tail**2 // self.n_fixed
+        return chunks(n_rows, rows_worth) if rows_worth > 8192 else row_blocks(n_rows, self.n_fixed)
 
     def matrix(self, X: np.ndarray) -> Matrix:
         dense, sparse = np.empty((len(X), self.n_fixed)), []

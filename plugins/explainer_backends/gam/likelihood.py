@@ -9,15 +9,11 @@ from explainer_backends.gam.criteria import Quadratic
 from explainer_backends.gam.layout import Layout
 from explainer_backends.gam.matrix import Matrix
 from explainer_core import Rows
-from explainer_core.base import chunks, current_client, run_tasks
+from explainer_core.base import current_client, run_tasks
 from explainer_core.linear import Family
 
 #: A design up to this size, 320 MB, is kept between passes. A larger one is evaluated afresh.
 _KEPT_CELLS = 40_000_000
-
-
-def row_blocks(n_rows: int, n_columns: int) -> list[slice]:
-    return chunks(n_rows, 8192 if n_columns <= 500 else 2048)
 
 
 @attrs.frozen(eq=False)
@@ -73,13 +69,14 @@ class Likelihood:
 
     @property
     def _blocks(self) -> list[slice]:
-        return row_blocks(len(self.X), self.layout.n_fixed)
+        return self.layout.row_blocks(len(self.X))
 
     def _summed(self, centre: np.ndarray, start: np.ndarray | None) -> Quadratic:
         parts = run_tasks(partial(_expand, self, centre, start), self._blocks)
         totals = next(parts)
         for part in parts:
-            totals = [total + more for total, more in zip(totals, part, strict=True)]
+            for at, more in enumerate(part):
+                totals[at] += more
         deviance, pull, *grams = totals
         return Quadratic(
             centre=centre,

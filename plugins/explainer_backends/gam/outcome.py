@@ -155,8 +155,7 @@ class Fit:
         )
 
     def _concurvity(self) -> pd.DataFrame:
-        table = concurvity(self.layout, self.rows.X, self.posterior.coefficients)
-        return table.iloc[self.order].reset_index(drop=True)
+        return concurvity(self.layout, self.rows.X, self.posterior.coefficients)
 
     def coefficients(self, level: float) -> Findings:
         design, posterior = self.layout.parametric, self.posterior

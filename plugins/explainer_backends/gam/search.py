@@ -26,7 +26,8 @@ def half_shrunk(bases: Sequence[Basis], grams: Sequence[np.ndarray]) -> np.ndarr
     for basis, gram in zip(bases, grams, strict=True):
         if not basis.roughness.size:
             continue
-        data = np.einsum("ij,ij->j", basis.to_mgcv, gram @ basis.to_mgcv)
+        is_same = np.count_nonzero(basis.to_mgcv) == len(basis) == np.trace(basis.to_mgcv)
+        data = np.diag(gram) if is_same else np.sum(basis.to_mgcv * (gram @ basis.to_mgcv), axis=0)
         data, total = np.maximum(data, 1e-100), np.zeros(len(basis))
         for rough in basis.roughness.T @ basis.to_mgcv**2:
             penalised = rough > 3e-13 * rough.max()

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import special
 
+from explainer_backends.gam.criteria import square_root
+
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
 _NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2
 
@@ -75,12 +77,9 @@ def variance_test(
 
     `spread` and `sampling` are its coefficients' Bayesian and frequentist covariances, unscaled.
     """
-    unit = np.diag(spread) ** -0.5
-    scaling = np.outer(unit, unit)
-    sizes, axes = np.linalg.eigh(spread * scaling)
-    root = (axes / np.sqrt(np.maximum(sizes, 1e-15))).T
-    statistic = float(np.sum((root @ (coefficients * unit)) ** 2) / max(scale, 1e-300))
-    weights = np.linalg.eigvalsh(root @ (sampling * scaling) @ root.T)
+    root = np.linalg.inv(square_root(spread))
+    statistic = float(np.sum((root @ coefficients) ** 2) / max(scale, 1e-300))
+    weights = np.linalg.eigvalsh(root @ sampling @ root.T)
     weights = weights[weights > 3e-13 * max(weights[-1], 0)]
     if not len(weights):
         return 0.0, 0.0, 1.0

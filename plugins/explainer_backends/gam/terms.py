@@ -9,6 +9,7 @@ import numpy as np
 
 from explainer_backends.gam import Gam
 from explainer_backends.gam.blocks import Knots, blocks_of, by_levels
+from explainer_backends.gam.groups import Groups
 from explainer_backends.gam.knots import MAX_KNOTS
 from explainer_backends.gam.layout import Layout
 from explainer_backends.gam.surfaces import n_powers
@@ -171,11 +172,9 @@ def _check_knots(knots: Knots, smooths: Sequence[Smooth], rows: Rows) -> None:
 def _checked_groups(smooths: list[Smooth], rows: Rows) -> list[Smooth]:
     total = 0
     for smooth in smooths:
-        groups = [part for part in smooth.arguments if category_of(part, rows.schema)]
-        if not groups:
+        if not any(category_of(part, rows.schema) for part in smooth.arguments):
             raise ExplainerError(f"{smooth.label} names no groups. Put factor() around a column.")
-        values = [values_of(part, rows.schema, rows.X) for part in groups]
-        total += _distinct(values, len(rows)) * len(by_levels(smooth, rows))
+        total += Groups.of(smooth, rows).count * len(by_levels(smooth, rows))
         if total > MAX_WITH_GROUPS:
             raise ExplainerError(
                 f"With {smooth.label} the random effects have {total:,} groups, and the limit is "

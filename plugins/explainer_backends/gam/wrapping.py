@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_backends.gam.criteria import inverse, prediction_error
-from explainer_backends.gam.likelihood import row_blocks
+from explainer_backends.gam.layout import row_blocks
 from explainer_backends.gam.summary import BAND, Posterior, SmoothTerm, Summary, goodness
 from explainer_backends.scikit.conventions import chosen_settings
 from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows, Uncertainty

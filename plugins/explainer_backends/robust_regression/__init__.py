@@ -1,8 +1,10 @@
 """Bayesian linear regression with Student-t errors, which outliers barely move."""
 
+from typing import ClassVar
+
 import attrs
 
-from explainer_core.linear import FORMULA_ROLES
+from explainer_core.linear import FORMULA_ROLES, KEYWORD_HINTS
 from explainer_core.plugin import (
     ADDITIVE,
     COEFFICIENTS,
@@ -46,6 +48,12 @@ class RobustRegression:
         "Fit without the rows more than 10 MADs from a median regression, and name them. False "
         "gives Kruschke's model on every row.",
     )
+
+    hints: ClassVar = {
+        **KEYWORD_HINTS,
+        "family": "The errors are always Student-t. For other families use the glm backend",
+        "select": "To choose among terms use the averaged_glm backend",
+    }
 
 
 @hookimpl

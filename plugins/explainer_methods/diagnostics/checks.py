@@ -131,8 +131,8 @@ def distribution(fit: FittedMeans, quantile_residuals: np.ndarray) -> Outcome:
     if failed and not fit.overdispersion():
         text = (
             f"The residuals do not follow the {fit.family.name} family: their distribution is off "
-            f"by up to {gap:.0%} of the rows, so intervals and tests are rough. Try another family, "
-            "or a transform of the target."
+            f"by up to {gap:.0%} of the rows, so intervals and tests are rough. Try another "
+            "family, or a transform of the target."
         )
         cautions.append(Claim(text, "caution"))
     return Outcome([_line("distribution", fit.family.name, gap, p_value, failed)], cautions, {})

@@ -56,8 +56,8 @@ def effect_panels(
     for term, part in by_term("random_effects").items():
         sd = tables["variances"].set_index("term")["sd"].get(term, np.nan)
         remark = f"{counted(len(part), 'group')}, sd {sd:.3g}. {tests.get(term, '')}"
-        drawn = _groups(part.sort_values("estimate"), term, remark, axis)
-        yield Panel(drawn, f"The random effects {term}.", row_level=True)
+        ranked = _groups(part.sort_values("estimate"), term, remark, axis)
+        yield Panel(ranked, f"The random effects {term}.", row_level=True)
 
 
 def _surface(part: pd.DataFrame, title: str, remark: str, axis: str) -> alt.Chart:
