@@ -45,4 +45,4 @@ def names_of(table: pd.DataFrame) -> pd.Series:
     """The terms, each with its step unless that is 1."""
     steps = table["per"].fillna(1) if "per" in table else [1] * len(table)
     pairs = zip(table["term"], steps, strict=True)
-    return pd.Series([t if step == 1 else f"{t}, per {step:g}" for t, step in pairs], table.index)
+    return pd.Series([t if step == 1 else f"{t} per {step:g}" for t, step in pairs], table.index)

@@ -22,8 +22,10 @@ _DOTS, _BINS = 1000, 12
 
 def chart(result: Result) -> list[Panel]:
     tables, name = result.tables, result.details["residual"]
-    panels = [Panel(_quantiles(tables["quantiles"], name), f"Each {name} against the normal's.")]
+    panels = []
     if "residuals" in tables:
+        drawn = _quantiles(tables["quantiles"], name)
+        panels.append(Panel(drawn, f"Each {name} against the normal's.", row_level=True))
         drawn = _against_prediction(tables["residuals"], name, result.details["prediction"])
         panels.append(Panel(drawn, f"Each {name} against its prediction.", row_level=True))
     if "autocorrelation" in tables:

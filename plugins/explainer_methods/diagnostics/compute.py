@@ -47,7 +47,7 @@ def compute(context: Context, options: Diagnostics) -> Findings:
         [*(claim for outcome in outcomes for claim in outcome.cautions), *_passed(table)],
         tables=tables,
         details={"residual": kind, "prediction": prediction_name(context.model, "link")},
-        row_level=["residuals"],
+        row_level=["residuals", "quantiles"],
         printed=["table"],
     )
 
