@@ -76,7 +76,7 @@ def test_ratios_are_those_of_predictions():
     assert found["ratio"]["day"] == pytest.approx(after / (1 - after) / (before / (1 - before)))
     plain = ex.explain(model, "coefficients").table.set_index("term")
     assert_allclose(found["ratio_upper"], plain["ratio_upper"] ** [1, 10, 1, 1])
-    assert "The odds ratio is" in result.summary() and "for day, per 10" in result.summary()
+    assert "The odds ratio is" in result.summary() and "for day per 10" in result.summary()
     assert result.chart().to_dict()
     with pytest.raises(ex.ExplainerError, match="Unknown term in per"):
         ex.explain(model, "coefficients", per={"x": 10})
