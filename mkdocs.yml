@@ -18,6 +18,7 @@ nav:
   - Backends:
       - backends/forest.md
       - backends/xgboost.md
+      - backends/glm.md
       - backends/gam.md
       - backends/averaged_glm.md
       - backends/robust_regression.md
@@ -38,6 +39,7 @@ nav:
       - methods/relative_risk.md
       - methods/smooth_terms.md
       - methods/coefficients.md
+      - methods/diagnostics.md
       - methods/model_averaging.md
       - methods/posterior.md
   - comparing.md

@@ -19,7 +19,8 @@ import pandas as pd
 from scipy import special
 
 import explainer_core as ex
-from explainer_core.plugin import SMOOTHS, UNCERTAINTY
+from explainer_core.plugin import UNCERTAINTY
+from explainer_core.plugin.contracts import SMOOTHS
 from tests.support import REFERENCE, table
 
 STORED_SWEEP, SHOWN = 24, 12

@@ -45,6 +45,8 @@ REFUSALS = {
     ("one-row class", "robust_regression"): "does not take a multiclass task",
     ("one-row class", "averaged_glm"): "does not take a multiclass task",
     ("one-row class", "gam"): "does not take a multiclass task",
+    ("one-row class", "glm"): "does not take a multiclass task",
+    ("wide", "glm"): "needs more rows than coefficients",
     ("wide", "gam"): "needs more rows than coefficients",
 }
 #: The tables on which a backend need not find `x`.

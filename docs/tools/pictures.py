@@ -28,7 +28,7 @@ def examples():
     sat = ex.fit("robust_regression", table("sat"), formula="SATT ~ Spend + PrcntTake + Salary")
     three = {"features": ["Income", "Seniority", "Job"]}
     models = {
-        gam: ["smooth_terms", "relative_risk"],
+        gam: ["smooth_terms", "relative_risk", "diagnostics"],
         cement: [
             "coefficients",
             "model_ranking",

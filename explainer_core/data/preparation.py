@@ -11,6 +11,7 @@ import pandas as pd
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted, listing, plural
+from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame, find_column
 from explainer_core.data.keys import is_named_as_identifier
@@ -43,6 +44,8 @@ class Roles:
     group_by: str | Literal[False] | None = None
     order_by: str | None = None
     display_names: Mapping[str, str] | None = None
+    #: A target or weights that are worked out from other columns.
+    derived: tuple[Derived, ...] = ()
 
 
 def with_column(
@@ -107,6 +110,7 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     if roles.target is None:
         raise ExplainerError("No target is named. Give the column to explain as the target.")
     source = given.set_axis([str(label) for label in given.columns], axis=1)
+    source = with_derived(source, roles.derived)
     target = find_column(source, roles.target, "target")
     names = _feature_names(source, roles, target)
     offsets = [offset.column for offset in roles.offsets]
@@ -142,6 +146,7 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
         group_by=roles.group_by or None,
         order_by=roles.order_by,
         display_names=display_names_of(given, roles.display_names),
+        derived=roles.derived,
     )
     rows = Rows.encode(schema, frame)
     rows = attrs.evolve(rows, y=rows.target, source=source, positions=np.flatnonzero(keep))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import BadCell, ExplainerError, NotApplicable
+from explainer_core.data.derived import with_derived
 from explainer_core.data.keys import group_numbers, times_of
 from explainer_core.data.schema import Schema
 from explainer_core.data.validation import Validation
@@ -33,7 +34,7 @@ class Rows:
     @classmethod
     def encode(cls, schema: Schema, data: Any) -> "Rows":
         """All the rows of a table, with its target and weights if it has those columns."""
-        frame = schema.frame_of(data)
+        frame = with_derived(schema.frame_of(data), schema.derived)
         target = frame.get(schema.target.name)
         weights = frame.get(schema.weights) if schema.weights else None
         try:

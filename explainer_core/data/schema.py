@@ -11,6 +11,7 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.words import listing, plural, texts
+from explainer_core.data.derived import Derived
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame
 from explainer_core.data.tasks import Task
@@ -45,6 +46,7 @@ class Schema:
 
     #: Whether the cells that a sparse matrix leaves out are gaps, as XGBoost has it, or zeros.
     absent_is_gap: bool = False
+    derived: tuple[Derived, ...] = ()
 
     @property
     def columns(self) -> tuple[Feature, ...]:

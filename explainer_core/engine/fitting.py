@@ -12,6 +12,7 @@ from explainer_core.base.runner import progress_of, settings
 from explainer_core.base.words import listing
 from explainer_core.data.frames import as_frame
 from explainer_core.data.preparation import Roles, prepare, with_column, with_offsets, with_order
+from explainer_core.data.ratings import rating_notes
 from explainer_core.data.rows import Rows
 from explainer_core.engine.own_models import is_model, on_rows
 from explainer_core.models.decision import Decision, with_decision
@@ -81,7 +82,8 @@ class PlannedFit:
     def run(self) -> FittedModel:
         with progress_of(f"Fitting {self.label}"), within_memory():
             model = self.recipe(self.rows)
-        return attrs.evolve(model, notes=(*self.notes, *model.notes))
+        ratings = rating_notes(self.rows, are_counts=model.link.name == "log")
+        return attrs.evolve(model, notes=(*self.notes, *model.notes, *ratings))
 
 
 def fit(

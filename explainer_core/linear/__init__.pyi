@@ -29,7 +29,6 @@ from .names import INTERCEPT as INTERCEPT
 from .names import LINK_HELP as LINK_HELP
 from .names import LINK_NAMES as LINK_NAMES
 from .names import PLAIN_FORMULA_ROLES as PLAIN_FORMULA_ROLES
-from .scoring import GlmFit as GlmFit
 from .scoring import fit_glm as fit_glm
 from .scoring import gram as gram
 from .scoring import null_deviance as null_deviance

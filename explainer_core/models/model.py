@@ -21,6 +21,7 @@ from explainer_core.models.capabilities import DECISION, ESTIMAND, REFIT, Capabi
 from explainer_core.models.decision import Decision
 from explainer_core.models.links import IDENTITY, Link
 from explainer_core.models.marks import mark_of, marked_like
+from explainer_core.models.new_levels import NEW_LEVELS
 from explainer_core.models.recipe import Recipe
 
 T = TypeVar("T")
@@ -179,7 +180,12 @@ class FittedModel(SentOnce):
     def covering(self, frame: Any) -> "FittedModel":
         """This model with a schema that knows the levels in these rows, if it can have one."""
         wider = self.schema.including(frame)
-        return self if wider == self.schema else self.recipe.widened(wider) or self
+        if wider == self.schema:
+            return self
+        grown = {at for at, f in enumerate(wider.features) if f != self.schema.features[at]}
+        if grown <= (self.get(NEW_LEVELS) or frozenset()):
+            return attrs.evolve(self, rows=attrs.evolve(self.rows, schema=wider))
+        return self.recipe.widened(wider) or self
 
 
 def is_link_scale(model: FittedModel, scale: Scale) -> bool:

@@ -17,6 +17,7 @@ from explainer_core.models.capabilities import ESTIMAND, OUT_OF_BAG, TREES
 from explainer_core.models.gaps import predicts
 from explainer_core.models.marks import MarkedRows
 from explainer_core.models.model import FittedModel, decision_of
+from explainer_core.models.new_levels import NEW_LEVELS
 from explainer_core.models.recipe import Recipe
 
 Source = Literal[
@@ -191,7 +192,7 @@ def refit_for(recipe: Recipe, rows: Rows, split: Split) -> tuple[FittedModel, np
     """A fit to one side of a split, and a mask of the other side's rows that it can predict."""
     refit, is_fresh = recipe.for_folds()(rows.take(split.fitted)), np.zeros(len(rows), dtype=bool)
     for at, feature in enumerate(rows.schema.features):
-        if feature.is_category:
+        if feature.is_category and at not in (refit.get(NEW_LEVELS) or ()):
             column = rows.X[:, at]
             is_fresh |= ~np.isin(column, column[split.fitted]) & ~np.isnan(column)
     is_fresh &= split.scored

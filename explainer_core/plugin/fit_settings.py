@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import attrs
 
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.roles import Names
 from explainer_core.plugin.options import build_options, option
 from explainer_core.plugin.specs import Backend
@@ -45,6 +45,8 @@ def checked_options(spec: Backend, values: Mapping[str, Any]) -> tuple[FitSettin
     common, own = attrs.fields_dict(FitSettings), attrs.fields_dict(spec.options)
     for name in values:
         if name not in common and name not in own:
+            if hint := getattr(spec.options, "hints", {}).get(name):
+                raise ExplainerError(f"Unknown option {name!r} for {spec.name}. {hint}.")
             raise unknown("option", name, [*own, *common], f"for {spec.name}")
     return (
         build_options(FitSettings, {k: v for k, v in values.items() if k in common}, spec.name),

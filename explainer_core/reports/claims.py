@@ -12,7 +12,13 @@ _ORDER = ("caution", "skill", "driver", "effect", "interaction", "note")
 def in_reading_order(findings: Iterable[str]) -> list[str]:
     """Each sentence once, as its most urgent kind."""
     claims = sorted(Claim.several(findings), key=lambda claim: _ORDER.index(claim.kind))
-    return list(dict.fromkeys(claims))
+    # Two methods may give one caution, the second with a sentence more.
+    cautions = [claim for claim in claims if claim.kind == "caution"]
+    return [
+        one
+        for one in dict.fromkeys(claims)
+        if not any(c != one and c.startswith(one) for c in cautions)
+    ]
 
 
 def claims_table(findings: Iterable[str]) -> pd.DataFrame:

@@ -10,8 +10,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import integrate, special, stats
 
 import explainer_core as ex
-from explainer_core.linear import FAMILIES, Family, tweedie
-from explainer_core.models import LINKS
+from explainer_core.linear import tweedie
+from explainer_core.linear.families import FAMILIES, Family
+from explainer_core.models.links import LINKS
 from explainer_core.plugin import ADDITIVE, UNCERTAINTY
 from tests.benchmarks import linear_coverage
 from tests.published import simulated

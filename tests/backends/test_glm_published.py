@@ -7,7 +7,7 @@ from scipy import special
 
 import explainer_core as ex
 from explainer_backends.gam.term_test import mixture_tail
-from explainer_core.plugin import COEFFICIENTS, SMOOTHS
+from explainer_core.plugin.contracts import COEFFICIENTS, SMOOTHS
 from tests import published
 from tests.support import reference
 

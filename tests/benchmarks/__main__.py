@@ -105,8 +105,20 @@ ROWS = [
         "our_gam",
         "mgcv",
         "R:bam",
-        None,
+        2,
         of_range(0.01),
+    ),
+    *(
+        Row(
+            f"GAM with nb, te and 200 sites, against {peer}",
+            "sites",
+            "our_site_gam",
+            "mgcv",
+            f"R:site_{peer}",
+            target,
+            of_range(0.01),
+        )
+        for peer, target in [("gam", 10), ("bam", 1)]
     ),
     # Five Monte Carlo errors of JAGS's run, for posterior sds of 4.4 and 0.22.
     Row(

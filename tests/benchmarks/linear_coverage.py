@@ -12,7 +12,7 @@ import pandas as pd
 from scipy import special
 
 import explainer_core as ex
-from explainer_core.plugin import COEFFICIENTS, SMOOTHS
+from explainer_core.plugin.contracts import COEFFICIENTS, SMOOTHS
 
 #: Strong, weak and absent terms, in standard errors of the largest model.
 SIZES = np.array([6, 3, 2, 1.5, 1, 0, 0])

@@ -8,12 +8,14 @@ options(rf.cores = parallel::detectCores(), mc.cores = parallel::detectCores(), 
 set.seed(1)
 
 # Loading a package is not part of the timed call.
-package <- switch(job, subsets = "MuMIn", gam = , bam = "mgcv", robust = "rjags", ranger = "ranger", "randomForestSRC")
+package <- switch(job, subsets = "MuMIn", gam = , bam = , site_gam = , site_bam = "mgcv", robust = "rjags", ranger = "ranger", "randomForestSRC")
 suppressMessages(library(package, character.only = TRUE))
 grow <- function() rfsrc(y ~ ., data, ntree = 1000, mtry = 5, nodesize = 5, nsplit = 0, samptype = "swr")
 if (job %in% c("dependence", "vimp", "pairs", "depth")) forest <- grow()
 importance <- function(...) vimp(forest, ..., importance = "permute", block.size = 1)$importance
 smooths <- as.formula(paste("y ~", paste0("s(", features, ")", collapse = " + ")))
+at_sites <- y ~ te(x0, x1) + s(x2) + s(site, bs = "re")
+if ("site" %in% features) data$site <- factor(data$site)
 per_draw <- 1
 
 robust <- function() {
@@ -53,6 +55,8 @@ seconds <- system.time(values <- switch(job,
   },
   gam = fitted(gam(smooths, data = data))[1:2000],
   bam = fitted(bam(smooths, data = data, discrete = TRUE))[1:2000],
+  site_gam = fitted(gam(at_sites, nb(), data))[1:2000],
+  site_bam = fitted(bam(at_sites, nb(), data, discrete = TRUE))[1:2000],
   ranger = sqrt(ranger(y ~ ., data, num.trees = 100, mtry = 7, min.node.size = 8)$prediction.error),
   robust = robust()
 ))[["elapsed"]]

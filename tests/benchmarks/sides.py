@@ -184,6 +184,14 @@ def our_gam(folder, name):
     return seconds, model.predict(frame[:2000])
 
 
+def our_site_gam(folder, name):
+    import explainer_core as ex
+
+    frame, formula = load(folder, name), "y ~ te(x0, x1) + s(x2) + (1|site)"
+    seconds, model = timed(lambda: ex.fit("gam", frame, formula=formula, family="nb"))
+    return seconds, model.predict(frame[:2000])
+
+
 def our_robust(folder, name):
     """Seconds for each thousand effective draws of the slowest parameter."""
     import explainer_core as ex

@@ -35,6 +35,14 @@ def additive():
     return X.assign(y=signal + X.x4 + rng.normal(size=len(X)))
 
 
+def counts_at_sites():
+    rng = np.random.default_rng(3)
+    X, site = pd.DataFrame(rng.random((20_000, 3))).add_prefix("x"), rng.integers(200, size=20_000)
+    signal = np.sin(3 * X.x0) * np.cos(4 * X.x1) + np.sin(6 * X.x2) / 2
+    mu = np.exp(1 + signal + rng.normal(0, 0.5, 200)[site])
+    return X.assign(site=[f"s{code}" for code in site], y=rng.negative_binomial(2, 2 / (2 + mu)))
+
+
 TABLES = {
     "small": lambda: table("boston").rename(columns={"medv": "y"}),
     "boosted": lambda: friedman(100_000),
@@ -50,6 +58,7 @@ TABLES = {
     "gaussian20": lambda: linear(20),
     "logistic": lambda: linear(12, logistic=True),
     "additive": additive,
+    "sites": counts_at_sites,
     "sat": lambda: table("sat")[["Spend", "PrcntTake", "SATT"]].rename(columns={"SATT": "y"}),
 }
 

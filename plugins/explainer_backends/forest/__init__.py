@@ -4,6 +4,7 @@ from typing import Literal
 
 import attrs
 
+from explainer_core.linear import PLAIN_FORMULA_ROLES
 from explainer_core.plugin import (
     OUT_OF_BAG,
     REFIT,
@@ -47,6 +48,9 @@ class Forest:
         "draws as many as the table has.",
         at_least=2,
     )
+    formula: str | None = option(
+        None, "The target and the features, as in y ~ a + b or y ~ . - id."
+    )
 
 
 @hookimpl
@@ -58,6 +62,7 @@ def explainer_backends() -> list[Backend]:
             options=Forest,
             fit="explainer_backends.forest.fit:fit",
             hasty="explainer_backends.forest.fit:hasty",
+            roles=PLAIN_FORMULA_ROLES,
             provides=(TREES, OUT_OF_BAG, REFIT),
             accepts_gaps=True,
             accepts_weights=True,

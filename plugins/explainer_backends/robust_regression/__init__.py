@@ -65,6 +65,8 @@ def explainer_backends() -> list[Backend]:
             options=RobustRegression,
             fit="explainer_backends.robust_regression.fit:fit",
             roles=FORMULA_ROLES,
+            # A posterior mean needs far fewer draws than its tails do.
+            in_folds={"draws": 100, "chains": 2},
             tasks=("regression",),
             provides=(COEFFICIENTS, UNCERTAINTY, ADDITIVE, POSTERIOR, REFIT),
             accepts_weights=True,

@@ -71,6 +71,9 @@ class XGBoost:
         at_least=0,
         below=1,
     )
+    formula: str | None = option(
+        None, "The target and the features, as in y ~ a + b or y ~ . - id."
+    )
 
 
 @hookimpl

@@ -9,6 +9,7 @@ import pandas as pd
 from explainer_backends.xgboost import XGBoost
 from explainer_core import ExplainerError, Rows
 from explainer_core.data import Roles
+from explainer_core.linear import plain_roles
 from explainer_core.models import IDENTITY, LOG, LOGIT, SOFTMAX, Link
 from explainer_core.wrapping import quantile_name
 
@@ -40,6 +41,7 @@ def gives_classes(objective: str) -> bool:
 
 def roles(options: XGBoost, roles: Roles, frame: pd.DataFrame) -> Roles:
     """An objective settles the task, and so does an exposure: counts of 0 and 1 are counts."""
+    roles = plain_roles(options, roles, frame)
     if roles.task is not None or roles.positive is not None:
         return roles
     if options.objective is not None:

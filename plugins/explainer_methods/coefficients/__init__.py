@@ -33,7 +33,7 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.coefficients.compute:compute",
             chart="explainer_methods.coefficients.chart:chart",
             needs=(COEFFICIENTS,),
-            section=Section(chapter="model", order=10),
+            section=Section(chapter="effects", order=30),
             overlays=True,
         )
     ]

@@ -31,7 +31,7 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.diagnostics.compute:compute",
             chart="explainer_methods.diagnostics.chart:chart",
             needs=(FITTED_MEANS,),
-            section=Section(chapter="model", order=15),
+            section=Section(chapter="model", order=15, folded=True),
             keys=("check", "term"),
         )
     ]

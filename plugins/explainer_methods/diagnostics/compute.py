@@ -6,7 +6,7 @@ from scipy import special
 
 from explainer_core import Context, Findings, NotApplicable, Rows
 from explainer_core.base import counted, listing
-from explainer_core.data import Feature, find_column
+from explainer_core.data import find_column, times_of
 from explainer_core.linear import FITTED_MEANS, FittedMeans
 from explainer_core.models import prediction_name
 from explainer_methods.diagnostics import Diagnostics, checks
@@ -33,7 +33,7 @@ def compute(context: Context, options: Diagnostics) -> Findings:
         checks.concurvity(fit),
         checks.dispersion(fit),
     ]
-    if (ordered := _time_order(fit.rows, options.order_by)) is not None:
+    if (ordered := _time_order(fit.rows, options.order_by or context.schema.order_by)) is not None:
         outcomes.append(checks.autocorrelation(residuals[ordered[0]], ordered[1]))
     else:
         context.note("The table is sorted by its target, so autocorrelation needs order_by.")
@@ -56,7 +56,7 @@ def _time_order(rows: Rows, named: str | None) -> tuple[np.ndarray, str] | None:
     """The rows in order and that order's name, or None if there is none to go by."""
     if named is not None:
         column = rows.frame[name := find_column(rows.source, named, "order_by")]
-        return np.argsort(Feature.of(column).encode(column), kind="stable"), f"the order of {name}"
+        return np.argsort(times_of(column), kind="stable"), f"the order of {name}"
     for at, feature in enumerate(rows.schema.features):
         if feature.kind == "date" and len(np.unique(rows.X[:, at])) == len(rows):
             return np.argsort(rows.X[:, at]), f"the order of {feature.name}"

@@ -89,7 +89,7 @@ def explainer_methods() -> list[Method]:
             reading="Each column is a model, the best on the left, and a mark means that it holds "
             "the term. Models within about 2 of the best criterion are supported almost as well.",
             options=ModelRanking,
-            section=Section(chapter="model", order=5, plan=_plan_ranking),
+            section=Section(chapter="model", order=5, plan=_plan_ranking, folded=True),
             keys=("terms",),
         ),
         method(
@@ -98,7 +98,7 @@ def explainer_methods() -> list[Method]:
             summary="The total weight of the averaged models that hold each term.",
             reading="A term near 1 is in all the well-supported models. This measures evidence, "
             "not the size of an effect, and pure noise often reaches 0.3 or more.",
-            section=Section(chapter="importance", order=40),
+            section=Section(chapter="importance", order=40, folded=True),
             overlays=True,
         ),
         method(
@@ -109,7 +109,7 @@ def explainer_methods() -> list[Method]:
             reading="The models are ranked and fitted afresh in every fold, and scored on the "
             "rows left out. Differences well inside the band are noise.",
             options=TuningCurve,
-            section=Section(chapter="model", order=30, plan=_plan_tuning),
+            section=Section(chapter="model", order=30, plan=_plan_tuning, folded=True),
             keys=("n_models", "average"),
         ),
         method(
@@ -120,7 +120,7 @@ def explainer_methods() -> list[Method]:
             reading="Grey marks are single models, with the other features held still. Where they "
             "fan out, the choice of model matters, and the band widens to allow for it.",
             options=ComponentLines,
-            section=Section(chapter="model", order=20, plan=_plan_lines),
+            section=Section(chapter="model", order=20, plan=_plan_lines, folded=True),
             keys=("feature", "value", "level", "average"),
         ),
     ]

@@ -56,7 +56,7 @@ def explainer_methods() -> list[Method]:
             chart=f"{here}.chart:densities",
             needs=(POSTERIOR,),
             tasks=("regression",),
-            section=Section(chapter="model", order=20),
+            section=Section(chapter="model", order=20, folded=True),
         ),
         Method(
             name="posterior_pairs",
@@ -68,7 +68,7 @@ def explainer_methods() -> list[Method]:
             chart=f"{here}.chart:pairs",
             needs=(POSTERIOR,),
             tasks=("regression",),
-            section=Section(chapter="model", order=30, plan=plan_pairs),
+            section=Section(chapter="model", order=30, plan=plan_pairs, folded=True),
             keys=("term", "term_2"),
         ),
         Method(
@@ -82,6 +82,6 @@ def explainer_methods() -> list[Method]:
             chart=f"{here}.chart:predictive_check",
             needs=(POSTERIOR,),
             tasks=("regression",),
-            section=Section(chapter="model", order=40),
+            section=Section(chapter="model", order=40, folded=True),
         ),
     ]

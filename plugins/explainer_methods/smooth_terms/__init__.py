@@ -46,6 +46,6 @@ def explainer_methods() -> list[Method]:
             compute="explainer_methods.smooth_terms.compute:compute",
             chart="explainer_methods.smooth_terms.chart:chart",
             needs=(SMOOTHS,),
-            section=Section(chapter="model", order=5, plan=plan),
+            section=Section(chapter="effects", order=20, plan=plan),
         )
     ]
