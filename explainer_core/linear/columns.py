@@ -77,7 +77,7 @@ def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
     excluded = {find_column(frame, name, "excluded") for name in given.exclude}
     taken = {target, *on_the_left, given.weights, *(offset.column for offset in offsets)}
     if given.features is None:
-        offered = [str(label) for label in frame.columns if str(label) not in taken]
+        offered = [name for name in map(str, frame.columns) if name not in {*taken, given.group_by}]
     else:
         offered = [find_column(frame, name, "feature") for name in given.features]
     offered = [name for name in offered if name not in excluded]
@@ -109,6 +109,10 @@ def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
         )
         # With no list of features, identifier columns are found and left out.
         unused = (set(offered) | on_the_left - {target}) - set(used)
+        _refuse(
+            {given.group_by} & set(used),
+            'is a term and in group_by. Name the terms in place of "."',
+        )
         features, excluded = None, excluded | unused
     return attrs.evolve(
         given,
