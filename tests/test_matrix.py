@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
+from explainer_core.engine.study import Study
 from explainer_core.plugin import ADDITIVE, TREES, UNCERTAINTY
 from tests.model_zoo import ESTIMATORS, TASKS, build
 from tests.support import mixed_table, opaque
@@ -31,16 +32,18 @@ def model(request):
     return ex.fit(kind, mixed_table(task), "y", **({"n_trees": 20} if kind == "forest" else {}))
 
 
-def outcome(model, method, options):
+def outcome(study, method, options):
     try:
-        return ex.explain(model, method, **options).table
+        return study.explain(method, options).table
     except ex.NotApplicable as refusal:
         return str(refusal)
 
 
 def test_every_method(model):
+    # One study, as in a report, so that the methods share their refits.
+    study = Study(model, REGISTRY)
     for name, method in REGISTRY.methods.items():
-        table = outcome(model, name, SMALL.get(name, {}))
+        table = outcome(study, name, SMALL.get(name, {}))
         if isinstance(table, str):
             lacking = [need.name for need in method.needs if model.get(need) is None]
             lacking = lacking if model.task in method.tasks else [model.task]
@@ -63,7 +66,7 @@ def test_fast_paths_equal_plain_ones(model):
             if name == "h_statistic":
                 features = {"x", "flag", "count"} if "x" in model.features else {"0", "1", "2"}
                 options = {**options, "features": sorted(features)}
-            fast, plain = (outcome(m, name, options) for m in (model, opaque(model)))
+            fast, plain = (outcome(Study(m, REGISTRY), name, options) for m in (model, opaque(model)))
             if isinstance(fast, str):
                 assert fast == plain
                 continue

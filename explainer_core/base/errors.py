@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from explainer_core.base.words import listing, printable
+from explainer_core.base.words import listing
+from explainer_core.base.words import printable
 
 
 class ExplainerError(Exception):

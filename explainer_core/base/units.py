@@ -2,7 +2,10 @@
 
 import attrs
 
-from explainer_core.base.words import number, numbers_apart, percent, plural
+from explainer_core.base.words import number
+from explainer_core.base.words import numbers_apart
+from explainer_core.base.words import percent
+from explainer_core.base.words import plural
 
 
 @attrs.frozen

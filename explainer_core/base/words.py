@@ -61,10 +61,10 @@ def percent(share: float, *others: float) -> str:
     """A share as a person would round it, with digits enough to tell it from any others."""
     if not math.isfinite(share):
         return "undefined"
-    if 0.9995 <= share < 1:
-        return "over 99.9%"
+    if 0.99995 <= share < 1:
+        return "over 99.99%"
     # Near either end, whole points would round a rare thing to never and a likely one to always.
-    decimals = int(0.985 <= share < 1)
+    decimals = int(0.985 <= share < 1) + int(0.9995 <= share < 1)
     if 0 < abs(share) < 0.095:
         decimals = min(1 - math.floor(math.log10(abs(share) * 105)), 3)
     gaps = [abs(other - share) for other in others if abs(other - share) > 1e-6]

@@ -21,6 +21,9 @@ def main() -> None:
     # again, and once more on the way out, would cost over a second.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # Where JupyterLab is installed, Altair's validator would spend two seconds loading this, to
+    # check a kind of address that no chart has.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     warnings.formatwarning = lambda message, *_where: f"Warning: {printable(str(message))}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

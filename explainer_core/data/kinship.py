@@ -9,14 +9,13 @@ import pandas as pd
 from explainer_core.base.statements import Note
 from explainer_core.base.words import counted
 from explainer_core.data.feature import Feature
-from explainer_core.data.keys import (
-    dates_of,
-    group_numbers,
-    is_named_as_identifier,
-    row_hashes,
-    twins,
-    words_of,
-)
+from explainer_core.data.keys import dates_of
+from explainer_core.data.keys import group_numbers
+from explainer_core.data.keys import is_named_as_identifier
+from explainer_core.data.keys import is_named_as_time
+from explainer_core.data.keys import row_hashes
+from explainer_core.data.keys import twins
+from explainer_core.data.keys import words_of
 from explainer_core.data.rows import Rows
 
 #: The codes of the notes that say what was found.
@@ -134,7 +133,8 @@ class _Candidate:
     codes: np.ndarray
     sizes: np.ndarray
     is_named: bool
-    is_number: bool
+    #: Whether its numbers may be a quantity, and no mere labels.
+    may_be_amount: bool
     #: Whether every label has as many rows, as in a panel.
     is_balanced: bool
 
@@ -152,17 +152,20 @@ class _Candidate:
             return None
         words = set(words_of(name))
         is_bare = bool(words) and words <= _SUBJECT_WORDS | {"id", "no", "nr", "number", "code"}
-        is_named = (is_bare and not words <= {"no", "nr", "number", "code"}) or (
-            len(sizes) >= max(root, _FEWEST_NAMED * 2)
-            and (is_named_as_identifier(name) or (bool(words) and words <= _OWNER_WORDS))
+        is_balanced, is_in_runs = np.ptp(sizes) == 0, np.count_nonzero(np.diff(codes)) < len(sizes)
+        is_panel = is_in_runs and np.bincount(sizes).max() >= 0.7 * len(sizes)
+        is_orderly = is_balanced or is_in_runs
+        is_owner = bool(words) and words <= _OWNER_WORDS and (is_balanced or is_panel)
+        is_named = is_owner or (is_bare and not words <= {"no", "nr", "number", "code"}) or (
+            len(sizes) >= max(root, _FEWEST_NAMED * 2) and is_named_as_identifier(name)
         )
-        is_balanced = bool(np.ptp(sizes) == 0)
-        is_orderly = is_balanced or np.count_nonzero(np.diff(codes)) < len(sizes)
         is_code = not is_number or is_orderly or labels[-1] - labels[0] < 2 * len(sizes)
         is_many = len(sizes) >= max(_FEWEST_SUBJECTS, root / 2 if is_orderly else 2 * root)
+        is_many = is_many and len(sizes) <= len(values) / 1.5
         if not (is_named or (is_code and is_many)) or dates_of(values) is not None:
             return None
-        return cls(name, codes, sizes, is_named, is_number, is_balanced)
+        may_be_amount = is_number and (not is_panel or is_named_as_time(name))
+        return cls(name, codes, sizes, is_named, may_be_amount, bool(is_balanced))
 
     def is_borne_out(self, rows: Rows) -> bool:
         """By its name, or by another column that keeps one value for each label."""
@@ -184,7 +187,7 @@ class _Candidate:
         within = ((ranks - by_label.transform("mean")) ** 2).sum() / (len(chosen) - len(means))
         varies = (means != means.median()).sum() >= _FEWEST_NAMED
         is_trait = varies & (within < limits * ranks.var())
-        if self.is_number:
+        if self.may_be_amount:
             # A quantity fixes whatever is derived from it, but then neighbours are alike.
             steps = (means.diff() ** 2).mean() / (2 * means.var())
             is_trait &= steps.between(0.6, 1.4)

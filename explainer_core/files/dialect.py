@@ -7,7 +7,8 @@ from typing import Any
 
 import attrs
 
-from explainer_core.base.errors import ExplainerError, unknown
+from explainer_core.base.errors import ExplainerError
+from explainer_core.base.errors import unknown
 
 
 def _texts(values: Any) -> tuple[str, ...]:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import special
 
 from explainer_core.data.validation import Validation
-from explainer_core.models.links import IDENTITY, Link
+from explainer_core.models.links import IDENTITY
+from explainer_core.models.links import Link
 
 _RIDGE, _MOST_STEPS, _FAR = 1e-7, 25, 25.0
 
@@ -57,7 +58,8 @@ class QuickFit:
 class ScoreTest(NamedTuple):
     """Whether some columns explain what a fit has left."""
 
-    statistic: float
+    p_value: float
+
     df: int
     #: The fall in the sum of squares that they give, and the part of it that chance would.
     gain: float
@@ -74,20 +76,24 @@ class ScoreTest(NamedTuple):
         kept = sizes > 1e-9 * len(columns)
         columns = columns @ (axes[:, kept] / np.sqrt(sizes[kept]))
         if not kept.any() or not residuals.any() or spare * len(columns) < 2 * kept.sum():
-            return cls(0.0, 0, 0.0, 0.0, np.zeros(len(residuals)))
-        scores = validation.totals(columns * residuals[:, None])
-        summed = scores.sum(axis=0)
+            return cls(1.0, 0, 0.0, 0.0, np.zeros(len(residuals)))
+        added = columns @ (summed := residuals @ columns)
+        left, df = residuals - added, len(summed)
+        # Rows pull the fit towards themselves, by as much as they hold of the columns.
+        leverage = validation.totals((columns**2).sum(axis=1, keepdims=True)).clip(max=0.75)
+        scores = validation.totals(columns * left[:, None]) / np.sqrt(spare * (1 - leverage))
         # The sandwich allows for uneven noise and for rows that belong together. Where a level has
         # few events it can be far too small, so the pooled variance is its floor.
         spreads, axes = np.linalg.eigh(scores.T @ scores)
-        spreads = spreads.clip(min=np.mean(residuals**2)) / spare
-        statistic = ((summed @ axes) ** 2 / spreads).sum()
-        by_chance = ((scores - summed / len(scores)) ** 2).sum() / spare
-        return cls(statistic, len(summed), float(summed @ summed), by_chance, columns @ summed)
+        n_spare = spare * len(left) - df
+        least = max(left @ left / n_spare, 1e-12 * np.mean(residuals**2))
+        statistic = ((summed @ axes) ** 2 / spreads.clip(min=least)).sum()
+        # Hotelling's distribution, since the variances come from only so many units.
+        n_free = min(n_spare, len(scores) - df)
+        p = special.fdtrc(df, n_free, statistic / df * n_free / (n_free + df - 1)) if n_free > 0 else 1
+        return cls(float(p), df, float(summed @ summed), float(spreads.sum()), added)
 
-    @property
-    def p_value(self) -> float:
-        return float(special.chdtrc(self.df, self.statistic)) if self.df else 1.0
+
 
 
 def unit_sized(columns: np.ndarray) -> np.ndarray:

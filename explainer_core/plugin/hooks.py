@@ -4,7 +4,9 @@ from collections.abc import Iterable
 
 import pluggy
 
-from explainer_core.plugin.specs import Backend, Method, Wrapper
+from explainer_core.plugin.specs import Backend
+from explainer_core.plugin.specs import Method
+from explainer_core.plugin.specs import Wrapper
 
 PROJECT = "explainer"
 hookspec = pluggy.HookspecMarker(PROJECT)

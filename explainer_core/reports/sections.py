@@ -39,6 +39,9 @@ class Made:
     method: Method
     blocks: list[Block]
     is_folded: bool
+    #: Whether the user asked for it.
+    is_named: bool
+
 
     @classmethod
     def of(cls, studies: list[Study], method: Method, has_story: bool) -> "Made":
@@ -47,7 +50,7 @@ class Made:
         make = partial(_result, studies, method)
         blocks = attempt(method.title, make, is_named and len(studies) == 1)
         is_folded = section.folded or not (has_story or method.scores)
-        return cls(method, blocks, is_folded and not is_named)
+        return cls(method, blocks, is_folded and not is_named, is_named)
 
     @property
     def result(self) -> Result | None:

@@ -142,7 +142,7 @@ def _write_comparison(
     of_data = [m for m in rest if section_of(m).chapter == "data"]
     shared = [*make(studies, overlaid), *make([best], of_data)]
     own = {
-        label: make([study], [m for m in rest if m not in of_data])
+        label: make([study], [m for m in rest if m not in of_data and (study is best or section_of(m).chapter != "cases")])
         for label, study in {best.model.label: best, **by_label}.items()
     }
     # The best model tells the story, and all of them say where they agree.
@@ -163,13 +163,7 @@ def _write_comparison(
     findings = [claim for claim in findings if claim not in cautions[best.model.label]]
     document.findings = [*(Claim(text, "caution") for text in attributed(cautions)), *findings]
     document.lead = _lead(shared)
-    details = [
-        (
-            label,
-            [
-                *chain(*(one.laid_out() for one in made if _is_open(one))),
-                *_for_specialists(made, 3),
-            ],
+    details = [(label, _in_detail(made)) for label, made in own.items()],
         )
         for label, made in own.items()
     ]
@@ -190,7 +184,8 @@ def _findings(made: list[Made], study: Study, whose: str = "") -> list[str]:
         claim.reworded(f"{whose}{claim}")
         if whose and claim.kind in ("effect", "interaction")
         else claim
-        for one in made
+        # What is wrong with the data comes before what is wrong with the fit.
+        for one in sorted(made, key=lambda one: section_of(one.method).chapter != "data")
         for claim in one.findings()
         if has_story or claim.kind == "caution" or one.method.scores
     ]
@@ -222,9 +217,9 @@ def _is_open(made: Made) -> bool:
     )
 
 
-def _for_specialists(made: list[Made], level: int = 2) -> list[Block]:
+def _for_specialists(made: list[Made]) -> list[Block]:
     blocks = [block for one in made if not _is_open(one) for block in one.laid_out()]
-    return [Heading("For specialists", level, folded=True), *blocks] if blocks else []
+    return [Heading("For specialists", folded=True), *blocks] if blocks else []
 
 
 def _subtitle(studies: list[Study]) -> str:

@@ -121,3 +121,26 @@ def test_only_a_pair_that_the_model_holds_is_said_to_interact():
     assert not ex.explain(stumps, "interactions").table["clear"].any()
     pairs = ex.explain(deep, "h_statistic", features=["a", "b", "noise"], test=True, max_rows=30)
     assert list(pairs.table["clear"]) == [True, False, False]
+
+@pytest.mark.parametrize("seed", range(2))
+def test_noise_does_not_borrow_from_a_jagged_effect(seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(rng.normal(size=(1200, 7))).add_prefix("x")
+    frame["hour"] = rng.integers(168, size=1200)
+    frame["y"] = 2 * np.sin(frame["hour"] * np.pi / 12) + frame["x0"] + frame.pop("x6")
+    found = by_feature(ex.fit("forest", frame, "y", n_trees=80, min_samples_leaf=2, max_features=4))
+    assert set(found.index[found["clear"]]) == {"hour", "x0"}
+
+
+def test_a_trend_drives_a_series_in_time_order():
+    frame = linear(600).assign(t=range(600)).eval("y = y + 0.03 * t")
+    model = ex.fit("forest", frame, "y", order_by="t", n_trees=40, min_samples_leaf=3, max_features=3)
+    found = by_feature(model)
+    assert found.index[0] == "t" and found["clear"]["t"]
+    assert "leak" not in set(ex.explain(model, "checks").table["check"])
+
+
+def test_a_holdout_that_repeats_the_fit_supports_nothing():
+    frame = linear(200)
+    model = ex.wrap(lambda rows: rows["a"], frame, "y", holdout=frame)
+    assert not by_feature(model)["clear"].any()

@@ -85,10 +85,14 @@ def test_curves_in_words(seed):
             if turn:
                 assert is_printed(turn[2], at(curve, trend[2])["estimate"])
             continue
+        if gap := re.search(rf"is ({NUMBER}) where \w+ is missing", said):
+            assert is_printed(gap[1], at(curve, "(missing)")["estimate"])
+            continue
         ends = re.search(
+
             rf"highest at \w+ = (\S+) \(({NUMBER})\) and lowest at (\S+) \(({NUMBER})\)", said
         )
-        curve = curve[curve["share"] >= 0.01] if said.startswith("Among common levels") else curve
+        curve = curve[curve["share"] >= 0.01].nlargest(15, "share") if said.startswith("Among common levels") else curve
         if curve["value"].count() > 1:
             # Of a number, it speaks only of the range where the data lie.
             high, low = (at(curve, place)["estimate"] for place in ends.group(1, 3))

@@ -9,6 +9,7 @@ import pandas as pd
 
 from explainer_core import Claim, Context, ExplainerError, Rows
 from explainer_core.base import listing
+from explainer_core.data.keys import is_named_as_time
 from explainer_core.models import metrics_of, scored
 from explainer_core.plugin import JUDGED_ROWS, REFIT
 from explainer_methods.checks.determining import joint_leak, single_leaks
@@ -20,7 +21,8 @@ _NEAR_PERFECT = 0.25
 
 def leaks(context: Context) -> Iterator[tuple[str, Claim]]:
     rows, schema = _independent(context), context.schema
-    found, verb = single_leaks(rows), "all but determines"
+    found = [at for at in single_leaks(rows) if not _is_clock(rows, at)]
+    verb = "all but determines"
     if len(found) > 1:
         verb = "each all but determine"
     elif not found:
@@ -73,3 +75,13 @@ def _without(context: Context, found: list[int], them: str) -> str:
     text = f"Without {them}, the model has {metrics_of(model).brief(table, scores.leading)}"
     clear = [] if judged is None else judged.table["group"][judged.table["clear"]].unique()
     return f"{text}, and is driven by {listing(clear, 4)}." if len(clear) else f"{text}."
+
+def _is_clock(rows: Rows, at: int) -> bool:
+    """Whether a column only keeps time, in which any smooth series is all but known."""
+    name = rows.schema.names[at]
+    if name == rows.schema.order_by:
+        return True
+    series = pd.DataFrame({"x": rows.X[:, at], "y": rows.target, "place": rows.positions})
+    ties = series.corr("spearman").abs()
+    is_running = ties["x"]["place"] > 0.99 or is_named_as_time(name)
+    return is_running and not rows.schema.task.has_classes and ties["x"]["y"] < 0.99

@@ -21,7 +21,7 @@ def plan(context: Context) -> dict[str, Any] | None:
     pair = context.schema.select(judged.table[["feature", "feature_2"]].iloc[0])
     feature, given = sorted(pair, key=lambda at: -_fitness_for_axis(context, at))
     names = context.schema.names
-    return {"feature": names[feature], "given": [names[given]], "partial": True, "max_rows": 10_000}
+    return {"feature": names[feature], "given": [names[given]], "partial": True, "max_rows": 5_000}
 
 
 def chosen_features(context: Context, options: Coplot) -> tuple[int, list[int], dict[str, str]]:

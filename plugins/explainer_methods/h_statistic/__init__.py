@@ -35,9 +35,8 @@ def plan(context: Context) -> dict[str, Any] | None:
     if len(names) - len(additive) < 2 or len(context.rows) < 2:
         return None
     leading = [name for name in context.leading_features(len(names)) if name not in additive]
-    if context.model.get(TREES) is None:
-        return {"features": leading[:5], "max_rows": 100, "test": True}
-    return {"features": leading[:6], "test": True}
+    count = 5 if context.model.get(TREES) is None else 6
+    return {"features": leading[:count], "max_rows": 100, "test": True}
 
 
 @hookimpl

@@ -10,6 +10,7 @@ import pandas as pd
 from explainer_core import Claim, Context, Findings, FittedModel, Retelling, Rows
 from explainer_core.base import Units, listing
 from explainer_core.data import mean, spread_evenly
+from explainer_core.data.weighted import relative
 from explainer_core.models import band_wording, extrapolated, prediction_name
 from explainer_methods.partial_dependence import LEADING, Effects
 from explainer_methods.partial_dependence.sentences import (
@@ -22,7 +23,7 @@ from explainer_methods.partial_dependence.sentences import (
 #: An observed mean needs this many rows.
 _FEWEST_ROWS, _OBSERVED_ROWS = 10, 100_000
 #: A driver whose curve holds under this share of what it explains acts through other features.
-_ON_ITS_OWN = 0.05
+_ON_ITS_OWN, _SHOWN_ON_AVERAGE = 0.08, 0.02
 #: The most features that get a curve, and the rows on which those past the leading ones rest.
 _MOST_FEATURES, _ROWS_OF_THE_REST = 100, 500
 
@@ -67,6 +68,8 @@ def compute(context: Context, options: Effects) -> Findings:
             "so the curve is built from small steps in real rows (ALE)."
         )
     axis = prediction_name(model)
+    if exposures := [offset.column for offset in schema.offsets if offset.log]:
+        axis += f" at the mean {listing(exposures)}"
     sizes = None
     if drivers is not None:
         sizes = (drivers * np.nanvar(rows.truth, axis=0).mean()).to_dict()
@@ -98,7 +101,9 @@ def _drivers(context: Context) -> pd.Series | None:
         return None
     first = judged.table[judged.table["clear"]].drop_duplicates("group").set_index("feature")
     is_alone = judged.table.groupby("group")["feature"].size()[first["group"]].to_numpy() == 1
-    return (first["estimate"] / first["guess"]).clip(upper=1) * is_alone
+    sizes = (first["estimate"] / first["guess"]).clip(upper=1) * is_alone
+    # No curve is large enough to be told where the data show no effect on average.
+    return sizes.mask(first.get("p_on_average", 0 * sizes) > _SHOWN_ON_AVERAGE, np.inf)
 
 
 def _raised(model: FittedModel, table: pd.DataFrame, centre: Any) -> pd.DataFrame:
@@ -114,7 +119,11 @@ def _with_observed(curve: pd.DataFrame, at: int, rows: Rows) -> pd.DataFrame:
     known = rows.take(~np.isnan(rows.y)) if np.isnan(rows.y).any() else rows
     points = curve.iloc[:: schema.n_outputs]
     points = feature.encode(points["level"]) if feature.is_category else points["value"].to_numpy()
-    column, weights = np.ascontiguousarray(known.X[:, at]), known.case_weights
+    column, weights, truth = np.ascontiguousarray(known.X[:, at]), known.case_weights, known.truth
+    if any(offset.log for offset in schema.offsets):
+        # At the mean exposure, as the curve is.
+        exposure = relative(np.exp(known.offset), len(known))
+        weights, truth = weights * exposure, truth / exposure[:, None]
     order = np.argsort(points)
     numbers = points[order][: np.count_nonzero(~np.isnan(points))]
     nearest = np.searchsorted((numbers[1:] + numbers[:-1]) / 2, column)
@@ -122,11 +131,13 @@ def _with_observed(curve: pd.DataFrame, at: int, rows: Rows) -> pd.DataFrame:
     if feature.is_category:
         weights = weights * (np.isnan(column) | (points[place] == column))
     sums = np.column_stack(
-        [np.bincount(place, weights * own, len(points)) for own in known.truth.T]
+        [np.bincount(place, weights * own, len(points)) for own in truth.T]
     )
     is_solid = np.bincount(place, weights > 0, len(points)) >= _FEWEST_ROWS
     totals = np.where(is_solid, np.bincount(place, weights, len(points)), np.nan)
-    return curve.assign(observed=(sums / totals[:, None]).ravel())
+    curve = curve.assign(observed=(sums / totals[:, None]).ravel())
+    is_free = feature.is_category and not feature.is_ordered and schema.n_outputs == 1
+    return curve.sort_values("estimate", ascending=False, kind="stable") if is_free else curve
 
 
 def _describe(
@@ -149,8 +160,11 @@ def _describe(
                 text = f"{name} goes with {leaders[name]}, and their effects cannot be told apart."
             sentences.append(Claim(text, features=[name]))
         elif movement(curve) <= _ON_ITS_OWN * sizes[name]:
-            text = f"{name} does little on average: how it acts depends on other features."
+            text = f"{name} matters, but on average it moves the {axis} little."
             sentences.append(Claim(text, features=[name]))
         else:
-            sentences.append(Claim(describe(curve, axis, write), "effect", [name], source))
+            text = describe(curve, axis, write)
+            if sum(leader == name for leader in leaders.values()) > 1:
+                text += " That is its own part, with the rest of its group unchanged."
+            sentences.append(Claim(text, "effect", [name], source))
     return sentences

@@ -27,7 +27,7 @@ def chart(result: Result) -> list[Panel]:
         sources = table.drop_duplicates("model")
         remark = "; ".join(sources["model"] + " " + sources["source"]) + "."
     else:
-        remark = f"Scored {table['source'].iloc[0]}."
+        remark = f"The scores are {table['source'].iloc[0]}."
     if len(result.tables.get("roc", ())):
         has_cutoffs = len(result.tables.get("thresholds", ())) and "model" not in table
         return [

@@ -56,11 +56,15 @@ def compute(context: Context, options: Performance) -> Findings:
     table = score_table(
         metrics, scores, rows, scoring.rows.validation, options.level, tally["rows"]
     )
-    table.insert(3, "source", scoring.source)
+    table["source"] = scoring.source
     is_skilled = has_skill(scoring, predictions)
-    sentences = _describe(
-        scoring, metrics.describe(table.set_index("metric"), scores, target), is_skilled
-    )
+    by_metric = table.set_index("metric")
+    ours, guessed = by_metric.loc[scores.leading, ["estimate", "baseline"]]
+    beats_guess = METRICS[scores.leading].higher_is_better or ours < guessed
+    described = metrics.describe(by_metric, scores, target)
+    if model.schema.offsets and scores.leading == "deviance":
+        del described[1:]  # A guess that ignored the exposure would be no rival.
+    sentences = _describe(scoring, described, is_skilled, beats_guess)
     details = {
         "source": scoring.source,
         "target": target.name,
@@ -88,11 +92,15 @@ def compute(context: Context, options: Performance) -> Findings:
     )
 
 
-def _describe(scoring: Scoring, described: list[str], is_skilled: bool) -> list[str]:
+def _describe(scoring: Scoring, described: list[str], is_skilled: bool, beats_guess: bool) -> list[str]:
     model, (verdict, *more) = scoring.model, described
     lead = f"{unseen_rows(scoring)}, the {model.label} model"
     source = _SOURCES.get(scoring.source, f"These scores are {scoring.source}.")
+    if is_skilled and not beats_guess:
+        text = f"{lead} orders the rows better than chance, but {verdict}."
+        return [Claim(text, "caution", evidence=scoring.source), *more, source]
     if is_skilled:
+
         return [Claim(f"{lead} {verdict}.", "skill", evidence=scoring.source), *more, source]
     if not scoring.is_honest:
         return [f"{lead} {verdict}, which says nothing of how it does on new ones.", *more, source]

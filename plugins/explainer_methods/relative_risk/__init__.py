@@ -61,7 +61,7 @@ def explainer_methods() -> list[Method]:
             options=RelativeRisk,
             compute="explainer_methods.relative_risk.compute:compute",
             chart="explainer_methods.relative_risk.chart:chart",
-            section=Section(chapter="effects", order=40, plan=plan, compared=True),
+            section=Section(chapter="effects", order=40, plan=plan),
             overlays=True,
         )
     ]

@@ -13,7 +13,7 @@ from explainer_core.base import listing, number, numbers_apart, percent, texts
 from explainer_core.data import MISSING, Feature, find_column
 from explainer_core.models import Scoring, prediction_name, smooth_loss
 from explainer_methods.segments import Segments
-from explainer_methods.segments.figures import RATES, figures_of, with_ratios
+from explainer_methods.segments.figures import RATES, figures_of, solid, with_ratios
 from explainer_methods.segments.search import weak_segments
 
 MAX_SEGMENTS = 100
@@ -149,7 +149,8 @@ def _describe_found(table: pd.DataFrame, usual: float, n_rows: int, told: _Told)
 
 
 def _describe_named(table: pd.DataFrame, usual: float, told: _Told) -> list[str]:
-    losses = table[table["metric"] == "loss"]
+    losses = solid(table[table["metric"] == "loss"])
+
     if len(losses) < 2:
         return ["All the rows are in one segment."]
     worst, best = (
@@ -164,7 +165,7 @@ def _describe_named(table: pd.DataFrame, usual: float, told: _Told) -> list[str]
     sentences = [f"{text}{'' if is_clear else ', which chance could explain'}."]
     sentences[0] += told.bias(table, worst["segment"]) if is_clear else ""
     for name, wording in RATES.items():
-        if len(ratios := table[table["metric"] == f"{name}_ratio"]):
+        if len(ratios := solid(table[table["metric"] == f"{name}_ratio"])):
             least, most = (
                 ratios.loc[at] for at in (ratios["estimate"].idxmin(), ratios["estimate"].idxmax())
             )

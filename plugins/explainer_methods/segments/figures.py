@@ -14,6 +14,7 @@ RATES = {
     "true_positive_rate": "true positive rate",
     "false_positive_rate": "false positive rate",
 }
+_SOLID_ROWS = 20
 _SHARE = Metric("share", True, 0, 1)
 
 
@@ -59,9 +60,11 @@ def with_ratios(table: pd.DataFrame) -> pd.DataFrame:
     parts = [table]
     for name in RATES:
         rates = table[table["metric"] == name]
-        if len(rates) < 2 or not rates["estimate"].max() > 0:
+        if len(rates) < 2:
             continue
-        top = rates.loc[rates["estimate"].idxmax()]
+        top = rates.loc[solid(rates)["estimate"].idxmax()]
+        if not top["estimate"] > 0:
+            continue
         with np.errstate(all="ignore"):
             own, best = (
                 np.log(np.array(t[["estimate", "lower", "upper"]], float)) for t in (rates, top)
@@ -75,3 +78,8 @@ def with_ratios(table: pd.DataFrame) -> pd.DataFrame:
             rates.assign(metric=f"{name}_ratio", estimate=ratio, lower=limits[0], upper=limits[1])
         )
     return pd.concat(parts, ignore_index=True)
+
+def solid(lines: pd.DataFrame) -> pd.DataFrame:
+    """The lines of segments large enough to be held up as an extreme, unless there are not two."""
+    large = lines[lines["n_rows"] >= _SOLID_ROWS]
+    return large if len(large) > 1 else lines

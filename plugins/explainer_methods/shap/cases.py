@@ -11,8 +11,15 @@ from explainer_core import Context, Findings, Retelling
 from explainer_core.base import Units
 from explainer_core.data import spread_evenly
 from explainer_core.models import Scoring
+from explainer_core.models.model import is_link_scale, prediction_name
 from explainer_core.plugin import JUDGED_ROWS, NoOptions
+from explainer_methods.shap import Shap
+from explainer_methods.shap.algorithms import choose
+from explainer_methods.shap.compute import checked_parts
+from explainer_methods.shap.payout import Payout
+from explainer_methods.shap.players import Players
 from explainer_methods.shap.sentences import describe_row
+from explainer_methods.shap.tables import long_table
 
 _SEARCHED_ROWS = 5_000
 
@@ -25,12 +32,16 @@ def compute(context: Context, _options: NoOptions) -> Findings:
     scoring = attrs.evolve(context, notes=[]).scoring(JUDGED_ROWS)
     scoring = scoring.take(spread_evenly(len(scoring.rows), _SEARCHED_ROWS))
     rows, predictions, schema = scoring.rows, scoring.predictions(), context.schema
-    is_given = rows.source is context.rows.source and not context.is_partitioned
+    model, players = context.model, Players.of(schema, None)
+    payout = Payout(model, "link")
+    shares = choose(attrs.evolve(context, notes=[]), payout, players, Shap())
     parts = []
     for at, kind in _chosen(scoring).items():
-        wanted = [int(rows.positions[at])] if is_given else rows.take(slice(at, at + 1)).frame
-        result = context.explain("shap", rows=wanted)
-        table, output = result.tables["waterfall"], int(predictions[at].argmax())
+        row = rows.take(slice(at, at + 1))
+        found = checked_parts(payout, players, shares, row.X)
+        found = found if is_link_scale(model, "response") else found.through(model.link)
+        table, output = long_table(schema, players, row, found), int(predictions[at].argmax())
+        table = table if is_link_scale(model, "response") else table.drop(columns="offset", errors="ignore")
         if "class" in table:
             table = table[table["class"] == schema.classes[output]]
         parts.append(
@@ -42,7 +53,7 @@ def compute(context: Context, _options: NoOptions) -> Findings:
                 unseen=predictions[at, output] if scoring.is_crossed else np.nan,
             )
         )
-    table, axis = pd.concat(parts, ignore_index=True), result.details["waterfall_axis"]
+    table, axis = pd.concat(parts, ignore_index=True), prediction_name(model)
     context.rows_used = len(parts)
     tell = partial(_describe, axis=axis, target=schema.target.name)
     return Findings(table, tell(table), axis=axis, row_level="table", retell=Retelling(tell))

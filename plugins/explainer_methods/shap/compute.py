@@ -57,7 +57,7 @@ def compute(context: Context, options: Shap) -> Findings:
         picked = context.picked(sample_size(options.max_rows, affordable, len(context.rows)))
     chosen = picked.rows
     check_size(len(chosen), cells)
-    parts = _checked_parts(payout, players, shares, chosen.X)
+    parts = checked_parts(payout, players, shares, chosen.X)
     axis = prediction_name(model, payout.scale)
     converts = len(chosen) == 1 and options.scale is None and not is_link_scale(model, "response")
     if converts:
@@ -148,7 +148,7 @@ def _note_baseline(
         )
 
 
-def _checked_parts(payout: Payout, players: Players, shares: Shares, X: np.ndarray) -> Parts:
+def checked_parts(payout: Payout, players: Players, shares: Shares, X: np.ndarray) -> Parts:
     named, errors = len(players.names), None
     if isinstance(shares, PermutationShares):
         found, errors = shares.with_errors(X)
@@ -167,6 +167,6 @@ def _summed_sizes(
 ) -> tuple[np.ndarray, float]:
     total = np.zeros((len(players.names), rows.schema.n_outputs))
     for part in chunks(len(rows), DEFAULT_TABLE_ROWS // total.size):
-        sizes = abs(_checked_parts(payout, players, shares, rows.X[part]).shares)
+        sizes = abs(checked_parts(payout, players, shares, rows.X[part]).shares)
         total += np.einsum("r,rfk->fk", rows.case_weights[part], sizes)
     return total, rows.case_weights.sum()

@@ -63,7 +63,7 @@ def drivers_chart(result: Result) -> list[Panel]:
     if shown.empty:
         shown, remark = table, "None of these is clear of chance."
     elif others := result.table["feature"][~result.table["group"].isin(shown["group"])].nunique():
-        remark = f"The data do not show that the other {counted(others, 'feature')} add anything."
+        remark = f"No clear part is found for {counted(others, 'other feature')}."
     axis = result.axis
     if (plain := result.details["plain_axis"]) and (shown["guess"] > 0).all():
         unit = 100 / shown["guess"]

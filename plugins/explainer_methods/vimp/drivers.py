@@ -24,7 +24,7 @@ from explainer_methods.vimp.grouping import alike, group_name
 from explainer_methods.vimp.measure import effects_of, has_blocks, tally_of
 from explainer_methods.vimp.plans import rare_level
 from explainer_methods.vimp.tally import Request
-from explainer_methods.vimp.unique import unique_gains
+from explainer_methods.vimp.unique import UniqueGains
 from explainer_methods.vimp.whole_model import check_direction
 
 _USUAL_ROWS, _RAREST_CLASS_ROWS, _MOST_ROWS = 5_000, 300, 100_000
@@ -32,7 +32,8 @@ _USUAL_ROWS, _RAREST_CLASS_ROWS, _MOST_ROWS = 5_000, 300, 100_000
 _SHUFFLED_ROWS = 30_000
 #: A gain below this share of a plain guess's loss is too slight to call a driver.
 _SLIGHT = 0.002
-_NAMED = 6
+#: The most groups that a sentence names, and about the most features.
+_NAMED, _NAMES = 6, 9
 #: The most features that are tested. Among more, they are those that shuffling favours.
 _TESTED = 200
 
@@ -47,9 +48,9 @@ def compute(context: Context, options: Drivers) -> Findings:
     request = partial(_request, scoring, loss, int(context.rng("noise").integers(2**62)))
     named, groups, untested = _groups(context, options, scoring, request)
     if is_unique:
-        effects = effects_of(scoring, request(groups))
-
-        table = unique_gains(scoring, groups, effects, loss, options.level)
+        half = attrs.evolve(first := request(groups), repeats=max(first.repeats // 2, 1))
+        effects = [effects_of(scoring, attrs.evolve(half, seed=half.seed + n)) for n in range(2)]
+        table = UniqueGains(scoring, groups, effects, loss).table(options.level)
     else:
         table = _reliance(scoring, request(groups), options.level)
     table = table.reindex(range(len(groups) + len(untested)))
@@ -61,12 +62,12 @@ def compute(context: Context, options: Drivers) -> Findings:
     table = _by_feature(
         table, _leaders_first(groups, scoring, request) + untested, named, rows.schema
     )
-    how, plain = "without it", "variation that only it explains, %"
+    how, plain = "without it", "% of the variation that it alone explains"
     if not is_unique:
         how, plain = "when it is shuffled", "rise in error if shuffled, % of a guess's error"
     return Findings(
         table,
-        _describe(table, scoring, f"{loss.wording} ({scoring.source})", is_skilled, is_unique),
+        _describe(table, named, scoring, loss, is_skilled, is_unique),
         axis=f"rise in {loss.wording} {how}",
         interval=f"{100 * options.level:g}% confidence interval for the choice of scored rows",
         details={
@@ -83,16 +84,19 @@ def _scoring(context: Context, options: Drivers, is_unique: bool) -> Scoring:
     if most == "auto":
         rare = rare_level(context)
         most = int(np.clip(_RAREST_CLASS_ROWS / rare[1] if rare else 0, _USUAL_ROWS, _MOST_ROWS))
-    trial = attrs.evolve(context, notes=[])
-    scoring = trial.scoring(most, has_blocks(model))
-    # A holdout is a small part of the rows, and quick refits let the test use them all.
-    is_short = (
-        model.holdout is not None and context.has_own_rows and len(scoring.rows) < (most or 0) / 2
-    )
-    if not (is_unique and is_short and model.recipe.is_ours and context.has_skill()):
+    scoring = attrs.evolve(context, notes=[]).scoring(most, has_blocks(model))
+    rows, reason = context.rows, ""
+    if rows.times is not None:
+        # Later rows lie beyond all that the fit saw of a trend, so they could never show one.
+        reason = "in groups or stretches of time, so that a trend can show"
+    elif model.holdout is not None and len(scoring.rows) < (most or len(rows)) / 2:
+        reason = "as the holdout has too few"
+    may_refit = is_unique and model.recipe.is_ours and context.has_own_rows
+    if not (reason and may_refit and context.has_skill()):
         return context.scoring(most, has_blocks(model))
-    rows = context.rows.take(context.rows.validation.sample(most or 0, context.rng("rows")))
-    context.note(f"Tested by cross-validation on {len(rows):,} rows, as the holdout has too few.")
+    rows = attrs.evolve(rows, groups=rows.validation.units, times=None)
+    rows = rows.take(rows.validation.sample(most or len(rows), context.rng("rows")))
+    context.note(f"Tested by refits on {len(rows):,} rows, {reason}.")
     return scored_refit(model, model.recipe.hasty(model, rows), rows)
 
 
@@ -157,47 +161,52 @@ def _by_feature(
     table: pd.DataFrame, groups: list[list[int]], named: list[str], schema: Schema
 ) -> pd.DataFrame:
     members = [[schema.names[at] for at in own] for own in groups]
-    table.insert(0, "group", [*named, *map(group_name, members[len(named) :])])
+    table.insert(0, "group", [*named, *(group_name([schema.names[at] for at in sorted(own)]) for own in groups[len(named) :])])
     table.insert(0, "feature", pd.Series(members))
     table = table.sort_values(["clear", "estimate"], ascending=False, kind="stable")
     return table.explode("feature", ignore_index=True).astype({"feature": "str"})
 
 
 def _describe(
-    table: pd.DataFrame, scoring: Scoring, error: str, is_skilled: bool | None, is_unique: bool
+    table: pd.DataFrame,
+    given: list[str],
+    scoring: Scoring,
+    loss: Loss,
+    is_skilled: bool | None,
+    is_unique: bool,
 ) -> list[str]:
-    target = scoring.model.schema.target.name
-    groups = table.groupby("group", sort=False)["feature"].agg(list)
+    """`given` has the groups that the user named."""
+    target, firsts = scoring.model.schema.target.name, table.drop_duplicates("group")
     if is_skilled is None:
+        moving = listing(firsts["group"][firsts["estimate"] > 0][:3], last="or") or "no feature"
         return [
-            f"Shuffling {listing(groups.index[:3], last='or')} changes the model's error most, but "
-            "with no rows that it is known not to have seen, no driver can be tested."
+            f"Shuffling {moving} raises the model's error, but with no rows that it is known not "
+            "to have seen, no driver can be tested."
         ]
     if not is_skilled:
         return [f"No feature is a driver, as the model predicts {target} no better than chance."]
-    if (clear := groups[table["group"][table["clear"]].unique()]).empty:
+    groups, largest = table.groupby("group")["feature"].agg(list), firsts.loc[firsts["estimate"].idxmax()]
+    if (clear := groups[firsts["group"][firsts["clear"]]]).empty:
         return [
-            f"No single feature clearly drives {target}: each adds too little, or others can stand "
-            "in for it."
+            f"No single feature clearly drives {target}. {largest['group']} comes nearest, but adds "
+            "too little beyond the others to rule out chance."
         ]
     named = [
-        f"{own[0]} (with {listing(own[1:], 2)})" if name == group_name(own) and own[1:] else name
+        f"{own[0]} (with {listing(own[1:], 1 + (len(own) == 3))})" if own[1:] and name not in given else name
         for name, own in clear.items()
     ]
-    lead = f"The model relies most on {named[0]}"
-    if is_unique:
-        lead = f"{target} is driven {'most ' if named[1:] else ''}by {named[0]}"
-    text = (
-        f"{lead}, then {'by' if is_unique else 'on'} {listing(named[1:], _NAMED - 1)}."
-        if named[1:]
-        else f"{lead}."
-    )
+    # As many as a reader can take in.
+    count = int(np.clip((clear.map(len).clip(upper=3).cumsum() <= _NAMES).sum(), 3, _NAMED))
+    lead, word = ("is driven", "by") if is_unique else ("relies", "on")
+    text = f"{target if is_unique else 'The model'} {lead} {'most ' if named[1:] or not is_unique else ''}{word} {named[0]}"
+    text += f", then {word} {listing(named[1:], count - 1)}." if named[1:] else "."
+    if not largest["clear"]:
+        text += f" {largest['group']} may matter more, but too few rows bear that out."
     first, without = table.iloc[0], "Without" if is_unique else "With shuffled"
     sentences = [
-        Claim(text, "driver", chain.from_iterable(clear.iloc[:_NAMED]), scoring.source),
-        f"{without} {first['group']}, the model's {error} rises by "
-        f"{number(first['estimate'], 2)}, where a plain guess has "
-        f"{number(first['guess'], 2)} in all.",
+        Claim(text, "driver", chain.from_iterable(clear.iloc[:count]), scoring.source),
+        f"{without} {first['group']}, the model's {loss.wording} ({scoring.source}) rises by "
+        f"{number(first['estimate'], 2)}, where a plain guess has {number(first['guess'], 2)} in all.",
     ]
     if len(unclear := table["feature"][~table["clear"]]):
         sentences.append(f"The data do not show that {listing(unclear, last='or')} adds anything.")

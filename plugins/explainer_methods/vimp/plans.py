@@ -14,9 +14,9 @@ _PREDICTIONS = 60_000
 
 
 def plan(context: Context) -> dict[str, Any]:
-    max_rows = 20_000
+    max_rows = 5_000
     if context.model.get(TREES) is None:
-        max_rows = max(2_000, _PREDICTIONS // len(context.schema.features))
+        max_rows = int(np.clip(_PREDICTIONS // len(context.schema.features), 2_000, max_rows))
     return {"loss": _loss(context), "max_rows": max_rows, "test": True}
 
 
@@ -27,7 +27,9 @@ def plan_pairs(context: Context) -> dict[str, Any] | None:
     return {
         "loss": _loss(context),
         "features": context.leading_features(_PAIRED_FEATURES),
+        "max_rows": 2_000,
         "test": True,
+
     }
 
 

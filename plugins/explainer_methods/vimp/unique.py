@@ -1,129 +1,134 @@
 """What each group adds that the other features cannot make up.
 
-The target is regressed on the model's honest prediction with the group shuffled, on the other
-groups' effects and on flexible columns of the other features, so that they can take over whatever
-the group merely stood in for. What the group's own effect and columns then add is its gain. The
-test is wrong only as far as both the target and the group are left ill explained by the others.
+The target is regressed on the model's honest prediction with the group shuffled, and on flexible
+columns of the other features, so that they can take over whatever the group merely stood in for.
+What the group's own effect and columns then add is its gain. The test is wrong only as far as both
+the target and the group are left ill explained by the others.
 """
-
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_core import Rows
-from explainer_core.data import Loss, Validation, flexible_columns, mean, relative
-from explainer_core.models import CROSSED, ScoreTest, Scoring, decision_of, unit_sized
+from explainer_core.data.bases import flexible_columns
+from explainer_core.data.losses import Loss
+from explainer_core.data.rows import Rows
+from explainer_core.data.validation import Validation
+from explainer_core.data.weighted import relative
+from explainer_core.models.links import LOG
+from explainer_core.models.model import decision_of
+from explainer_core.models.quick_fit import ScoreTest, unit_sized
+from explainer_core.models.scoring import Scoring
+from explainer_core.models.skill import CROSSED, PlainGuess
 
 #: The most groups and features that may take over, and the rows that each of their columns needs.
 _GROUPS, _FEATURES, _ROWS_PER_COLUMN = 12, 20, 8
-#: A group's own columns, at most, and how many of them each of its features may have.
+#: A group's own columns, at most, and how many of them a number may have.
 _OWN_COLUMNS, _COLUMNS_OF_A_NUMBER = 30, 5
 #: The t at which the model's own effect points the right way on rows that it did not see.
-_BORNE_OUT = 1.0
+_BORNE_OUT = 0.5
 
 
-def unique_gains(
-    scoring: Scoring, groups: list[list[int]], effects: np.ndarray, loss: Loss, level: float
-) -> pd.DataFrame:
-    """For each group: estimate, lower, upper, se and p_value, which is not yet adjusted."""
-    rows, predictions = scoring.rows, scoring.predictions()
-    root = np.sqrt(relative(rows.weights, len(rows)))[:, None].clip(1e-150)
-    truth, predictions = (own - mean(rows.truth, rows.weights) for own in (rows.truth, predictions))
-    leading = _by_promise(truth, predictions, effects, root)[: min(_GROUPS, 2 + len(rows) // 15)]
-    shared, owners = _flexible(rows, groups, leading)
-    others = _Others(shared * root, owners, leading, truth * root, predictions * root)
-    job = partial(_gain, scoring, others, effects * root[..., None], root, loss, level)
-    return pd.DataFrame(map(job, enumerate(groups)))
+class UniqueGains:
+    """`effects` are two independent draws of rows × groups × outputs.
 
-
-class _Others:
-    """Frees a group's columns, and the target, of all that the other groups can make up."""
+    One gives the prediction without a group and the other its effect. From one draw, the effect
+    would betray the prediction's own shuffling noise, and so seem to add to it.
+    """
 
     def __init__(
-        self,
-        columns: np.ndarray,
-        owners: np.ndarray,
-        leading: np.ndarray,
-        truth: np.ndarray,
-        predictions: np.ndarray,
+        self, scoring: Scoring, groups: list[list[int]], effects: Sequence[np.ndarray], loss: Loss
     ) -> None:
-        self.columns, self.owners, self.products = columns, owners, columns.T @ columns
-        self.leading, self.truth, self.predictions = leading, truth, predictions
+        self._scoring, self._groups, self._loss = scoring, groups, loss
+        self._rows = rows = scoring.rows
+        self._validation, guess = rows.validation, PlainGuess.of(scoring.model, rows)(rows)
+        # Counts with an exposure are taken as rates, which the larger exposures tell better.
+        is_rate = bool(rows.schema.offsets) and scoring.model.link == LOG
+        exposure = guess / guess.mean() if is_rate else np.ones((len(rows), 1))
+        self._root = np.sqrt(relative(rows.weights, len(rows))[:, None] * exposure).clip(1e-150)
+        self._scale = self._root / exposure
+        self._truth = (rows.truth - guess) * self._scale
+        self._predictions = (scoring.predictions() - guess) * self._scale
+        self._removed, self._effects = (own * self._scale[..., None] for own in effects)
+        columns, self._owners = _flexible(rows, groups, self._leading())
+        self._columns = columns * self._root
+        self._products = self._columns.T @ self._columns
 
-    def freed(
-        self, group: int, effects: np.ndarray, own: np.ndarray
-    ) -> Iterator[tuple[np.ndarray, float]]:
-        """For each output, rows × (target, effect, `own`), and the share of the rows left spare."""
-        kept, rivals = self.owners != group, effects[:, self.leading[self.leading != group]]
-        effect = effects[:, group, None]
-        # Rows × (target, effect, prediction without it, the others' effects) × outputs.
-        parts = [self.truth[:, None], effect, self.predictions[:, None] - effect, rivals]
-        sides = np.concatenate(parts, axis=1)
+    def table(self, level: float) -> pd.DataFrame:
+        """estimate, lower, upper, se, and unadjusted p-values in all and for its own columns."""
+        return pd.DataFrame(self._line(at, level) for at in range(len(self._groups)))
+
+    def _leading(self) -> np.ndarray:
+        """The groups whose effects, as they stand, lower the squared error most."""
+        gains = np.einsum("rgk,rk->g", self._effects, 2 * (self._truth - self._predictions))
+        gains += np.einsum("rgk,rgk->g", self._effects, self._removed)
+        return np.argsort(-gains, kind="stable")[: min(_GROUPS, 2 + len(self._rows) // 15)]
+
+    def _freed(self, at: int) -> tuple[np.ndarray, float]:
+        """Outputs × rows × (target, effect, own columns) less all that the others can make up,
+        and the share of the rows that is left spare."""
+        kept, effect = self._owners != at, self._effects[:, at]
+        own = unit_sized(_own_columns(self._rows, self._groups[at])) * self._root
+        size = np.sqrt(np.mean(effect**2)) or 1.0
+        sides = np.stack([self._predictions - self._removed[:, at], self._truth, effect / size], 2)
         both = np.column_stack([own, sides.reshape(len(own), -1)])
         slopes = np.zeros((len(kept), both.shape[1]))
-        slopes[kept] = _solved(self.products[np.ix_(kept, kept)], (self.columns.T @ both)[kept])
-        own, left = np.hsplit(both - self.columns @ slopes, [own.shape[1]])
-        for output in left.reshape(sides.shape).transpose(2, 0, 1):
-            wanted, design = np.column_stack([output[:, :2], own]), output[:, 2:]
-            wanted -= design @ _solved(design.T @ design, design.T @ wanted)
-            yield wanted, max(1 - (kept.sum() + design.shape[1]) / len(own), 1e-9)
+        products = self._products[np.ix_(kept, kept)]
+        products += np.diag(1e-9 * products.diagonal() + 1e-300)
+        slopes[kept] = np.linalg.solve(products, (self._columns.T @ both)[kept])
+        own, left = np.hsplit(both - self._columns @ slopes, [own.shape[1]])
+        freed = []
+        for output in left.reshape(sides.shape).swapaxes(0, 1):
+            rest, wanted = output[:, 0], np.column_stack([output[:, 1:], own])
+            freed.append(wanted - np.outer(rest, rest @ wanted / (rest @ rest or 1)))
+        return np.array(freed), max(1 - (kept.sum() + 1) / len(own), 1e-9)
 
-
-def _solved(products: np.ndarray, along: np.ndarray) -> np.ndarray:
-    return np.linalg.solve(products + np.diag(1e-9 * products.diagonal() + 1e-300), along)
-
-
-def _gain(
-    scoring: Scoring,
-    others: _Others,
-    effects: np.ndarray,
-    root: np.ndarray,
-    loss: Loss,
-    level: float,
-    group: tuple[int, list[int]],
-) -> dict[str, float]:
-    (at, members), rows, validation = group, scoring.rows, scoring.rows.validation
-    own = unit_sized(_own_columns(rows, members)) * root
-    parts, spares = zip(*others.freed(at, effects, own), strict=True)
-    freed, spare = np.stack(parts, axis=2), spares[0]
-    freed[:, 1] /= np.sqrt(np.mean(effects[:, at] ** 2)) or 1.0
-    by_data, in_all = (
-        [
-            ScoreTest.of(one[:, first:], one[:, 0], validation, spare)
-            for one in freed.transpose(2, 0, 1)
+    def _line(self, at: int, level: float) -> dict[str, float]:
+        (freed, spare), rows, validation = self._freed(at), self._rows, self._validation
+        by_data = [ScoreTest.of(own[:, 2:], own[:, 0], validation, spare) for own in freed]
+        # Beyond the own columns, a fold's effect may mirror that fold's noise, which is no gain.
+        in_all = [
+            ScoreTest.of(own[:, 1:], own[:, 0], validation, spare)
+            if (own[:, 0] - alone.added) @ own[:, 1] > 0
+            else alone
+            for own, alone in zip(freed, by_data, strict=True)
         ]
-        for first in (2, 1)
-    )
-    # Beyond the own columns, a fold's effect mirrors that fold's noise, which is no gain.
-    in_all = [
-        both if (freed[:, 0, k] - alone.added) @ freed[:, 1, k] > 0 else alone
-        for k, (alone, both) in enumerate(zip(by_data, in_all, strict=True))
-    ]
-    t, df = _t_of_slope(freed[:, 0], freed[:, 1], validation, spare)
-    p_values = [special.stdtr(df, -t / (CROSSED if scoring.is_crossed else 1))]
-    if t > _BORNE_OUT:
-        p_values.append(min(test.p_value for test in by_data) * len(by_data))
-    without = rows.truth - freed[:, 0] / root
-    before, after = (
-        loss.overall(rows, _possible(values, rows), decision_of(scoring.model).of_chances)
-        for values in (without, without + np.column_stack([test.added for test in in_all]) / root)
-    )
-    return _figures((before - after) / spare, in_all, level) | {
-        "p_value": min(2 * min(p_values), 1)
-    }
+        t, df = _t_of_slope(freed[..., 0].T, freed[..., 1].T, validation, spare)
+        of_effect = special.stdtr(df, -t / (CROSSED if self._scoring.is_crossed else 1))
+        of_columns = min(min(test.p_value for test in by_data) * len(by_data), 1)
+        p = min(2 * of_effect, 2 * of_columns if t > _BORNE_OUT else 1, 1)
+        without = rows.truth - freed[..., 0].T / self._scale
+        added = np.column_stack([test.added for test in in_all]) / self._scale
+        choose = decision_of(self._scoring.model).of_chances
+        before, after = (
+            self._loss.overall(rows, _possible(values, rows), choose)
+            for values in (without, without + added)
+        )
+        figures = _figures((before - after) / spare, in_all, level)
+        return figures | {"p_value": p, "p_on_average": of_columns}
+
+
+def _flexible(rows: Rows, groups: list[list[int]], leading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A constant and the leading features' columns, with the group that each belongs to."""
+    turns = sorted((place, rank) for rank, at in enumerate(leading) for place in range(len(groups[at])))
+    room = len(rows) // _ROWS_PER_COLUMN
+    chosen = turns[: min(_FEATURES, max(room, 3))]
+    blocks, owners = [np.ones((len(rows), 1))], [-1]
+    for place, rank in chosen:
+        at, most = groups[leading[rank]][place], min(room // len(chosen), 30)
+        blocks.append(flexible_columns(rows.schema.features[at], rows.X[:, at], most))
+        owners += [leading[rank]] * blocks[-1].shape[1]
+    return np.hstack(blocks), np.array(owners)
 
 
 def _own_columns(rows: Rows, members: list[int]) -> np.ndarray:
-    room = int(np.clip(len(rows) // 30, 1, _OWN_COLUMNS))
+    """Few enough for the rows, or the groups of them, to tell apart."""
+    room = int(np.clip(min(len(rows) // 16, rows.validation.n_units // 10), 1, _OWN_COLUMNS))
     features = [(rows.schema.features[at], rows.X[:, at]) for at in members[:room]]
     each = room // len(features)
-    blocks = [
-        flexible_columns(own, values, each if own.is_category else min(each, _COLUMNS_OF_A_NUMBER))
-        for own, values in features
-    ]
+    of_number = min(each, _COLUMNS_OF_A_NUMBER, 1 + len(rows) // 100)
+    blocks = [flexible_columns(own, values, each if own.is_category else of_number) for own, values in features]
     return np.hstack(blocks)
 
 
@@ -144,7 +149,11 @@ def _t_of_slope(
 
 
 def _possible(predictions: np.ndarray, rows: Rows) -> np.ndarray:
-    return predictions.clip(0, 1) if rows.schema.task.has_classes else predictions
+    if rows.schema.task.has_classes:
+        return predictions.clip(0, 1)
+    # A straight line may pass below zero, where a count cannot.
+    is_count = rows.schema.target.kind == "integer" and rows.target.min() >= 0
+    return predictions.clip(0.02 * rows.target.mean()) if is_count else predictions
 
 
 def _figures(gain: float, tests: list[ScoreTest], level: float) -> dict[str, float]:
@@ -159,35 +168,3 @@ def _figures(gain: float, tests: list[ScoreTest], level: float) -> dict[str, flo
     lower, upper = excess + shift + np.array([-z, z]) * np.sqrt(spread + 2 * shift)
     figures = {"estimate": excess, "lower": lower, "upper": upper, "se": np.sqrt(spread)}
     return {name: unit * value for name, value in figures.items()}
-
-
-def _by_promise(
-    truth: np.ndarray, predictions: np.ndarray, effects: np.ndarray, root: np.ndarray
-) -> np.ndarray:
-    """The groups by how much their effects lower the squared error as they stand."""
-    misses = (truth - predictions) * root**2
-    gains = np.einsum("rgk,rk->g", effects, 2 * misses) + np.einsum(
-        "rgk,r->g", effects**2, root[:, 0] ** 2
-    )
-    return np.argsort(-gains, kind="stable")
-
-
-def _flexible(
-    rows: Rows, groups: list[list[int]], leading: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """A constant and the leading features' columns, with the group that each belongs to."""
-    turns = sorted(
-        (place, rank) for rank, at in enumerate(leading) for place in range(len(groups[at]))
-    )
-    room = len(rows) // _ROWS_PER_COLUMN
-    chosen = turns[: min(_FEATURES, max(room, 3))]
-    blocks, owners = [np.ones((len(rows), 1))], [-1]
-    for place, rank in chosen:
-        feature = groups[leading[rank]][place]
-        most = min(room // len(chosen), 30)
-        blocks.append(flexible_columns(rows.schema.features[feature], rows.X[:, feature], most))
-        owners += [leading[rank]] * blocks[-1].shape[1]
-    if rows.schema.offsets:
-        blocks.append(rows.offset[:, None] - rows.offset.mean())
-        owners.append(-1)
-    return np.hstack(blocks), np.array(owners)
