@@ -6,7 +6,10 @@ import explainer_core as ex
 from explainer_core.testing import backend_checks, method_checks
 
 REGISTRY = ex.Registry()
-SMALL = {"forest": {"n_trees": 20, "min_samples_leaf": 3, "max_features": 0.5}, "xgboost": {"n_trees": 20}}
+SMALL = {
+    "forest": {"n_trees": 20, "min_samples_leaf": 3, "max_features": 0.5},
+    "xgboost": {"n_trees": 20},
+}
 
 
 def serving(method):

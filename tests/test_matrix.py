@@ -66,7 +66,9 @@ def test_fast_paths_equal_plain_ones(model):
             if name == "h_statistic":
                 features = {"x", "flag", "count"} if "x" in model.features else {"0", "1", "2"}
                 options = {**options, "features": sorted(features)}
-            fast, plain = (outcome(Study(m, REGISTRY), name, options) for m in (model, opaque(model)))
+            fast, plain = (
+                outcome(Study(m, REGISTRY), name, options) for m in (model, opaque(model))
+            )
             if isinstance(fast, str):
                 assert fast == plain
                 continue

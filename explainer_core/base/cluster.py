@@ -12,12 +12,9 @@ import attrs
 import cloudpickle
 from dask.delayed import Delayed, delayed
 
-from explainer_core.base.ambient import library_settings
-from explainer_core.base.ambient import under
+from explainer_core.base.ambient import library_settings, under
 from explainer_core.base.errors import ExplainerError
-from explainer_core.base.runner import SentOnce
-from explainer_core.base.runner import in_order
-from explainer_core.base.runner import run_alone
+from explainer_core.base.runner import SentOnce, in_order, run_alone
 
 # A model never changes, so for as long as it lives one copy on the cluster serves every job.
 _sent: WeakKeyDictionary[Any, dict[str, Any]] = WeakKeyDictionary()

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 
-from explainer_core.base.words import listing
-from explainer_core.base.words import printable
+from explainer_core.base.words import listing, printable
 
 
 class ExplainerError(Exception):

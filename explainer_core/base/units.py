@@ -2,10 +2,7 @@
 
 import attrs
 
-from explainer_core.base.words import number
-from explainer_core.base.words import numbers_apart
-from explainer_core.base.words import percent
-from explainer_core.base.words import plural
+from explainer_core.base.words import number, numbers_apart, percent, plural
 
 
 @attrs.frozen

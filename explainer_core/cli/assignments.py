@@ -5,14 +5,11 @@ from typing import Any
 
 import attrs
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.words import listing
 from explainer_core.plugin.fit_settings import FitSettings
 from explainer_core.plugin.options import parse_option
-from explainer_core.plugin.specs import Backend
-from explainer_core.plugin.specs import CommonOptions
-from explainer_core.plugin.specs import Method
+from explainer_core.plugin.specs import Backend, CommonOptions, Method
 
 Owner = Backend | Method
 

@@ -11,18 +11,11 @@ import typer
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.runner import settings
-from explainer_core.base.words import printable
-from explainer_core.base.words import printable_lines
+from explainer_core.base.words import printable, printable_lines
 from explainer_core.cli.assignments import assign
-from explainer_core.cli.flags import FITTING
-from explainer_core.cli.flags import MODELS
-from explainer_core.cli.flags import READING
-from explainer_core.cli.flags import given
-from explainer_core.cli.flags import with_shared_flags
-from explainer_core.files.writing import as_csv
-from explainer_core.files.writing import output_path
-from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.registry import default_registry
+from explainer_core.cli.flags import FITTING, MODELS, READING, given, with_shared_flags
+from explainer_core.files.writing import as_csv, output_path
+from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.plugin.specs import Method
 
 SECTION_FAILED = 1

@@ -9,10 +9,7 @@ from explainer_core.base.words import listing
 from explainer_core.plugin.fit_settings import FitSettings
 from explainer_core.plugin.options import describe_options
 from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.specs import FUNCTION
-from explainer_core.plugin.specs import Backend
-from explainer_core.plugin.specs import Method
-from explainer_core.plugin.specs import Wrapper
+from explainer_core.plugin.specs import FUNCTION, Backend, Method, Wrapper
 
 
 def show_all(registry: Registry) -> None:

@@ -15,16 +15,13 @@ import pandas as pd
 from numba.core import event
 
 from explainer_core.base.runner import thread_count
-from explainer_core.data.preparation import Roles
-from explainer_core.data.preparation import prepare
+from explainer_core.data.preparation import Roles, prepare
 from explainer_core.engine.study import Study
-from explainer_core.models.capabilities import OUT_OF_BAG
-from explainer_core.models.capabilities import TREES
+from explainer_core.models.capabilities import OUT_OF_BAG, TREES
 from explainer_core.models.model import FittedModel
 from explainer_core.pages.runtime import runtime_script
 from explainer_core.plugin.registry import default_registry
-from explainer_core.trees.ensemble import Tree
-from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.trees.ensemble import Tree, TreeEnsemble
 
 
 class _FirstCompile(event.Listener):

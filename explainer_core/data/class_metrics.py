@@ -5,19 +5,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_core.base.words import counted
-from explainer_core.base.words import listing
-from explainer_core.base.words import percent
+from explainer_core.base.words import counted, listing, percent
 from explainer_core.data.feature import Feature
 from explainer_core.data.losses import Brier
-from explainer_core.data.metrics import Metrics
-from explainer_core.data.metrics import Predicted
-from explainer_core.data.metrics import Scores
-from explainer_core.data.metrics import Tally
-from explainer_core.data.metrics import likely
-from explainer_core.data.metrics import ratio_influence
-from explainer_core.data.weighted import Weights
-from explainer_core.data.weighted import relative
+from explainer_core.data.metrics import Metrics, Predicted, Scores, Tally, likely, ratio_influence
+from explainer_core.data.weighted import Weights, relative
 
 #: The least chance that the log loss counts, as in scikit-learn.
 LEAST_CHANCE = np.finfo(float).eps

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from explainer_core.base.errors import BadCell
-from explainer_core.base.errors import ExplainerError
+from explainer_core.base.errors import BadCell, ExplainerError
 from explainer_core.base.words import listing
 
 #: What a column holds.

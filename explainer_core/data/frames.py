@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.words import listing
 
 MAX_ROWS = 20_000_000

@@ -8,11 +8,7 @@ import pandas as pd
 from explainer_core.base.words import number
 from explainer_core.data.feature import Feature
 from explainer_core.data.rows import Rows
-from explainer_core.data.weighted import Weights
-from explainer_core.data.weighted import as_counts
-from explainer_core.data.weighted import part_of
-from explainer_core.data.weighted import quantile
-from explainer_core.data.weighted import relative
+from explainer_core.data.weighted import Weights, as_counts, part_of, quantile, relative
 
 #: The most levels in a default grid.
 MAX_LEVELS = 100

@@ -7,9 +7,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.data.feature import Feature
-from explainer_core.data.feature import WrongKind
-from explainer_core.data.feature import label_of
+from explainer_core.data.feature import Feature, WrongKind, label_of
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _IDENTIFIER_WORDS = {"id", "uuid", "guid", "rownames", "rowname", "rowid", "unnamed"}

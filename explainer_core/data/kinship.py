@@ -9,13 +9,15 @@ import pandas as pd
 from explainer_core.base.statements import Note
 from explainer_core.base.words import counted
 from explainer_core.data.feature import Feature
-from explainer_core.data.keys import dates_of
-from explainer_core.data.keys import group_numbers
-from explainer_core.data.keys import is_named_as_identifier
-from explainer_core.data.keys import is_named_as_time
-from explainer_core.data.keys import row_hashes
-from explainer_core.data.keys import twins
-from explainer_core.data.keys import words_of
+from explainer_core.data.keys import (
+    dates_of,
+    group_numbers,
+    is_named_as_identifier,
+    is_named_as_time,
+    row_hashes,
+    twins,
+    words_of,
+)
 from explainer_core.data.rows import Rows
 
 #: The codes of the notes that say what was found.
@@ -156,8 +158,10 @@ class _Candidate:
         is_panel = is_in_runs and np.bincount(sizes).max() >= 0.7 * len(sizes)
         is_orderly = is_balanced or is_in_runs
         is_owner = bool(words) and words <= _OWNER_WORDS and (is_balanced or is_panel)
-        is_named = is_owner or (is_bare and not words <= {"no", "nr", "number", "code"}) or (
-            len(sizes) >= max(root, _FEWEST_NAMED * 2) and is_named_as_identifier(name)
+        is_named = (
+            is_owner
+            or (is_bare and not words <= {"no", "nr", "number", "code"})
+            or (len(sizes) >= max(root, _FEWEST_NAMED * 2) and is_named_as_identifier(name))
         )
         is_code = not is_number or is_orderly or labels[-1] - labels[0] < 2 * len(sizes)
         is_many = len(sizes) >= max(_FEWEST_SUBJECTS, root / 2 if is_orderly else 2 * root)

@@ -6,9 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
-from explainer_core.base.errors import in_brief
+from explainer_core.base.errors import ExplainerError, NotApplicable, in_brief
 
 if TYPE_CHECKING:  # Options list the losses, and a listing must not wait for NumPy.
     import numpy as np

@@ -138,6 +138,10 @@ def ratio_influence(rows: Predicted, above: np.ndarray, below: np.ndarray) -> np
 def likely(score: pd.Series, write: Callable[[float], str]) -> str:
     """A score's interval in brackets, unless it rounds to nothing."""
     lower, upper = score["lower"], score["upper"]
-    if not np.isfinite(lower + upper) or write(lower) == write(upper) or " " in write(score["estimate"]):
+    if (
+        not np.isfinite(lower + upper)
+        or write(lower) == write(upper)
+        or " " in write(score["estimate"])
+    ):
         return ""
     return f" (likely between {write(max(lower, 0))} and {write(upper)})"

@@ -4,16 +4,10 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.words import numbers_apart
-from explainer_core.base.words import percent
+from explainer_core.base.words import numbers_apart, percent
 from explainer_core.data.feature import Feature
 from explainer_core.data.losses import poisson_deviance
-from explainer_core.data.metrics import Metrics
-from explainer_core.data.metrics import Predicted
-from explainer_core.data.metrics import Scores
-from explainer_core.data.metrics import Tally
-from explainer_core.data.metrics import likely
-from explainer_core.data.metrics import ratio_influence
+from explainer_core.data.metrics import Metrics, Predicted, Scores, Tally, likely, ratio_influence
 
 
 class NumberMetrics(Metrics):

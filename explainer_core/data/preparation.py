@@ -9,23 +9,15 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.base.statements import LEFT_OUT
-from explainer_core.base.statements import Note
-from explainer_core.base.words import counted
-from explainer_core.base.words import listing
-from explainer_core.base.words import plural
-from explainer_core.data.derived import Derived
-from explainer_core.data.derived import with_derived
+from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.words import counted, listing, plural
+from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.feature import Feature
-from explainer_core.data.frames import as_frame
-from explainer_core.data.frames import find_column
+from explainer_core.data.frames import as_frame, find_column
 from explainer_core.data.keys import is_named_as_identifier
-from explainer_core.data.kinship import numbers_rows
-from explainer_core.data.kinship import with_kin
-from explainer_core.data.rows import Rows
-from explainer_core.data.rows import checked_weights
-from explainer_core.data.schema import Offset
-from explainer_core.data.schema import Schema
+from explainer_core.data.kinship import numbers_rows, with_kin
+from explainer_core.data.rows import Rows, checked_weights
+from explainer_core.data.schema import Offset, Schema
 from explainer_core.data.tasks import describe_target
 
 #: With fewer rows than this, a text that differs in every row may just be a category.

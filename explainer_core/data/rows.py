@@ -7,12 +7,9 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.errors import BadCell
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
+from explainer_core.base.errors import BadCell, ExplainerError, NotApplicable
 from explainer_core.data.derived import with_derived
-from explainer_core.data.keys import group_numbers
-from explainer_core.data.keys import times_of
+from explainer_core.data.keys import group_numbers, times_of
 from explainer_core.data.schema import Schema
 from explainer_core.data.validation import Validation
 

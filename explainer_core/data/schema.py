@@ -9,11 +9,8 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import unknown
-from explainer_core.base.words import listing
-from explainer_core.base.words import plural
-from explainer_core.base.words import texts
+from explainer_core.base.errors import ExplainerError, unknown
+from explainer_core.base.words import listing, plural, texts
 from explainer_core.data.derived import Derived
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame

@@ -8,17 +8,11 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.base.words import listing
-from explainer_core.data.class_metrics import BinaryMetrics
-from explainer_core.data.class_metrics import ClassMetrics
-from explainer_core.data.feature import Feature
-from explainer_core.data.feature import label_of
-from explainer_core.data.losses import LOSSES
-from explainer_core.data.losses import Loss
-from explainer_core.data.losses import OwnLoss
+from explainer_core.data.class_metrics import BinaryMetrics, ClassMetrics
+from explainer_core.data.feature import Feature, label_of
+from explainer_core.data.losses import LOSSES, Loss, OwnLoss
 from explainer_core.data.metrics import Metrics
 from explainer_core.data.number_metrics import NumberMetrics
 

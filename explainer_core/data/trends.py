@@ -4,16 +4,9 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.data.feature import Feature
-from explainer_core.data.grids import default_grid
-from explainer_core.data.grids import positions
-from explainer_core.data.grids import support
+from explainer_core.data.grids import default_grid, positions, support
 from explainer_core.data.schema import Schema
-from explainer_core.data.weighted import Weights
-from explainer_core.data.weighted import as_counts
-from explainer_core.data.weighted import mean
-from explainer_core.data.weighted import part_of
-from explainer_core.data.weighted import quantile
-from explainer_core.data.weighted import relative
+from explainer_core.data.weighted import Weights, as_counts, mean, part_of, quantile, relative
 
 #: The share of the rows that shapes the smooth at any one point.
 SPAN = 0.5

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_core.data.weighted import Weights
-from explainer_core.data.weighted import relative
+from explainer_core.data.weighted import Weights, relative
 
 _LEFT_OUT_OF_A_SUBSAMPLE = 1 / 3
 #: Rows near in time are alike, so they are drawn in this many stretches, if there are dates enough.

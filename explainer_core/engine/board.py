@@ -8,10 +8,8 @@ import pandas as pd
 
 from explainer_core.base.records import versions
 from explainer_core.base.statements import Claim
-from explainer_core.base.words import listing
-from explainer_core.base.words import numbers_apart
-from explainer_core.data.metrics import METRICS
-from explainer_core.data.metrics import Metric
+from explainer_core.base.words import listing, numbers_apart
+from explainer_core.data.metrics import METRICS, Metric
 from explainer_core.data.validation import Mean
 from explainer_core.engine.study import describe_model
 from explainer_core.models.model import FittedModel

@@ -8,9 +8,7 @@ from typing import Any, cast
 import attrs
 import pandas as pd
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.base.roles import Role
 from explainer_core.base.runner import settings
 from explainer_core.base.statements import Note
@@ -20,10 +18,8 @@ from explainer_core.engine.agreement import agreement
 from explainer_core.engine.resampling import explain_with_intervals
 from explainer_core.engine.study import Study
 from explainer_core.models.model import Model
-from explainer_core.plugin.options import chosen_values
-from explainer_core.plugin.options import with_role
-from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.registry import default_registry
+from explainer_core.plugin.options import chosen_values, with_role
+from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.plugin.specs import Method
 from explainer_core.results.displaying import reworded
 from explainer_core.results.explanation import Result

@@ -10,26 +10,19 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import attrs
 import numpy as np
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
+from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.roles import GridSpec
-from explainer_core.base.statements import LEFT_OUT
-from explainer_core.base.statements import Note
+from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted
-from explainer_core.data.grids import MAX_LEVELS
-from explainer_core.data.grids import default_grid
-from explainer_core.data.grids import typical_row
+from explainer_core.data.grids import MAX_LEVELS, default_grid, typical_row
 from explainer_core.data.kinship import are_new
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.data.weighted import Weights
-from explainer_core.engine.picking import Picked
-from explainer_core.engine.picking import pick
+from explainer_core.engine.picking import Picked, pick
 from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import FittedModel
-from explainer_core.models.scoring import Scoring
-from explainer_core.models.scoring import Source
-from explainer_core.models.scoring import check_scorable
+from explainer_core.models.scoring import Scoring, Source, check_scorable
 from explainer_core.models.skill import has_skill
 from explainer_core.plugin.specs import JUDGED_ROWS
 from explainer_core.results.explanation import Result
@@ -181,7 +174,9 @@ class Context:
                 is_later = is_ours and model.rows.times is not None
                 source: Source = "on later rows" if is_later else "on held-out rows"
                 if not (is_ours or are_new(model.holdout, model.rows)):
-                    self.note("The holdout shares rows with the fit, so the figures may flatter it.")
+                    self.note(
+                        "The holdout shares rows with the fit, so the figures may flatter it."
+                    )
                     source = "on the rows given"
                 return Scoring(model, self._as_asked(model.holdout), source)
             # A forest has learned its own rows by heart, so it is never scored on them unasked.

@@ -6,8 +6,7 @@ from explainer_core.base.runner import settings
 from explainer_core.engine.resampling import explain_with_intervals
 from explainer_core.engine.study import Study
 from explainer_core.models.model import FittedModel
-from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.registry import default_registry
+from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.results.explanation import Result
 
 

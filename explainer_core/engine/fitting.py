@@ -7,31 +7,20 @@ import attrs
 import numpy as np
 
 from explainer_core.base.deferred import resolve
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
-from explainer_core.base.errors import within_memory
-from explainer_core.base.runner import progress_of
-from explainer_core.base.runner import settings
+from explainer_core.base.errors import ExplainerError, NotApplicable, within_memory
+from explainer_core.base.runner import progress_of, settings
 from explainer_core.base.words import listing
 from explainer_core.data.frames import as_frame
-from explainer_core.data.preparation import Roles
-from explainer_core.data.preparation import prepare
-from explainer_core.data.preparation import with_column
-from explainer_core.data.preparation import with_offsets
-from explainer_core.data.preparation import with_order
+from explainer_core.data.preparation import Roles, prepare, with_column, with_offsets, with_order
 from explainer_core.data.ratings import rating_notes
 from explainer_core.data.rows import Rows
-from explainer_core.engine.own_models import is_model
-from explainer_core.engine.own_models import on_rows
-from explainer_core.models.decision import Decision
-from explainer_core.models.decision import with_decision
+from explainer_core.engine.own_models import is_model, on_rows
+from explainer_core.models.decision import Decision, with_decision
 from explainer_core.models.model import FittedModel
 from explainer_core.models.recipe import Recipe
 from explainer_core.plugin.fit_settings import checked_options
-from explainer_core.plugin.options import chosen_values
-from explainer_core.plugin.options import option_values
-from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.registry import default_registry
+from explainer_core.plugin.options import chosen_values, option_values
+from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.plugin.specs import Backend
 
 

@@ -9,34 +9,24 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
-from explainer_core.base.runner import run_tasks
-from explainer_core.base.runner import settings
+from explainer_core.base.errors import ExplainerError, NotApplicable
+from explainer_core.base.runner import run_tasks, settings
 from explainer_core.base.words import counted
 from explainer_core.data.metrics import METRICS
 from explainer_core.data.rows import Rows
-from explainer_core.data.validation import Mean
-from explainer_core.data.validation import Split
+from explainer_core.data.validation import Mean, Split
 from explainer_core.engine.board import Board
-from explainer_core.engine.comparison import Models
-from explainer_core.engine.comparison import attributed
-from explainer_core.engine.comparison import side_by_side
+from explainer_core.engine.comparison import Models, attributed, side_by_side
 from explainer_core.engine.context import Context
 from explainer_core.engine.own_models import as_model
 from explainer_core.engine.study import Study
 from explainer_core.models.capabilities import REFIT
 from explainer_core.models.model import FittedModel
 from explainer_core.models.recipe import Recipe
-from explainer_core.models.scoring import check_scorable
-from explainer_core.models.scoring import refit_for
-from explainer_core.models.skill import PlainGuess
-from explainer_core.models.skill import metrics_of
-from explainer_core.models.skill import predicted
-from explainer_core.models.skill import scored
+from explainer_core.models.scoring import check_scorable, refit_for
+from explainer_core.models.skill import PlainGuess, metrics_of, predicted, scored
 from explainer_core.plugin.options import checked_seed
-from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.registry import default_registry
+from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.results.explanation import Result
 
 _MAX_ROWS = 20_000

@@ -7,15 +7,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
+from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.words import listing
 from explainer_core.data.frames import as_frame
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.models.capabilities import Capability
-from explainer_core.models.links import IDENTITY
-from explainer_core.models.links import Link
+from explainer_core.models.links import IDENTITY, Link
 from explainer_core.models.model import FittedModel
 from explainer_core.models.recipe import Recipe
 from explainer_core.plugin.registry import Registry

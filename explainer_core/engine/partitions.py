@@ -9,14 +9,11 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.errors import BadCell
-from explainer_core.base.errors import ExplainerError
+from explainer_core.base.errors import BadCell, ExplainerError
 from explainer_core.base.runner import run_tasks
-from explainer_core.data.feature import UnseenLevel
-from explainer_core.data.feature import WrongKind
+from explainer_core.data.feature import UnseenLevel, WrongKind
 from explainer_core.data.rows import Rows
-from explainer_core.models.gaps import gap_notes
-from explainer_core.models.gaps import readable
+from explainer_core.models.gaps import gap_notes, readable
 from explainer_core.models.model import FittedModel
 
 T = TypeVar("T")

@@ -11,11 +11,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.data.lookup import as_words
-from explainer_core.data.lookup import identifier
-from explainer_core.data.lookup import is_lookup
-from explainer_core.data.lookup import row_labels
-from explainer_core.data.lookup import rows_holding
+from explainer_core.data.lookup import as_words, identifier, is_lookup, row_labels, rows_holding
 from explainer_core.data.rows import Rows
 from explainer_core.models.gaps import predictable
 from explainer_core.models.model import FittedModel

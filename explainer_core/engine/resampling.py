@@ -12,19 +12,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
+from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.roles import Role
 from explainer_core.base.runner import run_tasks
-from explainer_core.base.words import counted
-from explainer_core.base.words import texts
+from explainer_core.base.words import counted, texts
 from explainer_core.engine.own_models import as_model
 from explainer_core.engine.study import Study
-from explainer_core.models.capabilities import REFIT
-from explainer_core.models.capabilities import TREES
+from explainer_core.models.capabilities import REFIT, TREES
 from explainer_core.models.model import FittedModel
-from explainer_core.plugin.options import chosen_values
-from explainer_core.plugin.options import with_role
+from explainer_core.plugin.options import chosen_values, with_role
 from explainer_core.plugin.specs import Method
 from explainer_core.results.explanation import Result
 

@@ -13,11 +13,8 @@ import pandas as pd
 
 from explainer_core.base.blas import single_blas
 from explainer_core.base.deferred import resolve
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
-from explainer_core.base.errors import within_memory
-from explainer_core.base.records import plain
-from explainer_core.base.records import versions
+from explainer_core.base.errors import ExplainerError, NotApplicable, within_memory
+from explainer_core.base.records import plain, versions
 from explainer_core.base.roles import Role
 from explainer_core.base.runner import progress_of
 from explainer_core.data.kinship import are_new
@@ -25,27 +22,17 @@ from explainer_core.data.rows import Rows
 from explainer_core.engine.context import Context
 from explainer_core.engine.own_models import as_model
 from explainer_core.models.bags import bag_fault
-from explainer_core.models.capabilities import OUT_OF_BAG
-from explainer_core.models.capabilities import REFIT
-from explainer_core.models.capabilities import Lazy
+from explainer_core.models.capabilities import OUT_OF_BAG, REFIT, Lazy
 from explainer_core.models.gaps import readable
-from explainer_core.models.model import FittedModel
-from explainer_core.models.model import Model
-from explainer_core.models.scoring import Scoring
-from explainer_core.models.scoring import Source
-from explainer_core.models.scoring import cross_validated
+from explainer_core.models.model import FittedModel, Model
+from explainer_core.models.scoring import Scoring, Source, cross_validated
 from explainer_core.plugin.contracts import COEFFICIENTS
-from explainer_core.plugin.options import checked_seed
-from explainer_core.plugin.options import chosen_values
-from explainer_core.plugin.options import option_values
-from explainer_core.plugin.options import with_role
+from explainer_core.plugin.options import checked_seed, chosen_values, option_values, with_role
 from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.specs import Method
-from explainer_core.plugin.specs import common_options
+from explainer_core.plugin.specs import Method, common_options
 from explainer_core.results.census import Census
 from explainer_core.results.displaying import reworded
-from explainer_core.results.explanation import Findings
-from explainer_core.results.explanation import Result
+from explainer_core.results.explanation import Findings, Result
 from explainer_core.results.publishing import Publisher
 
 _SETTINGS = ("group_by", "order_by", "display_names")

@@ -12,12 +12,8 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import listing
-from explainer_core.files.dates import FIRST_YEAR
-from explainer_core.files.dates import WrittenDates
-from explainer_core.files.dates import like_date
-from explainer_core.files.dialect import Dialect
-from explainer_core.files.dialect import giving
-from explainer_core.files.dialect import quoted
+from explainer_core.files.dates import FIRST_YEAR, WrittenDates, like_date
+from explainer_core.files.dialect import Dialect, giving, quoted
 
 #: Gaps that are not worth a note in a column of numbers.
 PLAIN_GAPS = ("", "NA", "NaN", "nan")

@@ -16,21 +16,17 @@ import pandas as pd
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import counted
 from explainer_core.data.frames import check_size
-from explainer_core.files.cells import LONG_DIGITS
-from explainer_core.files.cells import PLAIN_GAPS
-from explainer_core.files.cells import Column
-from explainer_core.files.cells import decimal_mark
-from explainer_core.files.cells import tidy
-from explainer_core.files.dialect import Dialect
-from explainer_core.files.dialect import giving
-from explainer_core.files.dialect import quoted
-from explainer_core.files.layout import HEAD_ROWS
-from explainer_core.files.layout import Head
-from explainer_core.files.layout import Header
-from explainer_core.files.layout import assemble
-from explainer_core.files.layout import find_header
-from explainer_core.files.layout import is_blank
-from explainer_core.files.layout import with_text_columns
+from explainer_core.files.cells import LONG_DIGITS, PLAIN_GAPS, Column, decimal_mark, tidy
+from explainer_core.files.dialect import Dialect, giving, quoted
+from explainer_core.files.layout import (
+    HEAD_ROWS,
+    Head,
+    Header,
+    assemble,
+    find_header,
+    is_blank,
+    with_text_columns,
+)
 
 _CELLS_PER_CHUNK = 500_000
 csv.field_size_limit(2**31 - 1)

@@ -7,8 +7,7 @@ from typing import Any
 
 import attrs
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, unknown
 
 
 def _texts(values: Any) -> tuple[str, ...]:

@@ -10,21 +10,12 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.base.statements import LEFT_OUT
-from explainer_core.base.statements import Note
-from explainer_core.base.words import counted
-from explainer_core.base.words import listing
-from explainer_core.base.words import plural
+from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.frames import find_column
-from explainer_core.files.cells import Column
-from explainer_core.files.cells import is_gap
-from explainer_core.files.cells import like_number
-from explainer_core.files.cells import tidy
-from explainer_core.files.cells import typed
+from explainer_core.files.cells import Column, is_gap, like_number, tidy, typed
 from explainer_core.files.dates import like_date
-from explainer_core.files.dialect import Dialect
-from explainer_core.files.dialect import giving
-from explainer_core.files.dialect import quoted
+from explainer_core.files.dialect import Dialect, giving, quoted
 
 EMPTY = "The table is empty. It needs a header and rows of data below it."
 #: How many rows are examined for the header, the separator and the decimal mark.

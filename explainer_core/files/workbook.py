@@ -13,20 +13,19 @@ import numpy as np
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.words import listing
 from explainer_core.data.frames import check_size
-from explainer_core.files.cells import Column
-from explainer_core.files.cells import decimal_mark
-from explainer_core.files.dialect import Dialect
-from explainer_core.files.dialect import giving
-from explainer_core.files.layout import EMPTY
-from explainer_core.files.layout import HEAD_ROWS
-from explainer_core.files.layout import assemble
-from explainer_core.files.layout import find_header
-from explainer_core.files.layout import is_blank
-from explainer_core.files.layout import with_text_columns
+from explainer_core.files.cells import Column, decimal_mark
+from explainer_core.files.dialect import Dialect, giving
+from explainer_core.files.layout import (
+    EMPTY,
+    HEAD_ROWS,
+    assemble,
+    find_header,
+    is_blank,
+    with_text_columns,
+)
 
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><(?:v|is|f)\b')
 #: A sheet is held as one rectangle. Past this many cells, it must not be nearly all empty.

@@ -8,15 +8,13 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import listing
-from explainer_core.data.derived import Derived
-from explainer_core.data.derived import with_derived
+from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.frames import find_column
 from explainer_core.data.preparation import Roles
 from explainer_core.linear.families import FAMILIES
 from explainer_core.linear.formula import parse
 from explainer_core.linear.response import derived_columns
-from explainer_core.linear.terms import Formula
-from explainer_core.linear.terms import Term
+from explainer_core.linear.terms import Formula, Term
 
 
 def roles(options: Any, given: Roles, frame: pd.DataFrame) -> Roles:

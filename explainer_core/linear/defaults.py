@@ -9,12 +9,14 @@ from explainer_core.base.statements import Note
 from explainer_core.base.words import number
 from explainer_core.data.ratings import is_rating
 from explainer_core.data.rows import Rows
-from explainer_core.linear.families import Binomial
-from explainer_core.linear.families import Family
-from explainer_core.linear.families import NegativeBinomial
-from explainer_core.linear.families import Poisson
-from explainer_core.linear.families import QuasiBinomial
-from explainer_core.linear.families import QuasiPoisson
+from explainer_core.linear.families import (
+    Binomial,
+    Family,
+    NegativeBinomial,
+    Poisson,
+    QuasiBinomial,
+    QuasiPoisson,
+)
 from explainer_core.linear.fitted import FittedMeans
 from explainer_core.linear.formula import parse
 

@@ -13,11 +13,9 @@ from explainer_core.base.words import listing
 from explainer_core.data.feature import Feature
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
-from explainer_core.linear.bases import Basis
-from explainer_core.linear.bases import learnt
+from explainer_core.linear.bases import Basis, learnt
 from explainer_core.linear.names import INTERCEPT
-from explainer_core.linear.terms import Term
-from explainer_core.linear.terms import Variable
+from explainer_core.linear.terms import Term, Variable
 
 #: The most columns in a design.
 MAX_COLUMNS = 2_000

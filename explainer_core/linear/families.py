@@ -10,17 +10,11 @@ import attrs
 import numpy as np
 from scipy import special
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.base.words import listing
 from explainer_core.data.rows import Rows
 from explainer_core.linear import tweedie
-from explainer_core.models.links import CAPPED_LOG
-from explainer_core.models.links import IDENTITY
-from explainer_core.models.links import LINKS
-from explainer_core.models.links import LOG
-from explainer_core.models.links import Link
+from explainer_core.models.links import CAPPED_LOG, IDENTITY, LINKS, LOG, Link
 
 #: Every family, by name.
 FAMILIES: dict[str, type["Family"]] = {}

@@ -9,8 +9,7 @@ import pandas as pd
 from scipy import special
 
 from explainer_core.base.statements import Note
-from explainer_core.base.words import counted
-from explainer_core.base.words import number
+from explainer_core.base.words import counted, number
 from explainer_core.data.rows import Rows
 from explainer_core.linear.families import Family
 

@@ -10,10 +10,7 @@ from explainer_core.data.frames import find_column
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Offset
 from explainer_core.linear.expressions import Expression
-from explainer_core.linear.terms import Formula
-from explainer_core.linear.terms import Smooth
-from explainer_core.linear.terms import Term
-from explainer_core.linear.terms import Variable
+from explainer_core.linear.terms import Formula, Smooth, Term, Variable
 from explainer_core.linear.tokens import Reader
 
 MAX_TERMS = 25_000

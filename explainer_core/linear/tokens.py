@@ -6,11 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import unknown
-from explainer_core.linear.expressions import COMPARISONS
-from explainer_core.linear.expressions import FUNCTIONS
-from explainer_core.linear.expressions import Expression
+from explainer_core.base.errors import ExplainerError, unknown
+from explainer_core.linear.expressions import COMPARISONS, FUNCTIONS, Expression
 from explainer_core.linear.habits import FUNCTION_HINTS
 
 _MAX_NESTING, _MAX_OPERATIONS = 50, 200

@@ -7,19 +7,14 @@ import pandas as pd
 
 from explainer_core.base.roles import Scale
 from explainer_core.data.associations import partners
-from explainer_core.data.grids import positions
-from explainer_core.data.grids import shares
-from explainer_core.data.grids import support
+from explainer_core.data.grids import positions, shares, support
 from explainer_core.data.rows import Rows
 from explainer_core.data.weighted import Weights
-from explainer_core.models.capabilities import ADDITIVE
-from explainer_core.models.capabilities import UNCERTAINTY
+from explainer_core.models.capabilities import ADDITIVE, UNCERTAINTY
 from explainer_core.models.links import IDENTITY
 from explainer_core.models.model import FittedModel
-from explainer_core.models.sweeps import Sweep
-from explainer_core.models.sweeps import mean_predictions
-from explainer_core.models.uncertainty import mean_band
-from explainer_core.models.uncertainty import mean_gradient
+from explainer_core.models.sweeps import Sweep, mean_predictions
+from explainer_core.models.uncertainty import mean_band, mean_gradient
 
 
 def curve_means(

@@ -6,10 +6,8 @@ from typing import Any
 import numpy as np
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.base.statements import LEFT_OUT
-from explainer_core.base.statements import Note
-from explainer_core.base.words import counted
-from explainer_core.base.words import listing
+from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.words import counted, listing
 from explainer_core.data.rows import Rows
 from explainer_core.models.model import FittedModel
 

@@ -7,30 +7,20 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.base.roles import Scale
 from explainer_core.base.runner import SentOnce
 from explainer_core.base.statements import Note
-from explainer_core.base.words import counted
-from explainer_core.base.words import printable
+from explainer_core.base.words import counted, printable
 from explainer_core.data.class_metrics import as_chances
-from explainer_core.data.feature import Feature
-from explainer_core.data.feature import UnseenLevel
+from explainer_core.data.feature import Feature, UnseenLevel
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.data.tasks import Task
-from explainer_core.models.capabilities import DECISION
-from explainer_core.models.capabilities import ESTIMAND
-from explainer_core.models.capabilities import REFIT
-from explainer_core.models.capabilities import Capability
-from explainer_core.models.capabilities import Lazy
+from explainer_core.models.capabilities import DECISION, ESTIMAND, REFIT, Capability, Lazy
 from explainer_core.models.decision import Decision
-from explainer_core.models.links import IDENTITY
-from explainer_core.models.links import Link
-from explainer_core.models.marks import mark_of
-from explainer_core.models.marks import marked_like
+from explainer_core.models.links import IDENTITY, Link
+from explainer_core.models.marks import mark_of, marked_like
 from explainer_core.models.new_levels import NEW_LEVELS
 from explainer_core.models.recipe import Recipe
 

@@ -7,8 +7,7 @@ import numpy as np
 from scipy import special
 
 from explainer_core.data.validation import Validation
-from explainer_core.models.links import IDENTITY
-from explainer_core.models.links import Link
+from explainer_core.models.links import IDENTITY, Link
 
 _RIDGE, _MOST_STEPS, _FAR = 1e-7, 25, 25.0
 
@@ -90,10 +89,12 @@ class ScoreTest(NamedTuple):
         statistic = ((summed @ axes) ** 2 / spreads.clip(min=least)).sum()
         # Hotelling's distribution, since the variances come from only so many units.
         n_free = min(n_spare, len(scores) - df)
-        p = special.fdtrc(df, n_free, statistic / df * n_free / (n_free + df - 1)) if n_free > 0 else 1
+        p = (
+            special.fdtrc(df, n_free, statistic / df * n_free / (n_free + df - 1))
+            if n_free > 0
+            else 1
+        )
         return cls(float(p), df, float(summed @ summed), float(spreads.sum()), added)
-
-
 
 
 def unit_sized(columns: np.ndarray) -> np.ndarray:

@@ -6,22 +6,17 @@ from typing import Literal
 import attrs
 import numpy as np
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
+from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.roles import Scale
 from explainer_core.base.runner import run_tasks
-from explainer_core.base.statements import LEFT_OUT
-from explainer_core.base.statements import Note
+from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted
 from explainer_core.data.rows import Rows
 from explainer_core.data.validation import Split
-from explainer_core.models.capabilities import ESTIMAND
-from explainer_core.models.capabilities import OUT_OF_BAG
-from explainer_core.models.capabilities import TREES
+from explainer_core.models.capabilities import ESTIMAND, OUT_OF_BAG, TREES
 from explainer_core.models.gaps import predicts
 from explainer_core.models.marks import MarkedRows
-from explainer_core.models.model import FittedModel
-from explainer_core.models.model import decision_of
+from explainer_core.models.model import FittedModel, decision_of
 from explainer_core.models.new_levels import NEW_LEVELS
 from explainer_core.models.recipe import Recipe
 

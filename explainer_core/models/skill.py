@@ -7,19 +7,13 @@ from scipy import special
 
 from explainer_core.base.statements import Claim
 from explainer_core.data.losses import Loss
-from explainer_core.data.metrics import METRICS
-from explainer_core.data.metrics import Metrics
-from explainer_core.data.metrics import Predicted
-from explainer_core.data.metrics import Scores
+from explainer_core.data.metrics import METRICS, Metrics, Predicted, Scores
 from explainer_core.data.number_metrics import CountMetrics
 from explainer_core.data.rows import Rows
 from explainer_core.data.validation import Validation
-from explainer_core.data.weighted import mean
-from explainer_core.data.weighted import variance
+from explainer_core.data.weighted import mean, variance
 from explainer_core.models.capabilities import TREES
-from explainer_core.models.links import IDENTITY
-from explainer_core.models.links import LOG
-from explainer_core.models.links import Link
+from explainer_core.models.links import IDENTITY, LOG, Link
 from explainer_core.models.model import FittedModel
 from explainer_core.models.quick_fit import QuickFit
 from explainer_core.models.scoring import Scoring

@@ -11,15 +11,10 @@ import numpy as np
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.roles import Scale
-from explainer_core.base.runner import chunks
-from explainer_core.base.runner import run_tasks
-from explainer_core.data.weighted import Weights
-from explainer_core.data.weighted import part_of
-from explainer_core.data.weighted import relative
-from explainer_core.models.capabilities import ADDITIVE
-from explainer_core.models.capabilities import TREES
-from explainer_core.models.model import FittedModel
-from explainer_core.models.model import is_link_scale
+from explainer_core.base.runner import chunks, run_tasks
+from explainer_core.data.weighted import Weights, part_of, relative
+from explainer_core.models.capabilities import ADDITIVE, TREES
+from explainer_core.models.model import FittedModel, is_link_scale
 from explainer_core.trees import sweeping
 from explainer_core.trees.ensemble import TreeEnsemble
 

@@ -8,19 +8,12 @@ import numpy as np
 from scipy import special
 
 from explainer_core.base.roles import Scale
-from explainer_core.base.runner import chunks
-from explainer_core.base.runner import run_tasks
-from explainer_core.data.weighted import Weights
-from explainer_core.data.weighted import relative
+from explainer_core.base.runner import chunks, run_tasks
+from explainer_core.data.weighted import Weights, relative
 from explainer_core.models.capabilities import UNCERTAINTY
-from explainer_core.models.links import IDENTITY
-from explainer_core.models.links import LOG
-from explainer_core.models.model import FittedModel
-from explainer_core.models.model import is_link_scale
-from explainer_core.models.sweeps import CELLS_PER_BATCH
-from explainer_core.models.sweeps import Sweep
-from explainer_core.models.sweeps import additive_parts
-from explainer_core.models.sweeps import is_additive
+from explainer_core.models.links import IDENTITY, LOG
+from explainer_core.models.model import FittedModel, is_link_scale
+from explainer_core.models.sweeps import CELLS_PER_BATCH, Sweep, additive_parts, is_additive
 
 
 @attrs.frozen(kw_only=True, eq=False)

@@ -4,8 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from explainer_core.base.statements import Claim
-from explainer_core.base.statements import ClaimKind
+from explainer_core.base.statements import Claim, ClaimKind
 from explainer_core.base.words import listing
 
 

@@ -5,11 +5,9 @@ from typing import Any, Literal
 
 import attrs
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.roles import Names
-from explainer_core.plugin.options import build_options
-from explainer_core.plugin.options import option
+from explainer_core.plugin.options import build_options, option
 from explainer_core.plugin.specs import Backend
 
 

@@ -4,9 +4,7 @@ from collections.abc import Iterable
 
 import pluggy
 
-from explainer_core.plugin.specs import Backend
-from explainer_core.plugin.specs import Method
-from explainer_core.plugin.specs import Wrapper
+from explainer_core.plugin.specs import Backend, Method, Wrapper
 
 PROJECT = "explainer"
 hookspec = pluggy.HookspecMarker(PROJECT)

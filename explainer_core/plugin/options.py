@@ -14,8 +14,7 @@ from typing import Any, Literal, TypeVar
 import attrs
 
 from explainer_core.base.deferred import resolve
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.roles import Role
 from explainer_core.base.words import listing
 from explainer_core.plugin.coercion import conform

@@ -10,14 +10,11 @@ from typing import Any
 
 import pluggy
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.words import listing
 from explainer_core.models.capabilities import Capability
 from explainer_core.plugin import hooks
-from explainer_core.plugin.specs import Backend
-from explainer_core.plugin.specs import Method
-from explainer_core.plugin.specs import Wrapper
+from explainer_core.plugin.specs import Backend, Method, Wrapper
 
 _HOOKS = {"explainer_backends": Backend, "explainer_wrappers": Wrapper, "explainer_methods": Method}
 

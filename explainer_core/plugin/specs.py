@@ -10,9 +10,7 @@ from explainer_core.base.deferred import Deferred
 from explainer_core.base.errors import NotApplicable
 from explainer_core.base.words import listing
 from explainer_core.models.capabilities import Capability
-from explainer_core.plugin.options import NoOptions
-from explainer_core.plugin.options import build_options
-from explainer_core.plugin.options import option
+from explainer_core.plugin.options import NoOptions, build_options, option
 
 #: What a plugin serves unless it says otherwise. Any further task has to be named.
 USUAL_TASKS = ("regression", "binary", "multiclass")

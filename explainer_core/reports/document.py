@@ -9,25 +9,16 @@ import pandas as pd
 from markupsafe import Markup
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.files.writing import output_path
-from explainer_core.files.writing import write_atomically
+from explainer_core.files.writing import output_path, write_atomically
 from explainer_core.pages.views import render
-from explainer_core.reports.blocks import Block
-from explainer_core.reports.blocks import as_result
+from explainer_core.reports.blocks import Block, as_result
 from explainer_core.reports.claims import claims_table
 from explainer_core.reports.publishing import Publication
-from explainer_core.results.blocks import Failure
-from explainer_core.results.blocks import Heading
-from explainer_core.results.blocks import Picker
-from explainer_core.results.blocks import Text
-from explainer_core.results.blocks import every_block
-from explainer_core.results.blocks import results_in
+from explainer_core.results.blocks import Failure, Heading, Picker, Text, every_block, results_in
 from explainer_core.results.explanation import Result
-from explainer_core.results.page import as_claims
-from explainer_core.results.page import whole_page
+from explainer_core.results.page import as_claims, whole_page
 from explainer_core.results.saving import check_page_options
-from explainer_core.results.storage import as_file
-from explainer_core.results.storage import block_to_json
+from explainer_core.results.storage import as_file, block_to_json
 from explainer_core.results.views import still
 
 REPORT_ENDINGS = (".html", ".json")

@@ -14,24 +14,16 @@ from explainer_core.base.errors import ExplainerError
 from explainer_core.base.naming import Naming
 from explainer_core.base.runner import progress_of
 from explainer_core.base.units import Units
-from explainer_core.base.words import listing
-from explainer_core.base.words import number
-from explainer_core.base.words import plural
+from explainer_core.base.words import listing, number, plural
 from explainer_core.data.feature import label_of
-from explainer_core.data.lookup import as_words
-from explainer_core.data.lookup import is_lookup
+from explainer_core.data.lookup import as_words, is_lookup
 from explainer_core.data.schema import Schema
 from explainer_core.engine.context import Context
-from explainer_core.engine.picking import Picked
-from explainer_core.engine.picking import positions_in
-from explainer_core.engine.study import Study
-from explainer_core.engine.study import describe_model
+from explainer_core.engine.picking import Picked, positions_in
+from explainer_core.engine.study import Study, describe_model
 from explainer_core.models.capabilities import TREES
-from explainer_core.models.model import FittedModel
-from explainer_core.models.model import decision_of
-from explainer_core.models.model import prediction_name
-from explainer_core.plugin.specs import Method
-from explainer_core.plugin.specs import Section
+from explainer_core.models.model import FittedModel, decision_of, prediction_name
+from explainer_core.plugin.specs import Method, Section
 from explainer_core.reports.document import Report
 from explainer_core.reports.sections import attempt
 from explainer_core.results.blocks import Heading

@@ -42,7 +42,6 @@ class Made:
     #: Whether the user asked for it.
     is_named: bool
 
-
     @classmethod
     def of(cls, studies: list[Study], method: Method, has_story: bool) -> "Made":
         """With no story to tell, only the scores and what the user names stay open."""

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -142,7 +141,14 @@ def _write_comparison(
     of_data = [m for m in rest if section_of(m).chapter == "data"]
     shared = [*make(studies, overlaid), *make([best], of_data)]
     own = {
-        label: make([study], [m for m in rest if m not in of_data and (study is best or section_of(m).chapter != "cases")])
+        label: make(
+            [study],
+            [
+                m
+                for m in rest
+                if m not in of_data and (study is best or section_of(m).chapter != "cases")
+            ],
+        )
         for label, study in {best.model.label: best, **by_label}.items()
     }
     # The best model tells the story, and all of them say where they agree.
@@ -163,10 +169,7 @@ def _write_comparison(
     findings = [claim for claim in findings if claim not in cautions[best.model.label]]
     document.findings = [*(Claim(text, "caution") for text in attributed(cautions)), *findings]
     document.lead = _lead(shared)
-    details = [(label, _in_detail(made)) for label, made in own.items()],
-        )
-        for label, made in own.items()
-    ]
+    details = [(label, _in_detail(made)) for label, made in own.items()]
     document.blocks = [
         Heading("Which model predicts best"),
         *board,
@@ -252,3 +255,13 @@ def _try_rankings(study: Study) -> None:
                 return
         except Exception:
             study.failed.add(method.name)
+
+
+def _in_detail(made: list[Made]) -> list[Block]:
+    """One model of several: its scores and what the user names, with the rest folded."""
+    shown: list[Block] = []
+    folded: list[Block] = []
+    for one in made:
+        is_open = one.method.scores or one.is_named or one.result is None
+        (shown if is_open else folded).extend(one.laid_out())
+    return [*shown, Heading("More on this model", 3, folded=True), *folded] if folded else shown

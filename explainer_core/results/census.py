@@ -11,9 +11,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.data.feature import MISSING
-from explainer_core.data.feature import Feature
-from explainer_core.data.feature import label_of
+from explainer_core.data.feature import MISSING, Feature, label_of
 from explainer_core.data.rows import Rows
 
 #: Nothing on a public page rests on fewer rows than this.

@@ -10,12 +10,9 @@ from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 import attrs
 import pandas as pd
 
-from explainer_core.base.deferred import Deferred
-from explainer_core.base.deferred import resolve
-from explainer_core.base.statements import Claim
-from explainer_core.base.statements import Note
-from explainer_core.base.words import printable_lines
-from explainer_core.base.words import texts
+from explainer_core.base.deferred import Deferred, resolve
+from explainer_core.base.statements import Claim, Note
+from explainer_core.base.words import printable_lines, texts
 from explainer_core.charts.drawing import Drawing
 from explainer_core.charts.dressing import Dress
 from explainer_core.charts.limits import showing
@@ -25,8 +22,7 @@ from explainer_core.results.displaying import as_drawn
 if TYPE_CHECKING:
     from markupsafe import Markup
 
-    from explainer_core.charts.panel import Chart
-    from explainer_core.charts.panel import Panel
+    from explainer_core.charts.panel import Chart, Panel
 
 
 @runtime_checkable
@@ -115,8 +111,7 @@ class Result(Findings):
 
     def panels(self) -> list[Panel]:
         """The single charts that make up `chart()`. Pages lay these out to fit their width."""
-        from explainer_core.charts.panel import Panel
-        from explainer_core.charts.panel import with_shared_titles
+        from explainer_core.charts.panel import Panel, with_shared_titles
         from explainer_core.charts.specs import chart_of
 
         if not isinstance(self.draw, tuple):
@@ -135,8 +130,7 @@ class Result(Findings):
         ]
 
     def drawings(self) -> list[Drawing]:
-        from explainer_core.charts.specs import spec_of
-        from explainer_core.charts.specs import unchecked
+        from explainer_core.charts.specs import spec_of, unchecked
 
         if isinstance(self.draw, tuple):
             return list(self.draw)
@@ -152,8 +146,7 @@ class Result(Findings):
 
     def public(self) -> Result:
         """This result without what shows single rows of the data, or rests on fewer than five."""
-        from explainer_core.results.publishing import Publisher
-        from explainer_core.results.publishing import with_captions
+        from explainer_core.results.publishing import Publisher, with_captions
 
         chart = None if isinstance(self.draw, tuple) else self.draw
         publish = self.publish or Publisher(chart=chart)
@@ -172,8 +165,7 @@ class Result(Findings):
         `width` and `height` are those of each panel's plot, in pixels, and `top` is how many
         features to show.
         """
-        from explainer_core.charts.panel import arrange
-        from explainer_core.charts.panel import retitled
+        from explainer_core.charts.panel import arrange, retitled
 
         panels = self._dressed(Dress(width, height, top)).panels()
         chart = arrange(panels, self.title)
@@ -183,8 +175,7 @@ class Result(Findings):
         """The chart as a Vega-Lite spec. This, `to_svg` and `to_png` take what `chart` takes."""
         import altair as alt
 
-        from explainer_core.charts.specs import spec_of
-        from explainer_core.charts.specs import themed
+        from explainer_core.charts.specs import spec_of, themed
 
         return {"$schema": alt.SCHEMA_URL, **themed(spec_of(self.chart(**looks)))}
 

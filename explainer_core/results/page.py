@@ -13,25 +13,22 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from explainer_core.base.records import versions
-from explainer_core.base.statements import Claim
-from explainer_core.base.statements import Note
-from explainer_core.base.words import counted
-from explainer_core.base.words import listing
+from explainer_core.base.statements import Claim, Note
+from explainer_core.base.words import counted, listing
 from explainer_core.charts.dressing import Dress
 from explainer_core.charts.pictures import picture_in
 from explainer_core.pages.runtime import runtime_html
-from explainer_core.pages.views import ResultView
-from explainer_core.pages.views import render
-from explainer_core.pages.views import slug
-from explainer_core.results.blocks import Failure
-from explainer_core.results.blocks import Heading
-from explainer_core.results.blocks import Picker
-from explainer_core.results.blocks import Text
-from explainer_core.results.blocks import every_block
-from explainer_core.results.blocks import results_in
-from explainer_core.results.blocks import section_end
-from explainer_core.results.views import downloads
-from explainer_core.results.views import view_of
+from explainer_core.pages.views import ResultView, render, slug
+from explainer_core.results.blocks import (
+    Failure,
+    Heading,
+    Picker,
+    Text,
+    every_block,
+    results_in,
+    section_end,
+)
+from explainer_core.results.views import downloads, view_of
 
 if TYPE_CHECKING:
     from explainer_core.results.blocks import AnyBlock

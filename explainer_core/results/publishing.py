@@ -13,10 +13,8 @@ import pandas as pd
 from explainer_core.base.deferred import Deferred
 from explainer_core.base.words import texts
 from explainer_core.charts.drawing import Drawing
-from explainer_core.results.census import FEWEST_ROWS
-from explainer_core.results.census import Census
-from explainer_core.results.thinning import row_counts
-from explainer_core.results.thinning import thinned
+from explainer_core.results.census import FEWEST_ROWS, Census
+from explainer_core.results.thinning import row_counts, thinned
 
 if TYPE_CHECKING:
     from explainer_core.results.explanation import Result

@@ -6,14 +6,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import unknown
-from explainer_core.files.writing import as_csv
-from explainer_core.files.writing import output_path
-from explainer_core.files.writing import write_atomically
+from explainer_core.base.errors import ExplainerError, unknown
+from explainer_core.files.writing import as_csv, output_path, write_atomically
 from explainer_core.results.page import whole_page
-from explainer_core.results.storage import as_file
-from explainer_core.results.storage import block_to_json
+from explainer_core.results.storage import as_file, block_to_json
 
 if TYPE_CHECKING:
     from explainer_core.results.explanation import Result

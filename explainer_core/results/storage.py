@@ -13,10 +13,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.records import plain
-from explainer_core.results.blocks import Failure
-from explainer_core.results.blocks import Heading
-from explainer_core.results.blocks import Picker
-from explainer_core.results.blocks import Text
+from explainer_core.results.blocks import Failure, Heading, Picker, Text
 from explainer_core.results.publishing import already_public
 
 if TYPE_CHECKING:

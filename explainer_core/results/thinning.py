@@ -4,11 +4,8 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.data.feature import label_of
-from explainer_core.data.grids import positions
-from explainer_core.data.grids import shares
-from explainer_core.results.census import FEWEST_ROWS
-from explainer_core.results.census import Census
-from explainer_core.results.census import Column
+from explainer_core.data.grids import positions, shares
+from explainer_core.results.census import FEWEST_ROWS, Census, Column
 
 _COUNTS = ("n_rows", "count", "n", "size")
 _EXTREMES, _QUARTILES = ("min", "max", "low", "high"), ("q1", "median", "q3", "25%", "50%", "75%")

@@ -10,14 +10,9 @@ import attrs
 from markupsafe import Markup
 
 from explainer_core.files.writing import as_csv
-from explainer_core.pages.notebook import OUTPUT_SIZE
-from explainer_core.pages.notebook import picture_of
-from explainer_core.pages.notebook import runtime_if_due
-from explainer_core.pages.notebook import squeezed
+from explainer_core.pages.notebook import OUTPUT_SIZE, picture_of, runtime_if_due, squeezed
 from explainer_core.pages.runtime import runtime_html
-from explainer_core.pages.views import ResultView
-from explainer_core.pages.views import render
-from explainer_core.pages.views import table_view
+from explainer_core.pages.views import ResultView, render, table_view
 
 if TYPE_CHECKING:
     from explainer_core.results.explanation import Result

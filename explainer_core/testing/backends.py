@@ -11,17 +11,15 @@ from explainer_core.base.errors import ExplainerError
 from explainer_core.engine.fitting import fit
 from explainer_core.models.capabilities import REFIT
 from explainer_core.models.model import FittedModel
-from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.registry import default_registry
-from explainer_core.testing.capabilities import bands_match_new_samples
-from explainer_core.testing.capabilities import capabilities_match_predictions
-from explainer_core.testing.capabilities import coefficients_are_whole
-from explainer_core.testing.capabilities import holds_what_it_provides
-from explainer_core.testing.capabilities import out_of_bag_rows_are_unseen
-from explainer_core.testing.checks import Check
-from explainer_core.testing.checks import Trial
-from explainer_core.testing.checks import agreement_of
-from explainer_core.testing.checks import sample_table
+from explainer_core.plugin.registry import Registry, default_registry
+from explainer_core.testing.capabilities import (
+    bands_match_new_samples,
+    capabilities_match_predictions,
+    coefficients_are_whole,
+    holds_what_it_provides,
+    out_of_bag_rows_are_unseen,
+)
+from explainer_core.testing.checks import Check, Trial, agreement_of, sample_table
 
 
 def backend_checks(name: str, registry: Registry | None = None, **options: Any) -> list[Check]:

@@ -7,22 +7,18 @@ import pandas as pd
 from numpy.testing import assert_allclose
 
 from explainer_core.base.words import listing
-from explainer_core.models.capabilities import ADDITIVE
-from explainer_core.models.capabilities import OUT_OF_BAG
-from explainer_core.models.capabilities import TREES
-from explainer_core.models.capabilities import UNCERTAINTY
-from explainer_core.models.capabilities import Capability
+from explainer_core.models.capabilities import ADDITIVE, OUT_OF_BAG, TREES, UNCERTAINTY, Capability
 from explainer_core.models.sweeps import Sweep
-from explainer_core.plugin.contracts import AVERAGING
-from explainer_core.plugin.contracts import COEFFICIENTS
-from explainer_core.plugin.contracts import POSTERIOR
-from explainer_core.plugin.contracts import SMOOTHS
-from explainer_core.plugin.contracts import Averaging
-from explainer_core.plugin.contracts import Draws
-from explainer_core.plugin.contracts import Smooths
-from explainer_core.testing.checks import Trial
-from explainer_core.testing.checks import agreement_of
-from explainer_core.testing.checks import sample_table
+from explainer_core.plugin.contracts import (
+    AVERAGING,
+    COEFFICIENTS,
+    POSTERIOR,
+    SMOOTHS,
+    Averaging,
+    Draws,
+    Smooths,
+)
+from explainer_core.testing.checks import Trial, agreement_of, sample_table
 
 #: The protocol that the holder of each capability must follow.
 _CONTRACTS: dict[Capability[Any], type] = {SMOOTHS: Smooths, POSTERIOR: Draws, AVERAGING: Averaging}

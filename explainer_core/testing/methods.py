@@ -13,12 +13,10 @@ import pandas as pd
 from explainer_core.engine.explaining import explain
 from explainer_core.engine.fitting import fit
 from explainer_core.models.model import FittedModel
-from explainer_core.plugin.registry import Registry
-from explainer_core.plugin.registry import default_registry
+from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.reports.loading import load
 from explainer_core.results.explanation import Result
-from explainer_core.testing.checks import Check
-from explainer_core.testing.checks import sample_table
+from explainer_core.testing.checks import Check, sample_table
 
 Explain = Callable[..., Result]
 

@@ -8,12 +8,8 @@ import numpy as np
 
 from explainer_core.base.errors import NotApplicable
 from explainer_core.base.jit import kernel
-from explainer_core.base.runner import SentOnce
-from explainer_core.base.runner import chunks
-from explainer_core.base.runner import run_tasks
-from explainer_core.trees.routing import NODE
-from explainer_core.trees.routing import child
-from explainer_core.trees.routing import goes_left
+from explainer_core.base.runner import SentOnce, chunks, run_tasks
+from explainer_core.trees.routing import NODE, child, goes_left
 
 #: From an encoded matrix to the numbers that the trees compare.
 Inputs = Callable[[np.ndarray], np.ndarray]

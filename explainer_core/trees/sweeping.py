@@ -13,15 +13,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from explainer_core.base.jit import kernel
-from explainer_core.base.runner import chunks
-from explainer_core.base.runner import run_tasks
-from explainer_core.data.weighted import Weights
-from explainer_core.data.weighted import relative
-from explainer_core.trees.ensemble import TreeEnsemble
-from explainer_core.trees.ensemble import mask_of
-from explainer_core.trees.routing import INLINED
-from explainer_core.trees.routing import child
-from explainer_core.trees.routing import goes_left
+from explainer_core.base.runner import chunks, run_tasks
+from explainer_core.data.weighted import Weights, relative
+from explainer_core.trees.ensemble import TreeEnsemble, mask_of
+from explainer_core.trees.routing import INLINED, child, goes_left
 
 #: One bit of the 64 stays free, to mark where the last run of points ends.
 POINTS_PER_PASS = 63

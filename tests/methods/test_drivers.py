@@ -122,6 +122,7 @@ def test_only_a_pair_that_the_model_holds_is_said_to_interact():
     pairs = ex.explain(deep, "h_statistic", features=["a", "b", "noise"], test=True, max_rows=30)
     assert list(pairs.table["clear"]) == [True, False, False]
 
+
 @pytest.mark.parametrize("seed", range(2))
 def test_noise_does_not_borrow_from_a_jagged_effect(seed):
     rng = np.random.default_rng(seed)
@@ -134,7 +135,9 @@ def test_noise_does_not_borrow_from_a_jagged_effect(seed):
 
 def test_a_trend_drives_a_series_in_time_order():
     frame = linear(600).assign(t=range(600)).eval("y = y + 0.03 * t")
-    model = ex.fit("forest", frame, "y", order_by="t", n_trees=40, min_samples_leaf=3, max_features=3)
+    model = ex.fit(
+        "forest", frame, "y", order_by="t", n_trees=40, min_samples_leaf=3, max_features=3
+    )
     found = by_feature(model)
     assert found.index[0] == "t" and found["clear"]["t"]
     assert "leak" not in set(ex.explain(model, "checks").table["check"])

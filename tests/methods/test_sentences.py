@@ -89,10 +89,13 @@ def test_curves_in_words(seed):
             assert is_printed(gap[1], at(curve, "(missing)")["estimate"])
             continue
         ends = re.search(
-
             rf"highest at \w+ = (\S+) \(({NUMBER})\) and lowest at (\S+) \(({NUMBER})\)", said
         )
-        curve = curve[curve["share"] >= 0.01].nlargest(15, "share") if said.startswith("Among common levels") else curve
+        curve = (
+            curve[curve["share"] >= 0.01].nlargest(15, "share")
+            if said.startswith("Among common levels")
+            else curve
+        )
         if curve["value"].count() > 1:
             # Of a number, it speaks only of the range where the data lie.
             high, low = (at(curve, place)["estimate"] for place in ends.group(1, 3))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from explainer_core import Claim, Context, ExplainerError, Rows
 from explainer_core.base import listing
-from explainer_core.data.keys import is_named_as_time
+from explainer_core.data import is_named_as_time
 from explainer_core.models import metrics_of, scored
 from explainer_core.plugin import JUDGED_ROWS, REFIT
 from explainer_methods.checks.determining import joint_leak, single_leaks
@@ -75,6 +75,7 @@ def _without(context: Context, found: list[int], them: str) -> str:
     text = f"Without {them}, the model has {metrics_of(model).brief(table, scores.leading)}"
     clear = [] if judged is None else judged.table["group"][judged.table["clear"]].unique()
     return f"{text}, and is driven by {listing(clear, 4)}." if len(clear) else f"{text}."
+
 
 def _is_clock(rows: Rows, at: int) -> bool:
     """Whether a column only keeps time, in which any smooth series is all but known."""

@@ -9,8 +9,7 @@ import pandas as pd
 
 from explainer_core import Claim, Context, Findings, FittedModel, Retelling, Rows
 from explainer_core.base import Units, listing
-from explainer_core.data import mean, spread_evenly
-from explainer_core.data.weighted import relative
+from explainer_core.data import mean, relative, spread_evenly
 from explainer_core.models import band_wording, extrapolated, prediction_name
 from explainer_methods.partial_dependence import LEADING, Effects
 from explainer_methods.partial_dependence.sentences import (
@@ -130,9 +129,7 @@ def _with_observed(curve: pd.DataFrame, at: int, rows: Rows) -> pd.DataFrame:
     place = order[np.where(np.isnan(column), -1, nearest)]
     if feature.is_category:
         weights = weights * (np.isnan(column) | (points[place] == column))
-    sums = np.column_stack(
-        [np.bincount(place, weights * own, len(points)) for own in truth.T]
-    )
+    sums = np.column_stack([np.bincount(place, weights * own, len(points)) for own in truth.T])
     is_solid = np.bincount(place, weights > 0, len(points)) >= _FEWEST_ROWS
     totals = np.where(is_solid, np.bincount(place, weights, len(points)), np.nan)
     curve = curve.assign(observed=(sums / totals[:, None]).ravel())

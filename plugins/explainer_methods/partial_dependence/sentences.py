@@ -80,21 +80,28 @@ def describe(curve: pd.DataFrame, axis: str, write: Write) -> str:
     if _is_flat(curve):
         return f"The {axis} does not change with {feature}."
     numbers = curve[curve["value"].notna()]
-    if len(numbers) > 1 and movement(numbers) < _BESIDE_A_GAP * movement(curve) and len(numbers) < len(curve):
-        usual = np.average(numbers["estimate"], weights=np.asarray(numbers.get("share", 1 + 0 * numbers["estimate"])) + 1e-9)
+    if (
+        len(numbers) > 1
+        and movement(numbers) < _BESIDE_A_GAP * movement(curve)
+        and len(numbers) < len(curve)
+    ):
+        usual = np.average(
+            numbers["estimate"],
+            weights=np.asarray(numbers.get("share", 1 + 0 * numbers["estimate"])) + 1e-9,
+        )
         without, known = write(curve["estimate"][curve["value"].isna()].iloc[0], usual)
         return f"The {axis} is {without} where {feature} is missing, and about {known} elsewhere."
     if len(numbers) > 1 and not _is_flat(numbers):
         bulk = _bulk(numbers.sort_values("value"))
         return f"{_course(bulk, axis, write)}{_at_gap(curve, bulk, write)}."
-    common = curve[curve["share"] >= _RARE].nlargest(_LEVELS, "share") if "share" in curve else curve
+    common = (
+        curve[curve["share"] >= _RARE].nlargest(_LEVELS, "share") if "share" in curve else curve
+    )
     if len(common) < 2 or _is_flat(common) or _ends(common, write) == _ends(curve, write):
         return f"The {axis} is {_ends(curve, write)}."
     rare = curve["estimate"].drop(common.index)
     reach = listing(dict.fromkeys(write(rare.min(), rare.max())), last="to")
-    return (
-        f"Among common levels, the {axis} is {_ends(common, write)}; rarer ones have {reach}."
-    )
+    return f"Among common levels, the {axis} is {_ends(common, write)}; rarer ones have {reach}."
 
 
 def _bulk(curve: pd.DataFrame) -> pd.DataFrame:
@@ -163,6 +170,8 @@ def _places(*points: pd.Series) -> list[str]:
     """Dates and whole numbers as they are, and other numbers as a person would round them."""
     rounded = numbers_apart(*(point["value"] for point in points))
     return [
-        point_name(point) if pd.notna(point.get("date")) or (point["value"] % 1 == 0 and abs(point["value"]) < 1e4) else text
+        point_name(point)
+        if pd.notna(point.get("date")) or (point["value"] % 1 == 0 and abs(point["value"]) < 1e4)
+        else text
         for point, text in zip(points, rounded, strict=True)
     ]

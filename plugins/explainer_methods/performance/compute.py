@@ -92,7 +92,9 @@ def compute(context: Context, options: Performance) -> Findings:
     )
 
 
-def _describe(scoring: Scoring, described: list[str], is_skilled: bool, beats_guess: bool) -> list[str]:
+def _describe(
+    scoring: Scoring, described: list[str], is_skilled: bool, beats_guess: bool
+) -> list[str]:
     model, (verdict, *more) = scoring.model, described
     lead = f"{unseen_rows(scoring)}, the {model.label} model"
     source = _SOURCES.get(scoring.source, f"These scores are {scoring.source}.")
@@ -100,7 +102,6 @@ def _describe(scoring: Scoring, described: list[str], is_skilled: bool, beats_gu
         text = f"{lead} orders the rows better than chance, but {verdict}."
         return [Claim(text, "caution", evidence=scoring.source), *more, source]
     if is_skilled:
-
         return [Claim(f"{lead} {verdict}.", "skill", evidence=scoring.source), *more, source]
     if not scoring.is_honest:
         return [f"{lead} {verdict}, which says nothing of how it does on new ones.", *more, source]

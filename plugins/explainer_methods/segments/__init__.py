@@ -35,7 +35,6 @@ def explainer_methods() -> list[Method]:
             title="Where it does worst",
             summary="Scores, outcomes and predictions by group, or a search for the "
             "weakest groups.",
-
             options=Segments,
             compute="explainer_methods.segments.compute:compute",
             chart="explainer_methods.segments.chart:chart",

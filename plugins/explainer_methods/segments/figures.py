@@ -79,6 +79,7 @@ def with_ratios(table: pd.DataFrame) -> pd.DataFrame:
         )
     return pd.concat(parts, ignore_index=True)
 
+
 def solid(lines: pd.DataFrame) -> pd.DataFrame:
     """The lines of segments large enough to be held up as an extreme, unless there are not two."""
     large = lines[lines["n_rows"] >= _SOLID_ROWS]

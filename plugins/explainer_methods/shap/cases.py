@@ -10,8 +10,7 @@ import pandas as pd
 from explainer_core import Context, Findings, Retelling
 from explainer_core.base import Units
 from explainer_core.data import spread_evenly
-from explainer_core.models import Scoring
-from explainer_core.models.model import is_link_scale, prediction_name
+from explainer_core.models import Scoring, is_link_scale, prediction_name
 from explainer_core.plugin import JUDGED_ROWS, NoOptions
 from explainer_methods.shap import Shap
 from explainer_methods.shap.algorithms import choose
@@ -41,7 +40,11 @@ def compute(context: Context, _options: NoOptions) -> Findings:
         found = checked_parts(payout, players, shares, row.X)
         found = found if is_link_scale(model, "response") else found.through(model.link)
         table, output = long_table(schema, players, row, found), int(predictions[at].argmax())
-        table = table if is_link_scale(model, "response") else table.drop(columns="offset", errors="ignore")
+        table = (
+            table
+            if is_link_scale(model, "response")
+            else table.drop(columns="offset", errors="ignore")
+        )
         if "class" in table:
             table = table[table["class"] == schema.classes[output]]
         parts.append(

@@ -161,7 +161,14 @@ def _by_feature(
     table: pd.DataFrame, groups: list[list[int]], named: list[str], schema: Schema
 ) -> pd.DataFrame:
     members = [[schema.names[at] for at in own] for own in groups]
-    table.insert(0, "group", [*named, *(group_name([schema.names[at] for at in sorted(own)]) for own in groups[len(named) :])])
+    table.insert(
+        0,
+        "group",
+        [
+            *named,
+            *(group_name([schema.names[at] for at in sorted(own)]) for own in groups[len(named) :]),
+        ],
+    )
     table.insert(0, "feature", pd.Series(members))
     table = table.sort_values(["clear", "estimate"], ascending=False, kind="stable")
     return table.explode("feature", ignore_index=True).astype({"feature": "str"})
@@ -185,20 +192,29 @@ def _describe(
         ]
     if not is_skilled:
         return [f"No feature is a driver, as the model predicts {target} no better than chance."]
-    groups, largest = table.groupby("group")["feature"].agg(list), firsts.loc[firsts["estimate"].idxmax()]
+    groups, largest = (
+        table.groupby("group")["feature"].agg(list),
+        firsts.loc[firsts["estimate"].idxmax()],
+    )
     if (clear := groups[firsts["group"][firsts["clear"]]]).empty:
         return [
-            f"No single feature clearly drives {target}. {largest['group']} comes nearest, but adds "
+            f"No single feature clearly drives {target}. {largest['group']} comes "
+            "nearest, but adds "
             "too little beyond the others to rule out chance."
         ]
     named = [
-        f"{own[0]} (with {listing(own[1:], 1 + (len(own) == 3))})" if own[1:] and name not in given else name
+        f"{own[0]} (with {listing(own[1:], 1 + (len(own) == 3))})"
+        if own[1:] and name not in given
+        else name
         for name, own in clear.items()
     ]
     # As many as a reader can take in.
     count = int(np.clip((clear.map(len).clip(upper=3).cumsum() <= _NAMES).sum(), 3, _NAMED))
     lead, word = ("is driven", "by") if is_unique else ("relies", "on")
-    text = f"{target if is_unique else 'The model'} {lead} {'most ' if named[1:] or not is_unique else ''}{word} {named[0]}"
+    text = (
+        f"{target if is_unique else 'The model'} {lead} "
+        f"{'most ' if named[1:] or not is_unique else ''}{word} {named[0]}"
+    )
     text += f", then {word} {listing(named[1:], count - 1)}." if named[1:] else "."
     if not largest["clear"]:
         text += f" {largest['group']} may matter more, but too few rows bear that out."
@@ -206,7 +222,8 @@ def _describe(
     sentences = [
         Claim(text, "driver", chain.from_iterable(clear.iloc[:count]), scoring.source),
         f"{without} {first['group']}, the model's {loss.wording} ({scoring.source}) rises by "
-        f"{number(first['estimate'], 2)}, where a plain guess has {number(first['guess'], 2)} in all.",
+        f"{number(first['estimate'], 2)}, where a plain guess has "
+        f"{number(first['guess'], 2)} in all.",
     ]
     if len(unclear := table["feature"][~table["clear"]]):
         sentences.append(f"The data do not show that {listing(unclear, last='or')} adds anything.")

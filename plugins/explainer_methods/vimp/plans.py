@@ -29,7 +29,6 @@ def plan_pairs(context: Context) -> dict[str, Any] | None:
         "features": context.leading_features(_PAIRED_FEATURES),
         "max_rows": 2_000,
         "test": True,
-
     }
 
 

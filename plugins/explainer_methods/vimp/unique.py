@@ -5,22 +5,24 @@ columns of the other features, so that they can take over whatever the group mer
 What the group's own effect and columns then add is its gain. The test is wrong only as far as both
 the target and the group are left ill explained by the others.
 """
+
 from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_core.data.bases import flexible_columns
-from explainer_core.data.losses import Loss
-from explainer_core.data.rows import Rows
-from explainer_core.data.validation import Validation
-from explainer_core.data.weighted import relative
-from explainer_core.models.links import LOG
-from explainer_core.models.model import decision_of
-from explainer_core.models.quick_fit import ScoreTest, unit_sized
-from explainer_core.models.scoring import Scoring
-from explainer_core.models.skill import CROSSED, PlainGuess
+from explainer_core import Rows
+from explainer_core.data import Loss, Validation, flexible_columns, relative
+from explainer_core.models import (
+    CROSSED,
+    LOG,
+    PlainGuess,
+    ScoreTest,
+    Scoring,
+    decision_of,
+    unit_sized,
+)
 
 #: The most groups and features that may take over, and the rows that each of their columns needs.
 _GROUPS, _FEATURES, _ROWS_PER_COLUMN = 12, 20, 8
@@ -109,9 +111,13 @@ class UniqueGains:
         return figures | {"p_value": p, "p_on_average": of_columns}
 
 
-def _flexible(rows: Rows, groups: list[list[int]], leading: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _flexible(
+    rows: Rows, groups: list[list[int]], leading: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """A constant and the leading features' columns, with the group that each belongs to."""
-    turns = sorted((place, rank) for rank, at in enumerate(leading) for place in range(len(groups[at])))
+    turns = sorted(
+        (place, rank) for rank, at in enumerate(leading) for place in range(len(groups[at]))
+    )
     room = len(rows) // _ROWS_PER_COLUMN
     chosen = turns[: min(_FEATURES, max(room, 3))]
     blocks, owners = [np.ones((len(rows), 1))], [-1]
@@ -128,7 +134,10 @@ def _own_columns(rows: Rows, members: list[int]) -> np.ndarray:
     features = [(rows.schema.features[at], rows.X[:, at]) for at in members[:room]]
     each = room // len(features)
     of_number = min(each, _COLUMNS_OF_A_NUMBER, 1 + len(rows) // 100)
-    blocks = [flexible_columns(own, values, each if own.is_category else of_number) for own, values in features]
+    blocks = [
+        flexible_columns(own, values, each if own.is_category else of_number)
+        for own, values in features
+    ]
     return np.hstack(blocks)
 
 
