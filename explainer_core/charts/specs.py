@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
@@ -109,7 +110,16 @@ def on_page(spec: Spec) -> Spec:
 
 
 def to_svg(spec: Spec) -> str:
-    return convert("vegalite_to_svg", spec, allowed_base_urls=[])
+    svg = convert("vegalite_to_svg", spec, allowed_base_urls=[])
+    numbers: dict[str, int] = {}
+    # Vega numbers its clips through the life of the process. The same chart must give the same
+    # file, and two charts in one page must share no id.
+    own = zlib.crc32(repr(spec).encode())
+
+    def renamed(found: re.Match[str]) -> str:
+        return f"{found[1]}c{own:x}-{numbers.setdefault(found[2], len(numbers))}"
+
+    return re.sub(r'( id="|="url\(#)((?:clip|gradient_)\d+)(?=[")])', renamed, svg)
 
 
 def to_png(spec: Spec) -> bytes:

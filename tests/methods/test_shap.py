@@ -1,3 +1,4 @@
+import re
 from functools import partial
 from itertools import combinations
 from math import comb
@@ -349,8 +350,9 @@ def test_a_waterfall_ends_at_the_chance_and_bears_the_rows_name(task):
     drawn, chances = result.tables["waterfall"], model.predict(X[6:7])
     assert_adds_up(attrs.evolve(result, table=drawn), chances)
     spec = str(result.chart().to_dict())
-    assert "case 6" in spec and f"{chances.max():.0%}" in spec
-    assert f"is {chances.max():.0%}" in result.summary()
+    told = re.search(r"is ([\d.]+)%", result.summary())[1]
+    assert "case 6" in spec and f"{told}%" in spec
+    assert float(told) == round(100 * chances.max(), len(told.partition(".")[2]))
     if task == "binary":
         ratios = drawn["estimate"] / result.table["estimate"]
         assert_allclose(ratios, ratios.abs().mean())

@@ -71,7 +71,9 @@ def compute(context: Context, options: Effects) -> Findings:
         axis += f" at the mean {listing(exposures)}"
     sizes = None
     if drivers is not None:
-        sizes = (drivers * np.nanvar(rows.truth, axis=0).mean()).to_dict()
+        # With an offset, most of the target's variance is that offset's.
+        spread = 1e-300 if schema.offsets else np.nanvar(rows.truth, axis=0).mean()
+        sizes = (drivers * spread).to_dict()
     source = judged.details.get("source") if (judged := context.verdicts()) else None
     clear = None if judged is None else judged.table[judged.table["clear"]]
     leaders = (
@@ -162,6 +164,6 @@ def _describe(
         else:
             text = describe(curve, axis, write)
             if sum(leader == name for leader in leaders.values()) > 1:
-                text += " That is its own part, with the rest of its group unchanged."
+                text += " The rest of its group is held unchanged."
             sentences.append(Claim(text, "effect", [name], source))
     return sentences
