@@ -12,12 +12,9 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import listing
-from explainer_core.files.dates import FIRST_YEAR
-from explainer_core.files.dates import WrittenDates
-from explainer_core.files.dates import like_date
-from explainer_core.files.dialect import Dialect
-from explainer_core.files.dialect import giving
-from explainer_core.files.dialect import quoted
+from explainer_core.data.texts import as_text
+from explainer_core.files.dates import FIRST_YEAR, WrittenDates, like_date
+from explainer_core.files.dialect import Dialect, giving, quoted
 
 #: Gaps that are not worth a note in a column of numbers.
 PLAIN_GAPS = ("", "NA", "NaN", "nan")
@@ -142,15 +139,15 @@ def decimal_mark(columns: Iterable[Column], dialect: Dialect) -> str | None:
 
 def typed(column: Column, decimal: str | None, dialect: Dialect, notes: list[str]) -> pd.Series:
     """The column in the type that its cells show."""
-    as_text = column.name in dialect.text
+    stays_text = column.name in dialect.text
     gaps = column.where(
-        lambda cell: cell == "" or str(cell) in dialect.missing or (not as_text and is_gap(cell))
+        lambda cell: cell == "" or str(cell) in dialect.missing or (not stays_text and is_gap(cell))
     )
     if "+" in column.distinct and "-" not in dialect.missing:
         gaps &= column.distinct != "-"
     filled = column.only(~gaps[column.codes])
-    words = pd.Series(filled.distinct, dtype=object).astype("str")
-    if as_text:
+    words = pd.Series(as_text(filled.distinct))
+    if stays_text:
         values = words
     elif words.empty:
         values = pd.Series(dtype=float)

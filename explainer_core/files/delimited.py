@@ -16,23 +16,22 @@ import pandas as pd
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import counted
 from explainer_core.data.frames import check_size
-from explainer_core.files.cells import LONG_DIGITS
-from explainer_core.files.cells import PLAIN_GAPS
-from explainer_core.files.cells import Column
-from explainer_core.files.cells import decimal_mark
-from explainer_core.files.cells import tidy
-from explainer_core.files.dialect import Dialect
-from explainer_core.files.dialect import giving
-from explainer_core.files.dialect import quoted
-from explainer_core.files.layout import HEAD_ROWS
-from explainer_core.files.layout import Head
-from explainer_core.files.layout import Header
-from explainer_core.files.layout import assemble
-from explainer_core.files.layout import find_header
-from explainer_core.files.layout import is_blank
-from explainer_core.files.layout import with_text_columns
+from explainer_core.files.cells import LONG_DIGITS, PLAIN_GAPS, Column, decimal_mark, tidy
+from explainer_core.files.dialect import Dialect, giving, quoted
+from explainer_core.files.layout import (
+    HEAD_ROWS,
+    Head,
+    Header,
+    assemble,
+    find_header,
+    is_blank,
+    with_text_columns,
+)
 
 _CELLS_PER_CHUNK = 500_000
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+#: Before pandas 3.1, the usual parser could miss the last digits.
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
 csv.field_size_limit(2**31 - 1)
 
 
@@ -86,7 +85,7 @@ def _read(text: _Text, dialect: Dialect) -> pd.DataFrame:
     head = text.head(dialect)
     if any("\0" in cell for cell in next(iter(head.values()), ())):
         raise UnicodeError
-    check_size(_count_lines(text.file) - 1, max(map(len, head.values()), default=0))
+    check_size(count_lines(text.file) - 1, max(map(len, head.values()), default=0))
     header = find_header(head, dialect)
     dialect = with_text_columns(dialect, header)
     body = {row: cells for row, cells in head.items() if row > header.row}
@@ -141,7 +140,7 @@ def _separator(text: _Text, dialect: Dialect) -> str:
     return " " if text.file.suffix.lower() != ".csv" and agreeing_rows(" ") else ","
 
 
-def _count_lines(file: Path) -> int:
+def count_lines(file: Path) -> int:
     with file.open("rb") as stream:
         blocks = iter(lambda: stream.read(1 << 20), b"")
         return sum(block.count(b"\n") or block.count(b"\r") for block in blocks)
@@ -244,6 +243,7 @@ def _parse(
             decimal=decimal or "\x01",
             low_memory=False,
             chunksize=max(1000, _CELLS_PER_CHUNK // (places[-1] + 1)),
+            **_EXACT_FLOATS,
         ):
             for place in list(parts):
                 values = chunk[place].to_numpy()

@@ -10,21 +10,13 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.base.statements import LEFT_OUT
-from explainer_core.base.statements import Note
-from explainer_core.base.words import counted
-from explainer_core.base.words import listing
-from explainer_core.base.words import plural
+from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.frames import find_column
-from explainer_core.files.cells import Column
-from explainer_core.files.cells import is_gap
-from explainer_core.files.cells import like_number
-from explainer_core.files.cells import tidy
-from explainer_core.files.cells import typed
+from explainer_core.data.texts import TEXT
+from explainer_core.files.cells import Column, is_gap, like_number, tidy, typed
 from explainer_core.files.dates import like_date
-from explainer_core.files.dialect import Dialect
-from explainer_core.files.dialect import giving
-from explainer_core.files.dialect import quoted
+from explainer_core.files.dialect import Dialect, giving, quoted
 
 EMPTY = "The table is empty. It needs a header and rows of data below it."
 #: How many rows are examined for the header, the separator and the decimal mark.
@@ -188,12 +180,12 @@ def assemble(
             values = typed(column if keep.all() else column.only(keep), decimal, dialect, notes)
         else:
             values = pd.Series(column if keep.all() else column[keep], copy=False)
-        values = _whole_as_integers(values)
+        values = whole_as_integers(values)
         unnamed = header.names[position] in ("", "Unnamed: 0")
         if unnamed and values.count() == 0:
             continue
         leads = unnamed and not series and index is None and not values.hasnans
-        if leads and (values.dtype.kind == "i" or (values.dtype == "str" and values.is_unique)):
+        if leads and (values.dtype.kind == "i" or (values.dtype == TEXT and values.is_unique)):
             notes.append("Took the unnamed first column as row names, not as data.")
             index = pd.RangeIndex(len(values)) if values.dtype.kind == "i" else pd.Index(values)
             continue
@@ -208,12 +200,12 @@ def assemble(
         last = rows[keep][-1:]
         cell = f"Row {last[0]} of column {name!r} holds the sum of the rows above"
         _drop_totals(cell, last, dialect, notes)
-        frame = frame.iloc[:-1].apply(_whole_as_integers)
+        frame = frame.iloc[:-1].apply(whole_as_integers)
     frame.attrs["notes"] = notes
     return frame
 
 
-def _whole_as_integers(values: pd.Series) -> pd.Series:
+def whole_as_integers(values: pd.Series) -> pd.Series:
     """A workbook cannot tell 12 from 12.0, so no format does."""
     if values.dtype != float:
         return values

@@ -1,6 +1,5 @@
 """`ex.read_table`: a table from a file as people save it."""
 
-import re
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -9,17 +8,10 @@ import attrs
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.data.frames import check_size
-from explainer_core.files.delimited import read_delimited
 from explainer_core.files.dialect import Dialect
-from explainer_core.files.layout import EMPTY
-from explainer_core.files.workbook import read_workbook
+from explainer_core.files.formats import read_any
+from explainer_core.files.packed import STANDARD_INPUT, plain_file
 from explainer_core.files.writing import protect_input
-
-_NESTED_TEXT = re.compile(
-    rb'(\xef\xbb\xbf)?\s*(\{\s*"|\[\s*[\[{"]|\[[-\d][^\n]*\]\s*\n\s*\[|<(\?xml|!doctype|html|table)\b)',
-    re.IGNORECASE,
-)
 
 
 def read_table(
@@ -39,8 +31,9 @@ def read_table(
     totals: str | None = None,
     quotes: str | None = None,
 ) -> pd.DataFrame:
-    """Read a CSV, TSV, XLSX or Parquet file.
+    """Read a table: CSV, XLSX, Parquet, Feather, JSON Lines, Stata, SPSS or SAS.
 
+    `path` may also be a compressed file, a folder of Parquet files, or "-" for standard input.
     Where the file is ambiguous, an error names the cell and the option that settles it. What was
     left out or retyped is listed in `frame.attrs["notes"]`. Rows count from 1, as in a spreadsheet.
 
@@ -64,7 +57,10 @@ def read_table(
     if not isinstance(path, str | PathLike):
         raise ExplainerError(f"read_table takes the path of a file, not {type(path).__name__}.")
     try:
-        frame = _read(file := Path(path).expanduser(), dialect)
+        with plain_file(file := Path(path).expanduser()) as plain:
+            frame = read_any(plain, dialect)
+        if str(file) == STANDARD_INPUT:
+            return frame
         frame.attrs["path"] = str(file.resolve())
         protect_input(file)
         return frame
@@ -74,52 +70,4 @@ def read_table(
         problem = f"The file cannot be read ({error.strerror or error}). Check its permissions."
     except ExplainerError as error:
         problem = str(error)
-    raise ExplainerError(f"{path}: {problem}")
-
-
-def _read(file: Path, dialect: Dialect) -> pd.DataFrame:
-    if file.is_dir():
-        raise ExplainerError("This is a folder. Name a CSV, TSV, XLSX or Parquet file in it.")
-    if file.exists() and not file.is_file():
-        raise ExplainerError("This is a pipe or a device. Save the table to a file first.")
-    with file.open("rb") as stream:
-        start = stream.read(200)
-    signature = start[:4]
-    if not signature:
-        raise ExplainerError(EMPTY)
-    # By content, since exports are often given the wrong extension.
-    if signature == b"PAR1" and file.suffix.lower() not in (".csv", ".tsv"):
-        dialect.refuse("Parquet, which stores its own types", *attrs.fields_dict(Dialect))
-        return _read_parquet(file)
-    if signature in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        dialect.refuse("a workbook", "sep", "encoding", "quotes")
-        return read_workbook(file, dialect)
-    if signature.startswith(b"\x1f\x8b"):
-        raise ExplainerError("The file is compressed. Unpack it first.")
-    if _NESTED_TEXT.match(start):
-        raise ExplainerError("This is JSON, XML or HTML. Export the table as CSV or Parquet.")
-    dialect.refuse("a text file", "sheet")
-    return read_delimited(file, dialect)
-
-
-def _read_parquet(file: Path) -> pd.DataFrame:
-    try:
-        import pyarrow.parquet
-    except ImportError:
-        raise ExplainerError(
-            "Parquet needs pyarrow. Install it with: pip install 'explainer-core[parquet]'"
-        ) from None
-    try:
-        shape = pyarrow.parquet.read_metadata(file)
-        check_size(shape.num_rows, shape.num_columns)
-        frame = pd.read_parquet(file)
-    except (pyarrow.ArrowException, OSError, ValueError) as error:
-        reason = str(error).partition("\n")[0]
-        raise ExplainerError(f"This is not valid Parquet ({reason}). Export it again.") from None
-    if frame.empty:
-        raise ExplainerError(EMPTY)
-    # A named index is a column to every other program.
-    named = [name for name in frame.index.names if name is not None and name not in frame]
-    frame = frame.reset_index(named) if named else frame
-    frame.attrs = {"notes": []}
-    return frame
+    raise ExplainerError(f"{'Standard input' if str(path) == STANDARD_INPUT else path}: {problem}")
