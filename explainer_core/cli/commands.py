@@ -13,12 +13,25 @@ from explainer_core.base.errors import ExplainerError
 from explainer_core.base.runner import settings
 from explainer_core.base.words import printable, printable_lines
 from explainer_core.cli.assignments import assign
-from explainer_core.cli.flags import FITTING, MODELS, READING, given, with_shared_flags
+from explainer_core.cli.flags import (
+    FITTING,
+    MODELS,
+    READING,
+    fit_settings,
+    given,
+    spelt,
+    with_shared_flags,
+)
 from explainer_core.files.writing import as_csv, output_path
 from explainer_core.plugin.registry import Registry, default_registry
-from explainer_core.plugin.specs import Method
+from explainer_core.plugin.specs import Backend, Method
 
 SECTION_FAILED = 1
+_TABLE = (
+    "A table: CSV, XLSX, Parquet, Feather, JSON Lines, Stata, SPSS or SAS, or - for standard input."
+)
+#: Takes the `-o` keys for saved models, which have the common settings and no others.
+_FITTED = Backend(name="fitted", summary="", fit="")
 
 app = typer.Typer(
     help="Find out what drives a column of a table.",
@@ -37,7 +50,7 @@ Public = Annotated[
 @app.command()
 @with_shared_flags
 def report(
-    file: Annotated[Path, typer.Argument(help="A CSV, TSV, XLSX or Parquet file, or a TOML spec.")],
+    file: Annotated[Path, typer.Argument(help=f"{_TABLE} Or a TOML spec.")],
     out: Annotated[
         Path | None, typer.Option(help="An .html or .json file. By default report.html.")
     ] = None,
@@ -54,11 +67,10 @@ def report(
         from explainer_core.reports.toml_spec import read_spec
 
         if misplaced := given(flags, MODELS, FITTING, READING):
-            raise ExplainerError(
-                f"With a spec, put --{next(iter(misplaced)).replace('_', '-')} in "
-                f"{file.name} instead."
-            )
-        plan, spec_out, spec_is_public = read_spec(file, registry)
+            flag = spelt(next(iter(misplaced)))
+            raise ExplainerError(f"With a spec, put {flag} in {file.name} instead.")
+        plan, spec_out, spec_is_public = read_spec(file, registry, _saved(flags))
+        plan = attrs.evolve(plan, test=flags["test"] or plan.test)
         out, public = out or spec_out, public or spec_is_public
     else:
         plan = _plan(file, flags, registry, list(registry.methods.values()))
@@ -80,7 +92,7 @@ def report(
 @app.command()
 @with_shared_flags
 def explain(
-    file: Annotated[Path, typer.Argument(help="A CSV, TSV, XLSX or Parquet file.")],
+    file: Annotated[Path, typer.Argument(help=_TABLE)],
     method: Annotated[str, typer.Argument(help="A method, as `explainer plugins` lists them.")],
     out: Annotated[
         Path | None, typer.Option(help="A .csv, .json, .html, .svg or .png file.")
@@ -129,19 +141,29 @@ def plugins(
 
 
 def _plan(file: Path, flags: dict[str, Any], registry: Registry, methods: list[Method]) -> Any:
-    backends = [registry.backend(name) for name in flags["model"] or [registry.default_backend()]]
-    of_models, of_methods = assign(flags["option"] or [], backends, methods)
+    names = flags["model"] or ([] if flags["fitted"] else [registry.default_backend()])
+    backends = [registry.backend(name) for name in names]
+    owners = [*backends, _FITTED] if flags["fitted"] else backends
+    of_models, of_methods = assign(flags["option"] or [], owners, methods)
     from explainer_core.reports.plan import Plan
 
-    common = given(flags, FITTING)
-    if common.get("group_by", "").lower() == "false":
-        common["group_by"] = False
+    common = fit_settings(flags)
     return Plan(
         path=file,
+        test=flags["test"],
         reading=given(flags, READING),
-        models=[(backend.name, common | of_models[backend.name]) for backend in backends],
+        models=[
+            *((saved, common | of_models[_FITTED.name]) for saved in _saved(flags)),
+            *((backend.name, common | of_models[backend.name]) for backend in backends),
+        ],
         options=of_methods,
     )
+
+
+def _saved(flags: dict[str, Any]) -> list[Any]:
+    from explainer_core.reports.saved_fits import Saved
+
+    return [Saved(path.expanduser(), bool(flags["allow_pickle"])) for path in flags["fitted"] or ()]
 
 
 @contextmanager

@@ -1,10 +1,16 @@
 """The flags that `report` and `explain` share, declared once."""
 
 import inspect
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from types import UnionType
+from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
 
+import attrs
 import typer
+
+from explainer_core.base.errors import ExplainerError
+from explainer_core.plugin.fit_settings import FitSettings
 
 Flags = Mapping[str, tuple[Any, str]]
 
@@ -12,17 +18,34 @@ MODELS: Flags = {
     "model": (list[str], "A backend; repeat it to compare several. By default the forest."),
     "option": (list[str], "key=value for a model or a method; gam.criterion=reml says whose."),
 }
-FITTING: Flags = {
-    "target": (str, "The column to explain."),
-    "exclude": (list[str], "A column to leave out; may be repeated."),
-    "weights": (str, "A column of case weights."),
-    "task": (str, "regression, binary or multiclass. By default inferred."),
-    "positive": (str, "The positive class. By default the last in sorted order."),
-    "group_by": (str, "A column whose rows belong together, or false not to look for one."),
-    "order_by": (str, "A date or number. The model is then scored on later rows."),
-    "threshold": (float, "The chance from which a row counts as positive."),
-    "seed": (int, "Seeds the fits and the methods. By default 0."),
+SAVED: Flags = {
+    "fitted": (
+        list[Path],
+        "A model that is fitted already: a file of XGBoost, LightGBM, CatBoost, skops or joblib.",
+    ),
+    "allow_pickle": (bool, "Let --fitted load a pickle, which runs whatever code it holds."),
+    "test": (Path, "A second table, on which the models are scored."),
 }
+_SETTINGS = get_type_hints(FitSettings)
+
+
+def _kinds(annotation: Any) -> set[Any]:
+    """The plain types that an annotation allows."""
+    if get_origin(annotation) in (Union, UnionType):
+        return set().union(*map(_kinds, get_args(annotation)))
+    return {get_origin(annotation) or annotation}
+
+
+def _flag_of(setting: Any) -> tuple[Any, str]:
+    kinds, help = _kinds(_SETTINGS[setting.name]), setting.metadata["help"]
+    if Mapping in kinds:
+        return list[str], f"{help} Write column=text, once for each."
+    if Sequence in kinds:
+        return list[str], f"{help} Separate them with commas, or repeat the flag."
+    return next((kind for kind in (str, float, int, bool) if kind in kinds), str), help
+
+
+FITTING: Flags = {setting.name: _flag_of(setting) for setting in attrs.fields(FitSettings)}
 READING: Flags = {
     "sep": (str, "The file's mark between cells, such as ';' or tab."),
     "decimal": (str, "The file's decimal mark."),
@@ -49,8 +72,8 @@ def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
     signature = inspect.signature(command)
     own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
     shared = []
-    for name, (kind, help) in {**FITTING, **MODELS, **RUNNING, **READING}.items():
-        spellings = ["-o", "--option"] if name == "option" else [f"--{name.replace('_', '-')}"]
+    for name, (kind, help) in {**FITTING, **MODELS, **SAVED, **RUNNING, **READING}.items():
+        spellings = ["-o", "--option"] if name == "option" else [spelt(name)]
         annotation = Annotated[kind | None, typer.Option(*spellings, help=help)]  # type: ignore[valid-type]
         command.__annotations__[name] = annotation
         keyword = inspect.Parameter.KEYWORD_ONLY
@@ -61,3 +84,21 @@ def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
 
 def given(flags: Mapping[str, Any], *groups: Flags) -> dict[str, Any]:
     return {name: flags[name] for group in groups for name in group if flags[name] is not None}
+
+
+def fit_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of `fit` that these flags give."""
+    values = given(flags, FITTING)
+    for name, value in values.items():
+        kinds = _kinds(_SETTINGS[name])
+        if Mapping in kinds:
+            if odd := [text for text in value if "=" not in text]:
+                raise ExplainerError(f"{spelt(name)} takes column=text, not {odd[0]!r}.")
+            values[name] = dict(text.split("=", 1) for text in value)
+        elif bool in kinds and str(value).lower() == "false":
+            values[name] = False
+    return values
+
+
+def spelt(name: str) -> str:
+    return f"--{name.replace('_', '-')}"

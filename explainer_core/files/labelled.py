@@ -11,7 +11,7 @@ from explainer_core.base.words import listing
 from explainer_core.data.feature import label_of
 from explainer_core.data.frames import check_size
 from explainer_core.files.dialect import Dialect
-from explainer_core.files.layout import whole_as_integers
+from explainer_core.files.typed_formats import tidied
 
 #: A column with more codes than this that lack a label is a number with a few remarks on it.
 _MOST_UNLABELLED = 10
@@ -32,7 +32,7 @@ def read_labelled(function: str, file: Path, dialect: Dialect) -> pd.DataFrame:
         labels = {n: formats[own] for n, own in about.variable_to_label.items() if own in formats}
         notes.append(f"Took the value labels from {catalogue.name}.")
     columns = {
-        name: _labelled(_plain(values), labels.get(name, {}), notes)
+        name: _labelled(tidied(values), labels.get(name, {}), notes)
         for name, values in frame.items()
     }
     frame = pd.DataFrame(columns, copy=False)
@@ -44,15 +44,6 @@ def _catalogue(file: Path) -> Path | None:
     """SAS keeps value labels in a file of their own."""
     beside = (file.with_suffix(".sas7bcat"), file.with_name("formats.sas7bcat"))
     return next(filter(Path.is_file, beside), None)
-
-
-def _plain(values: pd.Series) -> pd.Series:
-    """These formats write a gap in text as nothing, and most hold every number as a fraction."""
-    held = pd.api.types.infer_dtype(values)
-    if held == "string":
-        return values.mask(values == "")
-    is_number = held in ("integer", "integer-na", "floating", "mixed-integer-float", "empty")
-    return whole_as_integers(values.astype(float)) if is_number and len(values) else values
 
 
 def _labelled(values: pd.Series, labels: Mapping[Any, str], notes: list[str]) -> pd.Series:

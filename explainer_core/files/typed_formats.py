@@ -16,6 +16,7 @@ from explainer_core.files.cells import Column, typed
 from explainer_core.files.dates import like_date
 from explainer_core.files.delimited import count_lines
 from explainer_core.files.dialect import Dialect, quoted
+from explainer_core.files.layout import whole_as_integers
 
 PARQUET_ENDINGS = (".parquet", ".pq", ".parq")
 
@@ -92,7 +93,17 @@ def read_json_lines(file: Path, dialect: Dialect) -> pd.DataFrame:
             cells = Column.of(name, frame[name].fillna(""), np.arange(len(frame)) + 1)
             if cells.only(frame[name].notna().to_numpy()).mostly(like_date):
                 frame[name] = typed(cells, None, dialect, notes)
-    return _with_notes(frame.drop(columns=lists), notes)
+    return _with_notes(frame.drop(columns=lists).apply(tidied), notes)
+
+
+def tidied(values: pd.Series) -> pd.Series:
+    """As a CSV file gives it: empty text is a gap, and whole numbers are integers."""
+    held = pd.api.types.infer_dtype(values)
+    if held == "string":
+        return values.mask(values == "")
+    is_number = held in ("integer", "floating", "mixed-integer-float", "empty")
+    is_number &= values.dtype.kind != "i"
+    return whole_as_integers(values.astype(float)) if is_number and len(values) else values
 
 
 def _record(row: int, line: str) -> dict[str, object]:

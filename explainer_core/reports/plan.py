@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import attrs
+import pandas as pd
 
 from explainer_core.base.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.base.roles import Role
 from explainer_core.base.runner import progress_of
-from explainer_core.base.words import listing
+from explainer_core.base.words import listing, texts
+from explainer_core.data.frames import find_column
 from explainer_core.engine.comparison import check_comparable, compare_studies, side_by_side
 from explainer_core.engine.context import check_grid
 from explainer_core.engine.fitting import PlannedFit, plan_fit
@@ -23,6 +25,7 @@ from explainer_core.plugin.options import checked_seed, with_role
 from explainer_core.plugin.registry import Registry
 from explainer_core.plugin.specs import Method
 from explainer_core.reports.document import Report
+from explainer_core.reports.saved_fits import Planned, Saved, Tested
 from explainer_core.reports.standard import attempt, standard_report
 from explainer_core.results.blocks import Failure, Heading, Text
 from explainer_core.results.explanation import Result
@@ -57,8 +60,10 @@ class Plan:
     path: Path
     #: The keywords of `read_table`.
     reading: Mapping[str, Any] = attrs.field(factory=dict)
-    #: Each backend with the keywords of `fit`.
-    models: Sequence[tuple[str, Mapping[str, Any]]]
+    #: Each backend, or saved model, with the keywords of `fit`.
+    models: Sequence[tuple[str | Saved, Mapping[str, Any]]]
+    #: A second table, on which the models are scored.
+    test: Path | None = None
     parts: Sequence[Part] = (Standard(),)
     #: Options for the standard report's sections, by method.
     options: Mapping[str, Mapping[str, Any]] = attrs.field(factory=dict)
@@ -97,19 +102,35 @@ class Plan:
         models = [planned.run() for planned in self._planned(registry)]
         return _run(request, side_by_side(models, registry))
 
-    def _planned(self, registry: Registry) -> list[PlannedFit]:
+    def _labelled(self) -> Sequence[tuple[str | Saved, Mapping[str, Any]]]:
+        """Several saved models go by the names of their files."""
+        files = [name.path.name for name, _ in self.models if isinstance(name, Saved)]
+        return [
+            (name, {"label": name.path.name, **values})
+            if isinstance(name, Saved) and len(files) > 1
+            else (name, values)
+            for name, values in self.models
+        ]
+
+    def _planned(self, registry: Registry) -> list[Planned]:
         """The fits, once everything that can be checked without them has been."""
         requests = [part for part in self.parts if isinstance(part, Request)]
         tuned = [Request(method, values) for method, values in self.options.items()]
         for name, values in self.models:
-            checked_options(registry.backend(name), values)
+            if isinstance(name, Saved):
+                name.check(values)
+            else:
+                checked_options(registry.backend(name), values)
         for request in (*requests, *tuned):
             registry.method(request.method).checked_options(request.options)
             check_refits(request.refits)
             checked_seed(request.options.get("seed"))
         with progress_of(f"Reading {self.path.name}"):
             frame = read_table(self.path, **self.reading)
-            fits = [plan_fit(registry, name, frame, values) for name, values in self.models]
+            fits = [_plan_one(registry, name, frame, values) for name, values in self._labelled()]
+            if self.test is not None:
+                test = read_table(self.test, **self.reading)
+                fits = [Tested.of(planned, test, self.test.name) for planned in fits]
         for request in requests:
             method = registry.method(request.method)
             for planned in _chosen(request, fits, [planned.label for planned in fits]):
@@ -122,6 +143,29 @@ class Plan:
                 check_folds(part.folds, min(len(planned.rows) for planned in fits))
         check_comparable([(planned.label, planned.rows.schema) for planned in fits])
         return fits
+
+
+def _plan_one(
+    registry: Registry, name: str | Saved, frame: pd.DataFrame, values: Mapping[str, Any]
+) -> Planned:
+    values = {
+        key: _columns(own, frame) if key in ("features", "exclude") and own else own
+        for key, own in values.items()
+    }
+    if isinstance(name, Saved):
+        return name.planned(registry, frame, values)
+    return plan_fit(registry, name, frame, values)
+
+
+def _columns(given: Any, frame: pd.DataFrame) -> list[str]:
+    """Commas separate names, except in one that the table has."""
+    names: list[str] = []
+    for text in texts(given):
+        try:
+            names.append(find_column(frame, text, ""))
+        except ExplainerError:
+            names += filter(None, map(str.strip, str(text).split(",")))
+    return names
 
 
 def _chosen(request: Request, items: Sequence[Any], labels: list[str]) -> list[Any]:
@@ -140,18 +184,20 @@ def _run(request: Request, studies: list[Study]) -> Result:
     return compare_studies(chosen, request.method, request.options, request.refits)
 
 
-def _check_served(method: Method, planned: PlannedFit, registry: Registry) -> None:
+def _check_served(method: Method, planned: Planned, registry: Registry) -> None:
     method.check_task(planned.rows.schema.task, planned.label)
     # A backend that declares nothing may still have it, which only its fit can show.
-    for need in method.needs if planned.recipe.backend.provides else ():
-        if need not in planned.recipe.backend.provides:
+    fit = planned.fit if isinstance(planned, Tested) else planned
+    provides = fit.recipe.backend.provides if isinstance(fit, PlannedFit) else ()
+    for need in method.needs if provides else ():
+        if need not in provides:
             raise NotApplicable(
                 f"{method.name} needs {need.name}, which this {planned.label} model lacks. "
                 f"Backends with {need.name}: {listing(registry.providers(need)) or 'none'}."
             )
 
 
-def _check_features(method: Method, request: Request, fits: list[PlannedFit]) -> None:
+def _check_features(method: Method, request: Request, fits: list[Planned]) -> None:
     known = dict.fromkeys(name for planned in fits for name in planned.rows.schema.names)
     for key in with_role(method.options, Role.FEATURES, Role.FEATURE):
         named = request.options.get(key)
@@ -161,7 +207,7 @@ def _check_features(method: Method, request: Request, fits: list[PlannedFit]) ->
                 raise unknown("feature", name, known, f"for {request.method}")
 
 
-def _check_grid(method: Method, request: Request, fits: list[PlannedFit]) -> None:
+def _check_grid(method: Method, request: Request, fits: list[Planned]) -> None:
     for name in with_role(method.options, Role.GRID):
         check_grid(grid := getattr(method.checked_options(request.options), name))
         for feature in (feature for planned in fits for feature in planned.rows.schema.features):

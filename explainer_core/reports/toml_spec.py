@@ -10,11 +10,13 @@ import attrs
 
 from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.roles import Names
+from explainer_core.files.packed import STANDARD_INPUT
 from explainer_core.files.reading import read_table
 from explainer_core.plugin.fit_settings import FitSettings
 from explainer_core.plugin.options import build_options
 from explainer_core.plugin.registry import Registry
 from explainer_core.reports.plan import Leaderboard, Part, Plan, Request, Standard
+from explainer_core.reports.saved_fits import Saved
 from explainer_core.results.blocks import Heading, Text
 
 
@@ -49,8 +51,13 @@ class _MethodSection:
     refits: int = 0
 
 
-def read_spec(path: Path, registry: Registry) -> tuple[Plan, Path | None, bool]:
-    """The plan, where to write it, and whether it is public. Paths start at the spec's folder."""
+def read_spec(
+    path: Path, registry: Registry, saved: Sequence[Saved] = ()
+) -> tuple[Plan, Path | None, bool]:
+    """The plan, where to write it, and whether it is public. Paths start at the spec's folder.
+
+    `saved` are models from the command line, which go before the spec's own.
+    """
     try:
         written = tomllib.loads(path.read_text("utf-8-sig"))
     except OSError as error:
@@ -60,20 +67,27 @@ def read_spec(path: Path, registry: Registry) -> tuple[Plan, Path | None, bool]:
     spec = build_options(_Spec, written, path.name)
     data = dict(spec.data)
     reading = [name for name in inspect.signature(read_table).parameters if name != "path"]
-    known = ["path", *attrs.fields_dict(FitSettings), *reading]
+    known = ["path", "test", *attrs.fields_dict(FitSettings), *reading]
     for key in data:
         if key not in known:
             raise unknown("key", key, known, "in [data]")
     if not isinstance(table := data.pop("path", None), str):
         raise ExplainerError(f'[data] in {path.name} needs path = "...", the table to read.')
+    test = data.pop("test", None)
     how_to_read = {key: data.pop(key) for key in reading if key in data}
-    models = []
-    for entry in spec.models or [{}]:
+    models: list[tuple[str | Saved, dict[str, Any]]] = [(own, data) for own in saved]
+    for entry in spec.models or ([] if saved else [{}]):
         values = {**data, **_flattened(entry)}
-        models.append((values.pop("backend", None) or registry.default_backend(), values))
+        if "fitted" not in values:
+            models.append((values.pop("backend", None) or registry.default_backend(), values))
+        elif "backend" in values:
+            raise ExplainerError("A model has both backend and fitted. Give it one of them.")
+        else:
+            models.append((Saved(_beside(path, values.pop("fitted"), "fitted")), values))
     parts = [part for at, entry in enumerate(spec.sections, 1) for part in _parts(entry, at)]
     plan = Plan(
-        path=path.parent / Path(table).expanduser(),
+        path=_beside(path, table, "path"),
+        test=None if test is None else _beside(path, test, "test"),
         reading=how_to_read,
         models=models,
         parts=parts or [Standard()],
@@ -81,6 +95,12 @@ def read_spec(path: Path, registry: Registry) -> tuple[Plan, Path | None, bool]:
         title=spec.title,
     )
     return plan, None if spec.out is None else path.parent / spec.out, spec.public
+
+
+def _beside(spec: Path, name: Any, key: str) -> Path:
+    if not isinstance(name, str):
+        raise ExplainerError(f"{key} in {spec.name} must be the name of a file, not {name!r}.")
+    return Path(name) if name == STANDARD_INPUT else spec.parent / Path(name).expanduser()
 
 
 def _flattened(entry: Mapping[str, Any]) -> dict[str, Any]:

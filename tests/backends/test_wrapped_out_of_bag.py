@@ -30,10 +30,12 @@ pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scor
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_mask_gives_the_forests_own_out_of_bag_predictions(task, settings, weighted):
     X, y = zoo.numeric(task, gaps=False)
+    weights = np.arange(len(X)) % 4 if weighted else None
     forest = zoo.learner(
         ensemble, "RandomForest", task, n_estimators=10, oob_score=True, random_state=0, **settings
-    ).fit(X, y, sample_weight=np.arange(len(X)) % 4 if weighted else None)
-    model = ex.wrap(forest, X, y)
+    ).fit(X, y, sample_weight=weights)
+    # Before scikit-learn 1.9 the bags do not show which rows had a weight of zero.
+    model = ex.wrap(forest, X, y, weights=None if hasattr(forest, "_sample_weight") else weights)
     mask = model.require(OUT_OF_BAG)
     own = forest.oob_prediction_ if task == "regression" else forest.oob_decision_function_
     own = own.reshape(len(X), -1)[:, -model.schema.n_outputs :]
@@ -60,6 +62,15 @@ def test_other_rows_never_pass_for_the_training_data(kind, task):
         with pytest.raises(ex.NotApplicable, match="fitted on, in the same order"):
             model.require(OUT_OF_BAG)
     assert ex.wrap(forest, X[X.columns[::-1]]).get(OUT_OF_BAG) is not None
+
+
+@pytest.mark.parametrize("task", ["regression", "binary"])
+def test_weights_that_are_not_given_still_let_the_true_values_be_checked(task):
+    X, y = zoo.numeric(task, gaps=False)
+    forest = zoo.learner(ensemble, "RandomForest", task, n_estimators=10, min_samples_leaf=3)
+    forest.fit(X, y, sample_weight=1 + np.arange(len(X)) % 4)
+    assert ex.wrap(forest, X, y).get(OUT_OF_BAG) is not None
+    assert ex.wrap(forest, X, np.roll(y, 1)).get(OUT_OF_BAG) is None
 
 
 def test_a_forest_without_bags_says_so():

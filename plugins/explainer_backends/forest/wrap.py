@@ -28,6 +28,7 @@ from explainer_core.wrapping import (
 #: One tree notices two swapped rows more than half the time, so this many hardly ever miss them.
 _TREES_REPLAYED = 24
 _OTHER_ROWS = "The rows given are not those that it was fitted on, in the same order."
+_OTHER_Y = "The y given is not the one that it was fitted on, in the same order."
 
 
 def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
@@ -72,28 +73,58 @@ def _out_of_bag(forest: Any, model: FittedModel) -> np.ndarray:
         positions[class_codes(rows.schema, forest.classes_)] = np.arange(len(forest.classes_))
         y = positions[y.astype(np.intp)]
     bags = forest.estimators_samples_
+    schemes = [np.ones(len(rows)), _fit_weights(forest, rows, y)]
     for at in spread(len(bags), _TREES_REPLAYED):
-        _replay(forest, forest.estimators_[at].tree_, bags[at], Z, y)
+        _replay(forest, forest.estimators_[at].tree_, bags[at], Z, y, schemes)
     return out_of_bag_mask(bags, len(rows))
 
 
-def _replay(forest: Any, tree: Any, bag: np.ndarray, Z: np.ndarray, y: np.ndarray | None) -> None:
-    draws = np.bincount(bag, minlength=len(Z)).astype(float)
-    if len(draws) > len(Z):
-        raise NotApplicable(_OTHER_ROWS)
-    seen = np.flatnonzero(draws)
-    reached, draws, is_leaf = tree.apply(Z[seen]), draws[seen], tree.children_left < 0
+def _fit_weights(forest: Any, rows: Rows, y: np.ndarray | None) -> np.ndarray:
+    """Each row's weight, as far as it shows in the rows given and the forest's `class_weight`."""
+    from sklearn.utils.class_weight import compute_sample_weight
 
-    def totals(values: np.ndarray | None) -> np.ndarray:
+    if y is None or forest.class_weight in (None, "balanced_subsample"):
+        return rows.case_weights
+    return rows.case_weights * compute_sample_weight(forest.class_weight, forest.classes_[y])
+
+
+def _replay(
+    forest: Any,
+    tree: Any,
+    bag: np.ndarray,
+    Z: np.ndarray,
+    y: np.ndarray | None,
+    schemes: list[np.ndarray],
+) -> None:
+    """`schemes` hold what one draw of a row may weigh.
+
+    From scikit-learn 1.9, weights decide how often a row is drawn. Before, they weighed each draw.
+    """
+    counts = np.bincount(bag, minlength=len(Z)).astype(float)
+    if len(counts) > len(Z):
+        raise NotApplicable(_OTHER_ROWS)
+    if y is not None and forest.class_weight == "balanced_subsample":
+        counts /= np.bincount(y + 1, counts)[y + 1].clip(1)
+    seen = np.flatnonzero(counts)
+    reached, is_leaf = tree.apply(Z[seen]), tree.children_left < 0
+
+    def totals(values: np.ndarray) -> np.ndarray:
         return np.bincount(reached, values, tree.node_count)[is_leaf]
 
-    if not np.array_equal(totals(None), tree.n_node_samples[is_leaf]):
-        raise NotApplicable(_OTHER_ROWS)
+    ways = [(counts * weights)[seen] for weights in schemes]
+    ways = [way for way in ways if np.array_equal(totals(way > 0), tree.n_node_samples[is_leaf])]
+    if not ways:
+        # Only a weight of zero keeps a row of the bag out of the tree.
+        lacks_weights = tree.n_node_samples[0] < len(seen)
+        raise NotApplicable(_OTHER_ROWS + (" Give its weights too." if lacks_weights else ""))
     if y is None:
         return
-    y = y[seen]
-    if forest.class_weight == "balanced_subsample":
-        draws /= np.bincount(y + 1, draws)[y + 1]
+    y, recorded = y[seen], tree.weighted_n_node_samples[is_leaf]
+    draws = next((w for w in ways if agree(totals(w) / w.sum(), recorded / recorded.sum())), None)
+    if draws is None:
+        if not _could_give(y[ways[0] > 0], reached[ways[0] > 0], tree.value[:, 0]):
+            raise NotApplicable(_OTHER_Y)
+        return
 
     def means(values: np.ndarray) -> np.ndarray:
         return totals(draws * values) / totals(draws)
@@ -113,4 +144,16 @@ def _replay(forest: Any, tree: Any, bag: np.ndarray, Z: np.ndarray, y: np.ndarra
             forest.monotonic_cst is not None and agree(means(y**2) - means(y) ** 2, impurity)
         )
     if not is_same:
-        raise NotApplicable("The y given is not the one that it was fitted on, in the same order.")
+        raise NotApplicable(_OTHER_Y)
+
+
+def _could_give(y: np.ndarray, reached: np.ndarray, value: np.ndarray) -> bool:
+    """Whether some weights, which the user has not given, would make these the leaves' values."""
+    if y.dtype.kind == "i":
+        present = np.zeros(value.shape, dtype=bool)
+        present[reached, y] = True
+        return np.array_equal(present[reached], value[reached] > 0)
+    lowest, highest = np.full((2, len(value)), [[np.inf], [-np.inf]])
+    np.minimum.at(lowest, reached, y)
+    np.maximum.at(highest, reached, y)
+    return agree(value[reached, 0].clip(lowest[reached], highest[reached]), value[reached, 0])

@@ -12,6 +12,7 @@ def explainer_wrappers() -> list[Wrapper]:
             accepts=instance_of("lightgbm:LGBMModel", "lightgbm:Booster"),
             wrap="explainer_backends.lightgbm.wrap:wrap",
             describe="explainer_backends.lightgbm.wrap:describe",
+            load="explainer_backends.lightgbm.saved:load",
             provides=(TREES, REFIT),
         )
     ]

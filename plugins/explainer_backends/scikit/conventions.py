@@ -37,6 +37,8 @@ def sklearn_signature(estimator: Any, frame: pd.DataFrame, registry: Registry) -
     except NotFittedError:
         raise not_fitted(estimator) from None
     names, classes = (getattr(estimator, key, None) for key in ("feature_names_in_", "classes_"))
+    # CatBoost's regressors have an empty list of them.
+    classes = classes if classes is not None and len(classes) else None
     if classes is not None and np.ndim(classes[0]) > 0:
         raise several_targets(name)
     names = None if names is None else spelt_as_given(names, frame)

@@ -5,7 +5,16 @@ from functools import partial
 from typing import Any
 
 from explainer_core.base import carry_along
-from explainer_core.plugin import ADDITIVE, OUT_OF_BAG, REFIT, TREES, Wrapper, hookimpl, instance_of
+from explainer_core.plugin import (
+    ADDITIVE,
+    COEFFICIENTS,
+    OUT_OF_BAG,
+    REFIT,
+    TREES,
+    Wrapper,
+    hookimpl,
+    instance_of,
+)
 
 _HERE = "explainer_backends.sklearn"
 _BOOSTERS = [
@@ -32,7 +41,7 @@ def explainer_wrappers() -> list[Wrapper]:
             accepts=instance_of("sklearn.pipeline:Pipeline"),
             wrap=f"{_HERE}.pipeline:wrap",
             describe=f"{_HERE}.pipeline:describe",
-            provides=(TREES, OUT_OF_BAG, ADDITIVE, REFIT),
+            provides=(TREES, OUT_OF_BAG, COEFFICIENTS, ADDITIVE, REFIT),
         ),
         Wrapper(
             name="search",
@@ -40,7 +49,7 @@ def explainer_wrappers() -> list[Wrapper]:
             accepts=_is_search,
             wrap=f"{_HERE}.search:wrap",
             describe=f"{_HERE}.search:describe",
-            provides=(TREES, OUT_OF_BAG, ADDITIVE, REFIT),
+            provides=(TREES, OUT_OF_BAG, COEFFICIENTS, ADDITIVE, REFIT),
         ),
         Wrapper(
             name="sklearn",
@@ -48,8 +57,9 @@ def explainer_wrappers() -> list[Wrapper]:
             accepts=_follows_sklearn,
             wrap=f"{_HERE}.generic:wrap",
             describe=f"{_HERE}.settings:describe",
+            load=f"{_HERE}.saved:load",
             priority=-10,
-            provides=(ADDITIVE, REFIT),
+            provides=(COEFFICIENTS, ADDITIVE, REFIT),
         ),
     ]
 

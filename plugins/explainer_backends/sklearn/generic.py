@@ -13,10 +13,11 @@ from explainer_backends.scikit.conventions import (
     sklearn_feed,
 )
 from explainer_backends.scikit.copying import Template
+from explainer_backends.sklearn.coefficients import coefficients_of
 from explainer_backends.sklearn.settings import has_base_margin
 from explainer_core import ExplainerError, FittedModel, Lazy, NotApplicable, Registry, Rows
 from explainer_core.models import IDENTITY, LOG, LOGIT, SOFTMAX, Link
-from explainer_core.plugin import ADDITIVE
+from explainer_core.plugin import ADDITIVE, COEFFICIENTS
 from explainer_core.wrapping import (
     NO_CHANCES,
     Native,
@@ -32,9 +33,12 @@ from explainer_core.wrapping import (
 def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     feed = sklearn_feed(estimator, rows)
     native = native_of(estimator, rows, feed(complete_rows(rows)))
-    capabilities = {}
+    capabilities: dict[Any, Any] = {}
     if hasattr(estimator, "coef_"):
         capabilities[ADDITIVE] = Lazy(partial(_additive, estimator, rows, feed, native))
+        capabilities[COEFFICIENTS] = Lazy(
+            partial(coefficients_of, estimator, rows, feed, native.link)
+        )
     votes = hasattr(estimator, "classes_") and not hasattr(estimator, "predict_proba")
     notes = [NO_CHANCES] if votes else []
     return wrapped(estimator, rows, native, feed, capabilities=capabilities, notes=notes)

@@ -19,9 +19,17 @@ from explainer_backends.scikit.copying import Template
 from explainer_backends.sklearn import generic
 from explainer_backends.sklearn.settings import gap_codes, inner_signature
 from explainer_backends.sklearn.steps import UNKNOWN, Steps, encoded_columns
-from explainer_core import ExplainerError, FittedModel, Lazy, NotApplicable, Registry, Rows
-from explainer_core.plugin import ADDITIVE, OUT_OF_BAG, TREES, Capability
-from explainer_core.trees import TreeEnsemble
+from explainer_core import (
+    ExplainerError,
+    Findings,
+    FittedModel,
+    Lazy,
+    NotApplicable,
+    Registry,
+    Rows,
+)
+from explainer_core.plugin import ADDITIVE, COEFFICIENTS, OUT_OF_BAG, OWN_SHAP, TREES, Capability
+from explainer_core.trees import Inputs, TreeEnsemble
 from explainer_core.wrapping import (
     NATIVE,
     Native,
@@ -36,6 +44,10 @@ from explainer_core.wrapping import (
 
 #: The most cells that the steps may make from the user's rows, to show that they were fitted on.
 _MAX_REPLAYED_CELLS = 50_000_000
+_IN_STEPS_UNITS = (
+    "Each is for one unit of what the pipeline's steps make: after StandardScaler, that is one "
+    "standard deviation."
+)
 
 
 def describe(pipeline: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
@@ -127,6 +139,29 @@ class _Parts:
         is_sum = len(additive) == len(inner.features)
         return frozenset(range(len(self.rows.schema.features)) if is_sum else ())
 
+    def coefficients(self) -> Callable[[float], Findings]:
+        """Those of the last step, under the names that the other steps give its inputs."""
+        rows, final = self.rows, self.pipeline[-1]
+        inner = self.steps.inner_rows(final, rows.schema, complete_rows(rows), self.registry)
+        settings = self.pipeline.get_params().values()
+        # Intervals do not hold for terms that were picked for how well they fit.
+        has_picked = any(hasattr(part, "get_support") for part in settings)
+        if not has_picked and len(rows) * inner.X.shape[1] <= _MAX_REPLAYED_CELLS:
+            inner = self.steps.inner_rows(final, rows.schema, rows.X, self.registry)
+            schema = attrs.evolve(inner.schema, group_by=rows.schema.group_by)
+            inner = attrs.evolve(
+                inner, schema=schema, y=rows.y, weights=rows.weights, groups=rows.groups
+            )
+        own = model_of(final, inner, self.registry).held(COEFFICIENTS)
+        names = self.steps.term_names(inner.schema, rows.schema, trial_rows(rows))
+        return partial(_renamed, own, dict(zip(inner.schema.names, names, strict=True)))
+
+    def own_shap(self) -> Callable[[np.ndarray], np.ndarray]:
+        inner, own, source = self.traced(OWN_SHAP)
+        count = len(self.rows.schema.features)
+        folding = np.eye(count + 1)[np.append(source.clip(0), count)]
+        return partial(_folded, own, partial(self.steps.encoded, inner.schema), folding)
+
     def out_of_bag(self, trees: Callable[[], TreeEnsemble]) -> np.ndarray:
         rows = self.rows
         if len(rows) * len(trees().source) > _MAX_REPLAYED_CELLS:
@@ -166,7 +201,24 @@ def _composed(parts: _Parts) -> FittedModel:
         capabilities[OUT_OF_BAG] = Lazy(partial(parts.out_of_bag, capabilities[TREES]))
     if ADDITIVE in inner.capabilities:
         capabilities[ADDITIVE] = Lazy(parts.additive)
+    if COEFFICIENTS in inner.capabilities:
+        capabilities[COEFFICIENTS] = Lazy(parts.coefficients)
+    if OWN_SHAP in inner.capabilities:
+        capabilities[OWN_SHAP] = Lazy(parts.own_shap)
     return attrs.evolve(model, capabilities=capabilities, label=inner.label)
+
+
+def _renamed(own: Callable[[float], Findings], names: dict[str, str], level: float) -> Findings:
+    found = own(level)
+    return attrs.evolve(
+        found,
+        table=found.table.assign(term=[names.get(term, term) for term in found.table["term"]]),
+        sentences=[*found.sentences, _IN_STEPS_UNITS],
+    )
+
+
+def _folded(own: Inputs, encoded: Inputs, folding: np.ndarray, X: np.ndarray) -> np.ndarray:
+    return np.einsum("rik,if->rfk", own(encoded(X)), folding)
 
 
 def _through(steps: Steps, last: Callable[..., np.ndarray], data: Any, *more: Any) -> np.ndarray:

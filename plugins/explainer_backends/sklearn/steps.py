@@ -1,5 +1,6 @@
 """The steps before a pipeline's last, and which feature each of their outputs comes from."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, get_args
@@ -120,15 +121,33 @@ class Steps:
         return X
 
     def _sources_by_name(self, inner: Schema, outer: Schema) -> np.ndarray:
-        names: Any = None
+        if (names := self._names_out(outer)) is None:
+            return np.full(len(inner.features), UNKNOWN)
+        return np.array([_named_source(name, outer.names) for name in names])
+
+    def _names_out(self, outer: Schema) -> list[str] | None:
+        names: Any = None if hasattr(self.transformers[0], "feature_names_in_") else outer.names
         try:
             for transformer in self.transformers:
                 names = transformer.get_feature_names_out(names)
         except (AttributeError, TypeError, ValueError):
-            return np.full(len(inner.features), UNKNOWN)
-        has_names = hasattr(self.transformers[0], "feature_names_in_")
-        own = [name if has_names else f"x{at}" for at, name in enumerate(outer.names)]
-        return np.array([_named_source(str(name), own) for name in names])
+            return None
+        return list(map(str, names))
+
+    def term_names(self, inner: Schema, outer: Schema, X: np.ndarray) -> list[str]:
+        """Each output's name, which starts with that of its feature wherever it has one."""
+        if (names := self._names_out(outer)) is not None:
+            # What stands before "__" names a step, unless it is part of a column's own name.
+            own = tuple(name for name in outer.names if "__" in name)
+            names = [name if name.startswith(own) else name.rpartition("__")[2] for name in names]
+        else:
+            try:
+                source = self.sources(inner, outer, X)
+            except NotApplicable:
+                source = np.full(len(inner.features), UNKNOWN)
+            names = [[*outer.names, "input"][at] for at in source]
+        times = Counter(names)
+        return [name if times[name] == 1 else f"{name} #{at}" for at, name in enumerate(names, 1)]
 
 
 def encoded_columns(transformers: Sequence[Any]) -> list[int]:

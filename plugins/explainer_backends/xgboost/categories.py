@@ -4,7 +4,6 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from explainer_backends.xgboost.convert import tree_model
 from explainer_core import ExplainerError
@@ -15,7 +14,7 @@ _LAST_TO_TRUNCATE = [3, 2]
 
 
 def training_levels(saved: dict[str, Any], schema: Schema) -> dict[int, Any]:
-    """By column. One that was fitted as bare codes has none, unless the user's dtype lists them."""
+    """By column, wherever the model kept their names."""
     stored = tree_model(saved).get("cats", {}).get("enc", [])
     truncates = list(saved["version"][:2]) <= _LAST_TO_TRUNCATE
     levels: dict[int, Any] = {}
@@ -28,8 +27,6 @@ def training_levels(saved: dict[str, Any], schema: Schema) -> dict[int, Any]:
             levels[at] = numbers.astype(numbers.dtype.newbyteorder("="))
         elif at < len(stored) and len(stored[at]["offsets"]):
             levels[at] = _texts(stored[at], feature, truncates)
-        elif isinstance(feature.dtype, pd.CategoricalDtype):
-            levels[at] = feature.dtype.categories
     return levels
 
 

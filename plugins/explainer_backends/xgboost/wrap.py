@@ -14,6 +14,7 @@ from explainer_backends.scikit.copying import Template
 from explainer_backends.xgboost.categories import training_levels
 from explainer_backends.xgboost.convert import base_margin, flat_trees, saved_form
 from explainer_backends.xgboost.objectives import LINK_OF, estimand, gives_classes
+from explainer_backends.xgboost.unnamed import with_unnamed
 from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows
 from explainer_core.data import as_chances
 from explainer_core.models import IDENTITY, SOFTMAX, Link
@@ -129,7 +130,9 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
 def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     fit, schema = _Fit.of(estimator), rows.schema
     saved = Lazy(partial(saved_form, fit.booster))
-    levels = training_levels(saved(), schema) if fit.categories else None
+    levels, notes = None, []
+    if fit.categories:
+        levels, notes = with_unnamed(saved(), rows, training_levels(saved(), schema))
     recoding = attrs.evolve(Recoding.of(schema, levels, strict=True), as_gaps=fit.missing)
     link = fit.link or IDENTITY
     outputs = Outputs.of(schema, fit.classes, link)
@@ -152,6 +155,7 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
         native,
         recoding if fit.booster.feature_names is None else recoding.frame,
         trees=partial(_trees, fit, saved, recoding, outputs),
+        notes=notes,
     )
 
 
