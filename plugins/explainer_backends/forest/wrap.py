@@ -137,7 +137,9 @@ def _replay(
             forest.monotonic_cst is not None and agree(1 - (shares**2).sum(axis=1), impurity)
         )
     elif forest.criterion == "absolute_error":
-        is_same = np.allclose(means(abs(y - value[reached, 0])), impurity, atol=1e-6 * y.std())
+        # Each leaf holds a median, which has at most half of the weight on either side.
+        misses = (y - value[reached, 0]) / (y.std() or 1)
+        is_same = max(means(misses > 1e-9).max(), means(misses < -1e-9).max()) <= 0.5 + 1e-9
     else:
         slack = 1e-6 * y.std() + 1e-12 * abs(y).max()
         is_same = np.allclose(means(y), value[is_leaf, 0], rtol=0, atol=slack) or (
