@@ -1,7 +1,9 @@
 """Dates in a few explicit forms. Anything else stays text, as a guessing parser would move it."""
 
 import re
+from datetime import UTC, datetime
 
+import numpy as np
 import pandas as pd
 
 _MONTH_NAMES = (
@@ -59,9 +61,16 @@ class WrittenDates:
 
     def read(self, order: str) -> pd.Series:
         """The moments in UTC, with a gap for each cell that is no date in this order."""
-        spelt = pd.Series([found and _iso(found, order) for found in self._parts], dtype=object)
-        moments = pd.to_datetime(spelt, format="ISO8601", errors="coerce", utc=True)
-        return moments.dt.tz_localize(None).dt.as_unit("us")
+        # Not through pandas, which before version 3 knows no year after 2262.
+        moments = [_in_utc(found and _iso(found, order)) for found in self._parts]
+        return pd.Series(np.array(moments, dtype="datetime64[us]"))
+
+
+def _in_utc(spelt: str | None) -> datetime | None:
+    try:
+        return datetime.fromisoformat(spelt or "").astimezone(UTC).replace(tzinfo=None)
+    except (ValueError, OverflowError):
+        return None
 
 
 def _iso(found: re.Match[str], order: str) -> str | None:

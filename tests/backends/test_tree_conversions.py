@@ -15,6 +15,7 @@ from explainer_backends.xgboost import ubjson
 from explainer_core.plugin import REFIT, TREES
 from tests import model_zoo as zoo
 from tests.model_zoo import QUIET, SMALL, learner, numbered
+from tests.versions import has, needs
 
 XGB = {**SMALL, "n_jobs": 1}
 HAS_CATEGORY_FORESTS = "categorical_features" in ensemble.RandomForestRegressor().get_params()
@@ -187,6 +188,7 @@ def test_xgboost_early_stopping_follows_the_object_given():
     estimator.fit(X[:200], y[:200], eval_set=[(X[200:], y[200:])], verbose=False)
     booster = estimator.get_booster()
     new = X.assign(colour=X["colour"].cat.reorder_categories(["red", "blue", "green"]))
+    new = new if has("xgboost", "3.1") else X  # Until then it kept no names of levels.
     stopped, whole = ex.wrap(estimator, new, y), ex.wrap(booster, new, y)
     assert len(stopped.require(TREES)) + 5 == len(whole.require(TREES))
     assert_trees_give(stopped, new, estimator.predict(X))
@@ -209,6 +211,8 @@ def test_xgboost_early_stopping_follows_the_object_given():
     ids=lambda settings: next(iter(settings)),
 )
 def test_xgboost_layouts(settings):
+    if "multi_strategy" in settings:
+        needs("xgboost", "3.2", "vector leaves have no cover")
     X, y = zoo.numeric("multiclass")
     estimator = xgboost.XGBClassifier(**XGB, **settings).fit(X, numbered(y))
     order = pd.CategoricalDtype(["top", "low", "mid"])
@@ -231,7 +235,7 @@ def test_xgboost_levels_are_matched_by_name(levels):
     y = np.array([0.0, 9.0, 4.0])[codes]
     estimator = xgboost.XGBRegressor(enable_categorical=True, **XGB).fit(X, y)
     plain = X.assign(city=X["city"].tolist())
-    for given in (X, plain):
+    for given in (X, plain) if has("xgboost", "3.1") else (X,):
         model = ex.wrap(estimator, given, y)
         assert_trees_give(model, plain[["x", "city"]], estimator.predict(X))
         with pytest.raises(ex.ExplainerError, match=r"'city' holds '?7'?, which"):

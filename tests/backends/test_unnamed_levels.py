@@ -1,5 +1,7 @@
 """XGBoost models that know their categories only by code, as all did before version 3.1."""
 
+import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -38,3 +40,14 @@ def test_levels_in_another_order_get_a_caution(fitted):
     rows = TYPED.assign(Records=TYPED["Records"].cat.reorder_categories(["yes", "no"]))
     (caution,) = [note for note in ex.wrap(fitted[0], rows).notes if note.code == "caution"]
     assert "divide Records otherwise" in caution
+
+
+def test_levels_of_equal_size_are_checked_against_the_target():
+    import xgboost
+
+    codes = np.arange(300) % 3
+    y = np.array([0.0, 9.0, 4.0])[codes]
+    booster = xgboost.train({}, xgboost.DMatrix(codes[:, None], y, feature_types=["c"]), 5)
+    for names, is_doubted in (("abc", False), ("cab", True)):
+        model = ex.wrap(booster, pd.DataFrame({"size": np.array([*names])[codes]}), y)
+        assert any("another order" in note for note in model.notes) == is_doubted

@@ -10,6 +10,7 @@ from sklearn.preprocessing import TargetEncoder
 import explainer_core as ex
 from explainer_core.plugin import OUT_OF_BAG, TREES
 from tests import model_zoo as zoo
+from tests.versions import has
 
 pytestmark = pytest.mark.filterwarnings("ignore:Some inputs do not have OOB scores")
 
@@ -35,7 +36,7 @@ def test_the_mask_gives_the_forests_own_out_of_bag_predictions(task, settings, w
         ensemble, "RandomForest", task, n_estimators=10, oob_score=True, random_state=0, **settings
     ).fit(X, y, sample_weight=weights)
     # Before scikit-learn 1.9 the bags do not show which rows had a weight of zero.
-    model = ex.wrap(forest, X, y, weights=None if hasattr(forest, "_sample_weight") else weights)
+    model = ex.wrap(forest, X, y, weights=None if has("sklearn", "1.9") else weights)
     mask = model.require(OUT_OF_BAG)
     own = forest.oob_prediction_ if task == "regression" else forest.oob_decision_function_
     own = own.reshape(len(X), -1)[:, -model.schema.n_outputs :]
@@ -53,7 +54,8 @@ def test_other_rows_never_pass_for_the_training_data(kind, task):
     swapped[[X["x"].argmin(), X["x"].argmax()]] = X["x"].argmax(), X["x"].argmin()
     for rows, targets in [
         (order, order),
-        (swapped, swapped),
+        # With gaps, earlier versions get a few leaves wrong themselves.
+        *([(swapped, swapped)] if has("sklearn", "1.9") or kind == "forest_pipeline" else []),
         (np.sort(order), order),
         (slice(299), slice(299)),
         ([*range(300), 0], [*range(300), 0]),

@@ -19,6 +19,7 @@ import explainer_core as ex
 from explainer_core.plugin import ADDITIVE, OUT_OF_BAG, TREES
 from tests import model_zoo as zoo
 from tests.support import opaque
+from tests.versions import needs
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -67,6 +68,8 @@ PER_COLUMN = {
 
 @pytest.mark.parametrize("name", PER_COLUMN)
 def test_the_fast_path_equals_the_pipelines_own_predictions(name):
+    if name == "own step":
+        needs("xgboost", "3.1", "a level's code depends on the other rows")
     X, y = zoo.raw("regression")
     pipeline = PER_COLUMN[name]().fit(X, y)
     model = ex.wrap(pipeline, X, y)

@@ -45,7 +45,9 @@ def test_explain_prints_what_python_gives(explainer):
     model = ex.fit("forest", ex.read_table(IRIS), "Species", n_trees=9, seed=4)
     expected = ex.explain(model, "partial_dependence", features="Petal.Width", grid=4).table
     assert status == 0
-    assert list(pd.read_csv(io.StringIO(output))["estimate"]) == list(expected["estimate"])
+    assert list(map(float, pd.read_csv(io.StringIO(output), dtype=str)["estimate"])) == list(
+        expected["estimate"]
+    )
 
 
 @pytest.mark.parametrize(

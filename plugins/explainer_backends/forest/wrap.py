@@ -28,7 +28,8 @@ from explainer_core.wrapping import (
 #: One tree notices two swapped rows more than half the time, so this many hardly ever miss them.
 _TREES_REPLAYED = 24
 _OTHER_ROWS = "The rows given are not those that it was fitted on, in the same order."
-_OTHER_Y = "The y given is not the one that it was fitted on, in the same order."
+#: With gaps, earlier versions record some leaves with other rows than then reach them.
+_MISFILED_LEAVES = 0.15
 
 
 def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
@@ -73,9 +74,20 @@ def _out_of_bag(forest: Any, model: FittedModel) -> np.ndarray:
         positions[class_codes(rows.schema, forest.classes_)] = np.arange(len(forest.classes_))
         y = positions[y.astype(np.intp)]
     bags = forest.estimators_samples_
+    # From scikit-learn 1.9 weights decide how often a row is drawn. Before, they weighed each draw.
     schemes = [np.ones(len(rows)), _fit_weights(forest, rows, y)]
-    for at in spread(len(bags), _TREES_REPLAYED):
+    is_earlier = not hasattr(forest, "_sample_weight")
+    slack = _MISFILED_LEAVES if is_earlier and np.isnan(Z).any() else 0.0
+    replays = [
         _replay(forest, forest.estimators_[at].tree_, bags[at], Z, y, schemes)
+        for at in spread(len(bags), _TREES_REPLAYED)
+    ]
+    has_rows, has_y = (np.concatenate(parts) for parts in zip(*replays, strict=True))
+    if np.mean(~has_rows) > slack:
+        lacks_weights = forest.estimators_[0].tree_.n_node_samples[0] < len(np.unique(bags[0]))
+        raise NotApplicable(_OTHER_ROWS + (" Give its weights too." if lacks_weights else ""))
+    if np.mean(~has_y) > slack:
+        raise NotApplicable("The y given is not the one that it was fitted on, in the same order.")
     return out_of_bag_mask(bags, len(rows))
 
 
@@ -95,67 +107,56 @@ def _replay(
     Z: np.ndarray,
     y: np.ndarray | None,
     schemes: list[np.ndarray],
-) -> None:
-    """`schemes` hold what one draw of a row may weigh.
-
-    From scikit-learn 1.9, weights decide how often a row is drawn. Before, they weighed each draw.
-    """
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each leaf, whether the bag gives it its number of rows, and whether its value."""
     counts = np.bincount(bag, minlength=len(Z)).astype(float)
     if len(counts) > len(Z):
         raise NotApplicable(_OTHER_ROWS)
     if y is not None and forest.class_weight == "balanced_subsample":
         counts /= np.bincount(y + 1, counts)[y + 1].clip(1)
-    seen = np.flatnonzero(counts)
-    reached, is_leaf = tree.apply(Z[seen]), tree.children_left < 0
+    seen, is_leaf = np.flatnonzero(counts), tree.children_left < 0
+    reached = (np.cumsum(is_leaf) - 1)[tree.apply(Z[seen])]
+    recorded = tree.weighted_n_node_samples[is_leaf] / tree.weighted_n_node_samples[0]
 
     def totals(values: np.ndarray) -> np.ndarray:
-        return np.bincount(reached, values, tree.node_count)[is_leaf]
+        return np.bincount(reached, values, len(recorded))
 
-    ways = [(counts * weights)[seen] for weights in schemes]
-    ways = [way for way in ways if np.array_equal(totals(way > 0), tree.n_node_samples[is_leaf])]
-    if not ways:
-        # Only a weight of zero keeps a row of the bag out of the tree.
-        lacks_weights = tree.n_node_samples[0] < len(seen)
-        raise NotApplicable(_OTHER_ROWS + (" Give its weights too." if lacks_weights else ""))
+    def likeness(draws: np.ndarray) -> float:
+        return np.isclose(totals(draws) / draws.sum(), recorded, rtol=1e-6, atol=0).mean()
+
+    draws = max(((counts * weights)[seen] for weights in schemes), key=likeness)
+    has_rows = totals(draws > 0) == tree.n_node_samples[is_leaf]
     if y is None:
-        return
-    y, recorded = y[seen], tree.weighted_n_node_samples[is_leaf]
-    draws = next((w for w in ways if agree(totals(w) / w.sum(), recorded / recorded.sum())), None)
-    if draws is None:
-        if not _could_give(y[ways[0] > 0], reached[ways[0] > 0], tree.value[:, 0]):
-            raise NotApplicable(_OTHER_Y)
-        return
+        return has_rows, has_rows
+    value = tree.value[is_leaf, 0]
+    if likeness(draws) < 1 - _MISFILED_LEAVES * np.isnan(Z).any():
+        return has_rows, _could_give(y[seen][draws > 0], reached[draws > 0], value)
 
     def means(values: np.ndarray) -> np.ndarray:
-        return totals(draws * values) / totals(draws)
+        return totals(draws * values) / totals(draws).clip(1e-300)
 
-    value, impurity = tree.value[:, 0], tree.impurity[is_leaf]
-    # A monotonic constraint clips the leaves' values, and then their impurity still bears witness.
+    y, impurity = y[seen], tree.impurity[is_leaf]
     if y.dtype.kind == "i":
         shares = np.column_stack([means(y == code) for code in range(value.shape[1])])
-        is_same = agree(shares, value[is_leaf]) or (
-            forest.monotonic_cst is not None and agree(1 - (shares**2).sum(axis=1), impurity)
-        )
+        has_y, mixing = abs(shares - value).max(axis=1) <= 1e-6, 1 - (shares**2).sum(axis=1)
     elif forest.criterion == "absolute_error":
         # Each leaf holds a median, which has at most half of the weight on either side.
         misses = (y - value[reached, 0]) / (y.std() or 1)
-        is_same = max(means(misses > 1e-9).max(), means(misses < -1e-9).max()) <= 0.5 + 1e-9
+        return has_rows, np.maximum(means(misses > 1e-9), means(misses < -1e-9)) <= 0.5 + 1e-9
     else:
-        slack = 1e-6 * y.std() + 1e-12 * abs(y).max()
-        is_same = np.allclose(means(y), value[is_leaf, 0], rtol=0, atol=slack) or (
-            forest.monotonic_cst is not None and agree(means(y**2) - means(y) ** 2, impurity)
-        )
-    if not is_same:
-        raise NotApplicable(_OTHER_Y)
+        has_y = abs(means(y) - value[:, 0]) <= 1e-6 * y.std() + 1e-12 * abs(y).max()
+        mixing = means(y**2) - means(y) ** 2
+    # A monotonic constraint clips the leaves' values, and then their impurity still bears witness.
+    return has_rows, has_y | (forest.monotonic_cst is not None and agree(mixing, impurity))
 
 
-def _could_give(y: np.ndarray, reached: np.ndarray, value: np.ndarray) -> bool:
-    """Whether some weights, which the user has not given, would make these the leaves' values."""
+def _could_give(y: np.ndarray, reached: np.ndarray, value: np.ndarray) -> np.ndarray:
+    """For each leaf, whether some weights, which the user has not given, would make its value."""
     if y.dtype.kind == "i":
         present = np.zeros(value.shape, dtype=bool)
         present[reached, y] = True
-        return np.array_equal(present[reached], value[reached] > 0)
+        return (present == (value > 0)).all(axis=1)
     lowest, highest = np.full((2, len(value)), [[np.inf], [-np.inf]])
     np.minimum.at(lowest, reached, y)
     np.maximum.at(highest, reached, y)
-    return agree(value[reached, 0].clip(lowest[reached], highest[reached]), value[reached, 0])
+    return abs(value[:, 0].clip(lowest, highest) - value[:, 0]) <= 1e-9 * abs(y).max()

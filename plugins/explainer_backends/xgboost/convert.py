@@ -64,6 +64,8 @@ def _tree(tree: dict[str, Any], output: int, weight: float) -> Tree:
     conditions = tree["split_conditions"].astype(np.float32)
     is_leaf, value = left == -1, conditions.astype(float)
     if (width := int(tree["tree_param"]["size_leaf_vector"])) > 1:
+        if "leaf_weights" not in tree:
+            raise NotApplicable("This version of XGBoost records no cover for vector leaves.")
         # A vector leaf keeps its number where a split keeps its right child.
         value = tree["leaf_weights"].reshape(-1, width)[np.where(is_leaf, right, 0)].astype(float)
     lists = [tree[f"categories_{part}"].tolist() for part in ("nodes", "segments", "sizes")]

@@ -1,20 +1,26 @@
 """Categories of which XGBoost kept only the codes, as it did before version 3.1."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from explainer_backends.xgboost.convert import flat_trees, tree_model
-from explainer_core import ExplainerError, Note, Rows
+from explainer_core import ExplainerError, FittedModel, Note, Rows
 from explainer_core.base import listing
 from explainer_core.data import Feature, label_of
+from explainer_core.models import Sweep
 from explainer_core.wrapping import Recoding, spread
 
 #: In the first rounds, a node's cover is still nearly in proportion to its rows.
 _ROUNDS, _ROWS = 10, 5_000
 #: How far weights and other rows may move the share that a split sends each way, beyond chance.
 _SLACK = 0.15
+_MOST_LEVELS_TRIED, _ROWS_TRIED = 30, 1_000
+_MIXED_UP = (
+    "so the levels may be mixed up. Give the column with the categories of the fit, in their order."
+)
 
 
 def with_unnamed(
@@ -25,9 +31,11 @@ def with_unnamed(
     unnamed = [at for at, kind in enumerate(kinds) if kind == "c" and at not in named]
     if not unnamed:
         return named, []
-    listed = {at: getattr(features[at].dtype, "categories", features[at].levels) for at in unnamed}
+    # Not the schema's levels, to which those of later rows are added.
+    given = {at: Feature.of(rows.source[features[at].name], as_category=True) for at in unnamed}
+    listed = {at: getattr(own.dtype, "categories", own.levels) for at, own in given.items()}
     # Plain numbers may be the codes themselves, and are unless the trees say otherwise.
-    levels = named | {at: listed[at] for at in unnamed if not _may_be_codes(features[at])}
+    levels = named | {at: listed[at] for at in unnamed if not _may_be_codes(given[at])}
     if doubted := _doubted(saved, rows, levels) & {*unnamed}:
         other = levels | {at: listed[at] for at in doubted}
         still = _doubted(saved, rows, other)
@@ -44,13 +52,33 @@ def with_unnamed(
     orders = (f"{features[at].name} ({listing(map(label_of, levels[at]), 4)})" for at in taken)
     notes = [f"The model kept no names of levels, so they are read in order: {listing(orders)}."]
     if doubted:
-        text = (
-            f"The trees divide {listing(features[at].name for at in sorted(doubted))} otherwise "
-            "than these rows do, so the levels may be mixed up. Give the column with the "
-            "categories of the fit, in their order."
-        )
+        names = listing(features[at].name for at in sorted(doubted))
+        text = f"The trees divide {names} otherwise than these rows do, {_MIXED_UP}"
         return levels, [*notes[: len(taken)], Note(text, "caution")]
     return levels, notes if taken else []
+
+
+def misread_levels(model: FittedModel, columns: Iterable[int]) -> list[str]:
+    """A caution for each column whose levels clearly fit the target better in another order."""
+    from scipy.optimize import linear_sum_assignment
+
+    rows, notes = model.rows.take(spread(len(model.rows), _ROWS_TRIED)), []
+    for at in columns if rows.y is not None else ():
+        own = rows.take(~np.isnan(rows.X[:, at]))
+        present, level = np.unique(own.X[:, at], return_inverse=True)
+        if not 1 < len(present) <= _MOST_LEVELS_TRIED:
+            continue
+        predicted = model.evaluate(Sweep.along(at, present).applied(own.X))
+        misses = predicted.reshape(len(own), len(present), -1) - own.truth[:, None]
+        losses, each = (misses**2).sum(axis=2), np.arange(len(own))
+        best = linear_sum_assignment(np.eye(len(present))[level].T @ losses)[1]
+        gains = losses[each, level] - losses[each, best[level]]
+        if gains.sum() > 4 * np.linalg.norm(gains):
+            text = (
+                f"{model.schema.names[at]} would fit the rows better in another order, {_MIXED_UP}"
+            )
+            notes.append(Note(text, "caution"))
+    return notes
 
 
 def _may_be_codes(feature: Feature) -> bool:

@@ -14,7 +14,7 @@ from explainer_backends.scikit.copying import Template
 from explainer_backends.xgboost.categories import training_levels
 from explainer_backends.xgboost.convert import base_margin, flat_trees, saved_form
 from explainer_backends.xgboost.objectives import LINK_OF, estimand, gives_classes
-from explainer_backends.xgboost.unnamed import with_unnamed
+from explainer_backends.xgboost.unnamed import misread_levels, with_unnamed
 from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows
 from explainer_core.data import as_chances
 from explainer_core.models import IDENTITY, SOFTMAX, Link
@@ -84,6 +84,11 @@ class _Fit:
             return self.estimator.predict(data, output_margin=margin, base_margin=start)
         return self.estimator.predict_proba(data, base_margin=start)
 
+    def margins_from_zero(self, data: Any) -> np.ndarray:
+        """Beside a base_margin the base score may be huge, and would swamp a float32 sum."""
+        sums = self.predict(data, True, np.zeros(data.shape[0]))
+        return sums.astype(float) + base_margin({"learner": self.learner})
+
     def response(self, data: Any, start: np.ndarray | None = None) -> np.ndarray:
         if self.classes is None:
             return self.predict(data, False, start)
@@ -130,17 +135,19 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
 def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     fit, schema = _Fit.of(estimator), rows.schema
     saved = Lazy(partial(saved_form, fit.booster))
-    levels, notes = None, []
-    if fit.categories:
-        levels, notes = with_unnamed(saved(), rows, training_levels(saved(), schema))
+    named = training_levels(saved(), schema) if fit.categories else {}
+    levels, notes = with_unnamed(saved(), rows, named) if fit.categories else ({}, [])
     recoding = attrs.evolve(Recoding.of(schema, levels, strict=True), as_gaps=fit.missing)
     link = fit.link or IDENTITY
     outputs = Outputs.of(schema, fit.classes, link)
     is_one_sum = fit.link is not None and link != SOFTMAX
+    margins = (
+        fit.margins_from_zero
+        if schema.offsets and is_one_sum
+        else partial(fit.predict, margin=True)
+    )
     native = Native(
-        score=outputs.after(
-            fit.response if fit.link is None else partial(fit.predict, margin=True)
-        ),
+        score=outputs.after(margins if fit.link is not None else fit.response),
         link=link,
         copiers=None if estimator is fit.booster else Template(fit.template),
         respond=Outputs.of(schema, fit.classes, IDENTITY).after(fit.response),
@@ -149,7 +156,7 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
         else None,
         takes_offset=is_one_sum,
     )
-    return wrapped(
+    model = wrapped(
         estimator,
         rows,
         native,
@@ -157,6 +164,10 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
         trees=partial(_trees, fit, saved, recoding, outputs),
         notes=notes,
     )
+    if any(note.code == "caution" for note in model.notes) or fit.link is None:
+        return model
+    doubts = misread_levels(model, sorted(levels.keys() - named.keys()))
+    return attrs.evolve(model, notes=(*model.notes, *doubts))
 
 
 def _trees(fit: _Fit, saved: Lazy[Any], recoding: Recoding, outputs: Outputs) -> TreeEnsemble:
