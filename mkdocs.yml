@@ -11,32 +11,40 @@ markdown_extensions:
   - codehilite: {guess_lang: false, noclasses: true}
 nav:
   - Getting started: index.md
+  - findings.md
   - gallery.md
   - data.md
   - formulas.md
   - Backends:
       - backends/forest.md
       - backends/xgboost.md
+      - backends/glm.md
       - backends/gam.md
       - backends/averaged_glm.md
       - backends/robust_regression.md
       - backends/wrapping.md
   - Methods:
-      - methods/overview.md
+      - methods/drivers.md
       - methods/performance.md
+      - methods/segments.md
+      - methods/overview.md
       - methods/importance.md
       - methods/tree_structure.md
       - methods/dependence.md
       - methods/ale.md
       - methods/h_statistic.md
       - methods/shap.md
+      - methods/what_if.md
+      - methods/counterfactuals.md
       - methods/relative_risk.md
       - methods/smooth_terms.md
       - methods/coefficients.md
+      - methods/diagnostics.md
       - methods/model_averaging.md
       - methods/posterior.md
   - comparing.md
   - reports.md
+  - one_row.md
   - embedding.md
   - scaling.md
   - plugins.md

@@ -141,7 +141,7 @@ class _Candidate:
     @classmethod
     def of(cls, values: pd.Series) -> "_Candidate | None":
         name, is_number = str(values.name), values.dtype.kind in "iuf"
-        if values.dtype.kind in "bcmM" or (is_number and (values.head(100) % 1 > 0).any()):
+        if values.dtype.kind in "bcmM" or (is_number and not _is_whole(values.head(100))):
             return None
         try:
             codes, labels = pd.factorize(values, sort=is_number)
@@ -158,7 +158,7 @@ class _Candidate:
         )
         is_balanced = bool(np.ptp(sizes) == 0)
         is_orderly = is_balanced or np.count_nonzero(np.diff(codes)) < len(sizes)
-        is_code = not is_number or is_orderly or np.ptp(labels) < 2 * len(sizes)
+        is_code = not is_number or is_orderly or labels[-1] - labels[0] < 2 * len(sizes)
         is_many = len(sizes) >= max(_FEWEST_SUBJECTS, root / 2 if is_orderly else 2 * root)
         if not (is_named or (is_code and is_many)) or dates_of(values) is not None:
             return None
@@ -204,13 +204,19 @@ def are_new(rows: Rows, fitted: Rows) -> bool:
     if not (matched := new.isin(old).sum()):
         return True
     expected = old.duplicated(keep=False).mean() * len(new)
-    if matched > expected + 3 * np.sqrt(expected):
+    # Measurements with many digits never meet by chance, where whole numbers now and then do.
+    is_fine = any(len(pd.unique(column)) > 0.9 * len(column) for column in fitted.X[:1_000].T)
+    if matched > expected + 3 * np.sqrt(expected + (not is_fine)):
         return False
     if not new.index.isin(old.index).any():
         return True
     # The labels of two files overlap too, but then they seldom stand for the same values.
-    same = pd.MultiIndex.from_arrays([new.index.to_flat_index(), new]).isin(
-        list(zip(old.index, old, strict=True))
-    )
+    same = len({*zip(new.index, new, strict=True)} & {*zip(old.index, old, strict=True)})
+    by_chance = len(new) * ((old.value_counts() / len(old)) ** 2).sum() - len(new) / len(old)
     is_part = new.value_counts().sub(old.value_counts(), fill_value=0).max() <= 0
-    return not is_part and same.mean() < 0.25
+    return not is_part and same <= by_chance + 4 * np.sqrt(max(by_chance, 0))
+
+
+def _is_whole(values: pd.Series) -> bool:
+    numbers = values.to_numpy(float, na_value=0.0)
+    return bool((numbers == np.floor(numbers)).all())

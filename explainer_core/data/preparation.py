@@ -1,6 +1,7 @@
 """Gives each column of a raw table its role, and says what is left out."""
 
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Mapping
 from typing import Any, Literal
 
 import attrs
@@ -10,6 +11,7 @@ import pandas as pd
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted, listing, plural
+from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame, find_column
 from explainer_core.data.keys import is_named_as_identifier
@@ -41,6 +43,9 @@ class Roles:
     #: None has groups looked for, and False has not.
     group_by: str | Literal[False] | None = None
     order_by: str | None = None
+    display_names: Mapping[str, str] | None = None
+    #: A target or weights that are worked out from other columns.
+    derived: tuple[Derived, ...] = ()
 
 
 def with_column(
@@ -105,6 +110,7 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     if roles.target is None:
         raise ExplainerError("No target is named. Give the column to explain as the target.")
     source = given.set_axis([str(label) for label in given.columns], axis=1)
+    source = with_derived(source, roles.derived)
     target = find_column(source, roles.target, "target")
     names = _feature_names(source, roles, target)
     offsets = [offset.column for offset in roles.offsets]
@@ -139,6 +145,8 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
         weights=roles.weights,
         group_by=roles.group_by or None,
         order_by=roles.order_by,
+        display_names=display_names_of(given, roles.display_names),
+        derived=roles.derived,
     )
     rows = Rows.encode(schema, frame)
     rows = attrs.evolve(rows, y=rows.target, source=source, positions=np.flatnonzero(keep))
@@ -279,3 +287,16 @@ def with_order(frame: pd.DataFrame, group_by: Any, order_by: Any) -> tuple[pd.Da
         frame, group_by = with_column(frame, group_by, "group")
     frame, order_by = with_column(frame, order_by, "order")
     return frame, None if group_by is True else group_by, order_by
+
+
+def display_names_of(frame: pd.DataFrame, given: Any) -> dict[str, str]:
+    """The user's names over any that the file had. No two columns may end up with the same."""
+    if not isinstance(given or {}, Mapping):
+        raise ExplainerError('display_names maps columns to names, as in {"medv": "Home value"}.')
+    names = {str(k): str(v) for k, v in frame.attrs.get("display_names", {}).items()}
+    own = {find_column(frame, name, "displayed"): str(text) for name, text in (given or {}).items()}
+    shown = {str(name): (names | own).get(str(name), "").strip() or str(name) for name in frame}
+    times = Counter(shown.values())
+    if shared := [text for text in own.values() if times[text.strip()] > 1]:
+        raise ExplainerError(f"Two columns would both be shown as {shared[0]!r}. Change one.")
+    return {name: text for name, text in shown.items() if text != name and times[text] == 1}

@@ -11,6 +11,7 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.words import listing, plural, texts
+from explainer_core.data.derived import Derived
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame
 from explainer_core.data.tasks import Task
@@ -40,8 +41,12 @@ class Schema:
     #: The columns by which rows belong together, and by which they are ordered in time.
     group_by: str | None = None
     order_by: str | None = None
+    #: What charts and sentences call a column.
+    display_names: Mapping[str, str] = attrs.field(factory=dict, eq=False)
+
     #: Whether the cells that a sparse matrix leaves out are gaps, as XGBoost has it, or zeros.
     absent_is_gap: bool = False
+    derived: tuple[Derived, ...] = ()
 
     @property
     def columns(self) -> tuple[Feature, ...]:

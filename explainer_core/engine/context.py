@@ -10,23 +10,18 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import attrs
 import numpy as np
 
-from explainer_core.base.errors import ExplainerError
-from explainer_core.base.errors import NotApplicable
+from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.roles import GridSpec
-from explainer_core.base.statements import LEFT_OUT
-from explainer_core.base.statements import Note
+from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted
-from explainer_core.data.grids import MAX_LEVELS
-from explainer_core.data.grids import default_grid
-from explainer_core.data.grids import typical_row
+from explainer_core.data.grids import MAX_LEVELS, default_grid, typical_row
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.data.weighted import Weights
+from explainer_core.engine.picking import Picked, pick
 from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import FittedModel
-from explainer_core.models.scoring import Scoring
-from explainer_core.models.scoring import Source
-from explainer_core.models.scoring import check_scorable
+from explainer_core.models.scoring import Scoring, Source, check_scorable
 from explainer_core.models.skill import has_skill
 from explainer_core.plugin.specs import JUDGED_ROWS
 from explainer_core.results.explanation import Result
@@ -86,6 +81,11 @@ class Context:
         return rows if self.weighted else attrs.evolve(rows, weights=None)
 
     @property
+    def is_report(self) -> bool:
+        """Whether this is for a report, where the leading features are the tested drivers."""
+        return self._study.is_tested
+
+    @property
     def is_partitioned(self) -> bool:
         return self._study.partitions is not None
 
@@ -122,6 +122,12 @@ class Context:
     def sampled_rows(self, max_rows: int | None) -> Rows:
         chosen = self.sample(len(self.rows), max_rows)
         return self.rows if len(chosen) == len(self.rows) else self.rows.take(chosen)
+
+    def picked(self, rows: Any) -> Picked:
+        """The `rows` that a `RowChoice` means, their `labels`, and a `model` that can take them."""
+        picked = pick(self, rows)
+        self.rows_used = len(picked.rows)
+        return picked
 
     def scoring(
         self, max_rows: int | None = None, out_of_bag: bool = True, cross_validate: bool = True
@@ -172,7 +178,9 @@ class Context:
                 try:
                     scoring = study.cross_validated()
                 except NotApplicable as refusal:
-                    reason = f"{study.bag_fault} {refusal} A holdout or new rows would tell."
+                    reason = f"{study.bag_fault} {refusal} Give it a holdout, or new rows as data=."
+                    if study.bag_fault:
+                        raise NotApplicable(reason) from None
                 else:
                     if study.bag_fault:
                         self.note(f"{study.bag_fault} It is scored by cross-validation instead.")

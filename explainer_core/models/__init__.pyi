@@ -3,6 +3,7 @@ from .capabilities import ESTIMAND as ESTIMAND
 from .curves import band_wording as band_wording
 from .curves import curve_means as curve_means
 from .curves import curve_table as curve_table
+from .curves import extrapolated as extrapolated
 from .decision import Decision as Decision
 from .gaps import predictable as predictable
 from .links import IDENTITY as IDENTITY
@@ -15,6 +16,7 @@ from .model import class_axis as class_axis
 from .model import decision_of as decision_of
 from .model import is_link_scale as is_link_scale
 from .model import prediction_name as prediction_name
+from .new_levels import NEW_LEVELS as NEW_LEVELS
 from .quick_fit import QuickFit as QuickFit
 from .quick_fit import ScoreTest as ScoreTest
 from .quick_fit import unit_sized as unit_sized

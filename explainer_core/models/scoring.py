@@ -17,6 +17,7 @@ from explainer_core.models.capabilities import ESTIMAND, OUT_OF_BAG, TREES
 from explainer_core.models.gaps import predicts
 from explainer_core.models.marks import MarkedRows
 from explainer_core.models.model import FittedModel, decision_of
+from explainer_core.models.new_levels import NEW_LEVELS
 from explainer_core.models.recipe import Recipe
 
 Source = Literal[
@@ -153,7 +154,8 @@ def cross_validated(
     splits = rows.validation.splits(count, np.random.default_rng(model.seed))
     sizes = np.cumsum([split.scored.sum() for split in splits[::-1]])
     splits, notes = splits[::-1][: np.searchsorted(sizes, _ENOUGH_SCORED) + 1][::-1], []
-    folds, refits, failures = np.full(len(rows), -1), [], []
+    folds, failures = np.full(len(rows), -1), []
+    refits: list[FittedModel] = []
     outcomes = run_tasks(partial(_turn, recipe, rows), splits, "Cross-validating")
     for outcome in outcomes:
         if isinstance(outcome, str):
@@ -188,9 +190,9 @@ def cross_validated(
 
 def refit_for(recipe: Recipe, rows: Rows, split: Split) -> tuple[FittedModel, np.ndarray]:
     """A fit to one side of a split, and a mask of the other side's rows that it can predict."""
-    refit, is_fresh = recipe(rows.take(split.fitted)), np.zeros(len(rows), dtype=bool)
+    refit, is_fresh = recipe.for_folds()(rows.take(split.fitted)), np.zeros(len(rows), dtype=bool)
     for at, feature in enumerate(rows.schema.features):
-        if feature.is_category:
+        if feature.is_category and at not in (refit.get(NEW_LEVELS) or ()):
             column = rows.X[:, at]
             is_fresh |= ~np.isin(column, column[split.fitted]) & ~np.isnan(column)
     is_fresh &= split.scored

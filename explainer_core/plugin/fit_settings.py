@@ -5,10 +5,9 @@ from typing import Any, Literal
 
 import attrs
 
-from explainer_core.base.errors import unknown
+from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.roles import Names
-from explainer_core.plugin.options import build_options
-from explainer_core.plugin.options import option
+from explainer_core.plugin.options import build_options, option
 from explainer_core.plugin.specs import Backend
 
 
@@ -34,6 +33,9 @@ class FitSettings:
     threshold: float | None = option(
         None, "The chance from which a row counts as positive. By default a half.", above=0, below=1
     )
+    display_names: Mapping[str, str] | None = option(
+        None, "What charts and sentences call a column. Tables keep the real names."
+    )
     seed: int | None = option(0, "Seeds the fit and its explanations.", at_least=0, below=2**32)
     label: str | None = option(None, "The model's name in charts. By default the backend's.")
 
@@ -43,6 +45,8 @@ def checked_options(spec: Backend, values: Mapping[str, Any]) -> tuple[FitSettin
     common, own = attrs.fields_dict(FitSettings), attrs.fields_dict(spec.options)
     for name in values:
         if name not in common and name not in own:
+            if hint := getattr(spec.options, "hints", {}).get(name):
+                raise ExplainerError(f"Unknown option {name!r} for {spec.name}. {hint}.")
             raise unknown("option", name, [*own, *common], f"for {spec.name}")
     return (
         build_options(FitSettings, {k: v for k, v in values.items() if k in common}, spec.name),

@@ -10,15 +10,15 @@ from explainer_core.base.deferred import Deferred
 from explainer_core.base.errors import NotApplicable
 from explainer_core.base.words import listing
 from explainer_core.models.capabilities import Capability
-from explainer_core.plugin.options import NoOptions
-from explainer_core.plugin.options import build_options
-from explainer_core.plugin.options import option
+from explainer_core.plugin.options import NoOptions, build_options, option
 
 #: What a plugin serves unless it says otherwise. Any further task has to be named.
 USUAL_TASKS = ("regression", "binary", "multiclass")
 #: The most rows on which a report judges a model's skill.
 JUDGED_ROWS = 200_000
-Chapter = Literal["performance", "importance", "effects", "interactions", "model", "data", "more"]
+Chapter = Literal[
+    "importance", "effects", "interactions", "performance", "cases", "model", "data", "more"
+]
 CHAPTERS: tuple[Chapter, ...] = get_args(Chapter)
 
 
@@ -47,6 +47,8 @@ class Backend:
     #: `hasty(chosen, rows)` returns changes to the options for a quicker fit of much the same
     #: model, as tests make by the dozen. `chosen` holds the options that the first fit used.
     hasty: Deferred | None = None
+    #: Options that spare a fold's fit whatever its predictions do not need.
+    in_folds: Mapping[str, Any] = attrs.field(factory=dict, eq=False)
     #: The modules that it needs beyond the core's, each with the extra that installs it.
     extras: Mapping[str, str] = attrs.field(factory=dict, eq=False)
     #: Whether it is fitted when the user names no backend.
@@ -86,6 +88,11 @@ class Section:
     headline: int = 0
     #: Whether a report on several models overlays them here. Otherwise each has its own.
     compared: bool = False
+    #: Whether it is for specialists, and stays closed unless the user names the method.
+    folded: bool = False
+    #: A menu's label, and the column whose values are its choices. The chart must have a panel for
+    #: each, in order. Those that `details["shown"]` lists stay in front of the menu.
+    picker: tuple[str, str] | None = None
 
     @property
     def place(self) -> tuple[int, int]:
@@ -110,6 +117,8 @@ class Method:
     needs: tuple[Capability[Any], ...] = ()
     tasks: tuple[str, ...] = USUAL_TASKS
     section: Section | None = None
+    #: Its place on the page about one row, which is given to its option `rows`.
+    row_section: Section | None = None
     #: The table columns that say what a row is about. Refits are matched up on those present.
     keys: tuple[str, ...] = (
         "row",
@@ -133,6 +142,8 @@ class Method:
     #: Whether its column `clear` is the verdict on each `feature`, or on each pair with a
     #: `feature_2`, that other methods get from `context.verdicts`.
     judges: Literal["features", "pairs"] | None = None
+    #: Whether its table is empty where it finds nothing.
+    may_find_nothing: bool = False
     #: Whether it gives a table of metric and estimate, which the leaderboard takes on each fold.
     scores: bool = False
     #: Whether it covers every partition of a Dask table, through `context.each_partition`.

@@ -75,6 +75,15 @@ ROWS = [
     Row("Minimal depth and matrix, small", "small", "our_depth", RF, "R:depth", 100, 0.08),
     Row("SHAP, 506 rows, small", "small", "our_shap", "shap", "shap_shap", 20, 1e-6),
     Row("SHAP, 10,000 rows, boosted", "boosted", "our_shap", "shap", "shap_shap", 8, 1e-4),
+    Row("SHAP, 506 rows, small", "small", "our_shap", "shapiq", "shapiq_shap", 10, 1e-6),
+    *(
+        Row(f"SHAP{title}, boosted", "boosted", ours, peer, side, target, 1e-4)
+        for title, ours, peer, side, target in [
+            (", 10,000 rows", "our_shap", "xgboost", "xgboost_contributions", 10),
+            (" interactions, 1,000 rows", "our_interactions", "xgboost", "xgboost_interactions", 4),
+            (" against 100 rows, 1,000 rows", "our_background", "shap", "shap_background", 5),
+        ]
+    ),
     Row("4,096 Gaussian subsets", "gaussian", SUBSETS, "MuMIn", "R:subsets", 100, 1e-6),
     Row(
         "2^20 Gaussian subsets against 2^12",
@@ -96,8 +105,20 @@ ROWS = [
         "our_gam",
         "mgcv",
         "R:bam",
-        None,
+        2,
         of_range(0.01),
+    ),
+    *(
+        Row(
+            f"GAM with nb, te and 200 sites, against {peer}",
+            "sites",
+            "our_site_gam",
+            "mgcv",
+            f"R:site_{peer}",
+            target,
+            of_range(0.01),
+        )
+        for peer, target in [("gam", 10), ("bam", 1)]
     ),
     # Five Monte Carlo errors of JAGS's run, for posterior sds of 4.4 and 0.22.
     Row(

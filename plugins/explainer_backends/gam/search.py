@@ -4,14 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from explainer_backends.gam.basis import Basis
 from explainer_backends.gam.criteria import Expansion
-from explainer_backends.gam.thin_plate import Basis
 
 _LONGEST_STEP = 5.0
 _MAX_STEPS, _CAUTIOUS_STEPS = 200, 12
 _NEWTON_TRIES, _MAX_HALVINGS = 4, 12
 #: A gain below this, on the scale of a deviance, ends the search.
 _NEGLIGIBLE = 1e-8
+#: mgcv ends a Gaussian GCV search with strides this long. They pay only below this curvature.
+_STRIDE, _SHALLOW = 2.0, 0.5
 
 
 def half_shrunk(bases: Sequence[Basis], grams: Sequence[np.ndarray]) -> np.ndarray:
@@ -22,15 +24,21 @@ def half_shrunk(bases: Sequence[Basis], grams: Sequence[np.ndarray]) -> np.ndarr
     """
     starts, odds = [], []
     for basis, gram in zip(bases, grams, strict=True):
-        data = np.einsum("ij,ik,kj->j", basis.to_mgcv, gram, basis.to_mgcv)
-        rough = basis.roughness @ basis.to_mgcv**2
-        penalised = rough > 3e-13 * rough.max()
-        data, rough = data[penalised], rough[penalised]
-        starts.append(data.mean() / rough.mean())
-        odds.append(starts[-1] * rough / data)
-    pooled, factors = np.concatenate(odds), 10.0 ** np.arange(-12, 13)
+        if not basis.roughness.size:
+            continue
+        is_same = np.count_nonzero(basis.to_mgcv) == len(basis) == np.trace(basis.to_mgcv)
+        data = np.diag(gram) if is_same else np.sum(basis.to_mgcv * (gram @ basis.to_mgcv), axis=0)
+        data, total = np.maximum(data, 1e-100), np.zeros(len(basis))
+        for rough in basis.roughness.T @ basis.to_mgcv**2:
+            penalised = rough > 3e-13 * rough.max()
+            starts.append(data[penalised].mean() / rough[penalised].mean())
+            total += starts[-1] * rough * penalised
+        odds.append((total / data)[(total > 0) & (data > 1e-100)])
+    if not len(pooled := np.concatenate([[], *odds])):
+        return np.log(starts)
+    factors = 10.0 ** np.arange(-12, 13)
     freedom = np.mean(1 / (1 + factors[:, None] * pooled), axis=1)
-    return np.log(np.array(starts) * factors[freedom >= 0.4].max())
+    return np.log(np.array(starts) * factors[freedom >= 0.4].max(initial=factors[0]))
 
 
 def descend(
@@ -64,6 +72,21 @@ def descend(
                 break
             cautious = False
     return point, initial - value
+
+
+def past_humps(
+    score: Callable[[np.ndarray], Expansion], point: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """From where a search stopped, go on if a stride along any shallow axis is lower."""
+    value, _, hessian = score(point)
+    for at in np.flatnonzero(np.diag(hessian) < _SHALLOW):
+        for stride in (_STRIDE, -_STRIDE):
+            tried = np.clip(point + stride * np.eye(len(point))[at], low, high)
+            if score(tried)[0] < value - 1e-4:
+                point = descend(score, tried, low, high)[0]
+                value = score(point)[0]
+                break
+    return point
 
 
 def trusted_step(

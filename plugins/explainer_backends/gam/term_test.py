@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import special
 
+from explainer_backends.gam.criteria import square_root
+
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
 _NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2
 
@@ -62,3 +64,50 @@ def tail(statistic: float, rank: float, residual_df: float | None) -> float:
     if residual_df is None:
         return float(np.sum(weights * special.chdtrc(count, cut)))
     return float(np.sum(weights * special.fdtrc(count, residual_df, cut / count)))
+
+
+def variance_test(
+    coefficients: np.ndarray,
+    spread: np.ndarray,
+    sampling: np.ndarray,
+    scale: float,
+    residual_df: float | None,
+) -> tuple[float, float, float]:
+    """The test that a fully penalised term has no variance (Wood 2013, Biometrika 100:1005).
+
+    `spread` and `sampling` are its coefficients' Bayesian and frequentist covariances, unscaled.
+    """
+    root = np.linalg.inv(square_root(spread))
+    statistic = float(np.sum((root @ coefficients) ** 2) / max(scale, 1e-300))
+    weights = np.linalg.eigvalsh(root @ sampling @ root.T)
+    weights = weights[weights > 3e-13 * max(weights[-1], 0)]
+    if not len(weights):
+        return 0.0, 0.0, 1.0
+    p_value = mixture_tail(statistic, weights, residual_df and max(1, round(residual_df)))
+    return statistic / (1 if residual_df is None else len(weights)), len(weights), p_value
+
+
+def mixture_tail(statistic: float, weights: np.ndarray, residual_df: float | None) -> float:
+    """The chance that Σ w χ²(1) exceeds the statistic, times any χ²(df) / df.
+
+    The moment generating function is inverted along a ray from its saddle point, where the
+    integrand dies away fast and tiny tails keep their digits.
+    """
+    statistic, weights = min(statistic / weights.max(), 1e12), weights / weights.max()
+
+    def exponent(s: np.ndarray) -> np.ndarray:
+        own = -np.log(1 - 2 * np.outer(s, weights)).sum(axis=1) / 2 - np.log(s)
+        if residual_df is None:
+            return own - s * statistic
+        return own - residual_df / 2 * np.log(1 + 2 * s * statistic / residual_df)
+
+    tried = special.expit(np.linspace(-12, 30, 211)) / 2
+    saddle = tried[exponent(tried).argmin()]
+    # With many weights a ray that leans far would pass too near their poles.
+    lean, spacing = np.minimum([0.37, 0.07], np.array([1.5, 0.3]) / np.sqrt(weights.sum()))
+    ray = min(saddle, 0.5 - saddle) * 1j * np.exp(-1j * lean)
+    logs = np.arange(-20.0, 45)
+    sizes = exponent(saddle + ray * np.exp(logs)).real + logs
+    steps = ray * np.exp(np.arange(-20, logs[sizes > sizes.max() - 25][-1] + 1, spacing))
+    chance = spacing / np.pi * np.sum(np.exp(exponent(saddle + steps)) * steps).imag
+    return float(np.clip(chance, 0, 1))

@@ -1,8 +1,10 @@
 """Bayesian linear regression with Student-t errors, which outliers barely move."""
 
+from typing import ClassVar
+
 import attrs
 
-from explainer_core.linear import FORMULA_ROLES
+from explainer_core.linear import FORMULA_ROLES, KEYWORD_HINTS
 from explainer_core.plugin import (
     ADDITIVE,
     COEFFICIENTS,
@@ -40,13 +42,18 @@ class RobustRegression:
     nu_mean: float = option(
         30.0, "The mean of ν's exponential prior, above nu_min.", at_least=0.1, at_most=100_000
     )
-    nu_min: float = option(
-        0.0,
-        "The lower end of ν's prior. At 4, a few gross outliers leave the slopes of a small table "
-        "steadier.",
-        at_least=0,
-        at_most=1_000,
+    nu_min: float = option(0.0, "The lower end of ν's prior.", at_least=0, at_most=1_000)
+    set_aside: bool = option(
+        True,
+        "Fit without the rows more than 10 MADs from a median regression, and name them. False "
+        "gives Kruschke's model on every row.",
     )
+
+    hints: ClassVar = {
+        **KEYWORD_HINTS,
+        "family": "The errors are always Student-t. For other families use the glm backend",
+        "select": "To choose among terms use the averaged_glm backend",
+    }
 
 
 @hookimpl
@@ -58,6 +65,8 @@ def explainer_backends() -> list[Backend]:
             options=RobustRegression,
             fit="explainer_backends.robust_regression.fit:fit",
             roles=FORMULA_ROLES,
+            # A posterior mean needs far fewer draws than its tails do.
+            in_folds={"draws": 100, "chains": 2},
             tasks=("regression",),
             provides=(COEFFICIENTS, UNCERTAINTY, ADDITIVE, POSTERIOR, REFIT),
             accepts_weights=True,

@@ -1,12 +1,16 @@
 """Which pairs of features act together, beyond what chance and their separate effects explain."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from explainer_core import Context
 from explainer_core.base import FeatureNames, Level, RowLimit
 from explainer_core.plugin import ADDITIVE, Method, Section, hookimpl, option
+
+if TYPE_CHECKING:
+    from explainer_core import Context
 
 
 @attrs.frozen(kw_only=True)
@@ -35,7 +39,7 @@ def explainer_methods() -> list[Method]:
             options=Interactions,
             compute="explainer_methods.interactions.compute:compute",
             chart="explainer_methods.interactions.chart:chart",
-            section=Section(chapter="interactions", order=5, plan=plan, headline=2),
+            section=Section(chapter="interactions", order=5, plan=plan, headline=1),
             judges="pairs",
         )
     ]

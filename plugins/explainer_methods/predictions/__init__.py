@@ -3,7 +3,7 @@
 import attrs
 
 from explainer_core.base import RowLimit
-from explainer_core.plugin import Method, Section, hookimpl, option
+from explainer_core.plugin import JUDGED_ROWS, Method, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
@@ -12,6 +12,7 @@ class Predictions:
         10, "The most bins of like predictions in the calibration table.", at_least=1, at_most=1000
     )
     out_of_bag: bool = option(True, "Prefer out-of-bag rows to held-out ones, if there are both.")
+    cross_validate: bool = option(True, "With neither, refit the model to predict its rows.")
     max_rows: RowLimit | None = option(None, "Use a sample of this many rows.", at_least=1)
 
 
@@ -27,6 +28,8 @@ def explainer_methods() -> list[Method]:
             options=Predictions,
             compute="explainer_methods.predictions.compute:compute",
             chart="explainer_methods.predictions.chart:chart",
-            section=Section(chapter="performance", order=20, plan=lambda _: {"max_rows": 50_000}),
+            section=Section(
+                chapter="performance", order=20, plan=lambda _: {"max_rows": JUDGED_ROWS}
+            ),
         )
     ]
