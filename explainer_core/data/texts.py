@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 from pandas.api.types import is_object_dtype
 
-#: What pandas holds text in: its own `str` from version 3, and objects before.
+#: The dtype in which pandas holds text: its own `str` from version 3, and objects before.
 TEXT = pd.Series(["text"]).dtype
 
 
