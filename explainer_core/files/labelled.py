@@ -22,7 +22,7 @@ def read_labelled(function: str, file: Path, dialect: Dialect) -> pd.DataFrame:
     import pyreadstat
 
     read = getattr(pyreadstat, function)
-    options = {"encoding": dialect.encoding} if dialect.encoding else {}
+    options: dict[str, Any] = {"encoding": dialect.encoding} if dialect.encoding else {}
     shape = read(str(file), metadataonly=True, **options)[1]
     check_size(shape.number_rows or 0, shape.number_columns)
     frame, about = read(str(file), dates_as_pandas_datetime=True, **options)

@@ -78,7 +78,8 @@ def read_json_lines(file: Path, dialect: Dialect) -> pd.DataFrame:
     check_size(count_lines(file), 1)
     with file.open(encoding=dialect.encoding or "utf-8-sig") as lines:
         records = [_record(row, line) for row, line in enumerate(lines, 1) if line.strip()]
-    frame, notes = pd.DataFrame(records), []
+    frame = pd.DataFrame(records)
+    notes: list[str] = []
     if any(type(cell) is dict for record in records for cell in record.values()):
         frame = pd.json_normalize(records)
         # An object that is null in some lines leaves an empty column beside its fields.

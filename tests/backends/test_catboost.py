@@ -49,7 +49,6 @@ def assert_same_shap(catboost, model, estimator, X, sign=1):
         (X, {"one_hot_max_size": 10}, True),
         (X.astype(dict.fromkeys(CATEGORIES, "category")), {"max_ctr_complexity": 1}, True),
         (X, {"max_ctr_complexity": 3, "iterations": 60}, False),
-        (X, {"grow_policy": "Depthwise"}, False),
     ],
 )
 def test_a_classifier(catboost, inputs, settings, has_trees):
@@ -58,6 +57,14 @@ def test_a_classifier(catboost, inputs, settings, has_trees):
     assert_allclose(model.predict(inputs), estimator.predict_proba(inputs)[:, 0])
     assert (model.get(TREES) is not None) == has_trees
     assert_same_shap(catboost, model, estimator, inputs, sign=-1)
+
+
+def test_uneven_trees_with_categories_go_through_predict(catboost):
+    inputs, y = X[["Job", "Home", "Income"]], LOANS["Status"]
+    estimator = fitted(catboost.CatBoostClassifier, inputs, y, grow_policy="Depthwise")
+    parts = ex.explain(ex.wrap(estimator, inputs, y), "shap", rows=[0], scale="link").table
+    own = estimator.predict(inputs[:1], prediction_type="RawFormulaVal")
+    assert_allclose(parts["estimate"].sum() + parts["baseline"][0], own)
 
 
 def test_trees_grown_leaf_by_leaf(catboost):
@@ -106,6 +113,12 @@ def test_a_regressor(catboost, loss):
     assert_allclose(model.predict(X), estimator.predict(X), rtol=1e-6)
     assert_allclose(model.require(TREES).predict(model.rows.X)[:, 0], model.predict(X, "link"))
     assert model.get(REFIT)
+
+
+def test_categories_of_numbers_and_truth_values(catboost):
+    inputs = LOANS[["Time"]].assign(Home=LOANS["Age"] > 40, Job=LOANS["Expenses"] // 20)
+    estimator = fitted(catboost.CatBoostRegressor, inputs, LOANS["Seniority"])
+    assert_allclose(ex.wrap(estimator, inputs).predict(inputs), estimator.predict(inputs))
 
 
 def test_an_exposure_is_the_baseline(catboost):

@@ -75,9 +75,9 @@ def test_each_class_has_its_own(estimator):
 def test_intervals_cover_the_zeros_of_pure_noise(group_by):
     """With subjects, both sides repeat within each, which plain standard errors would miss."""
     rng, covered = np.random.default_rng(0), []
-    subject = np.arange(600) // (3 if group_by else 1)
-    for _ in range(15):
-        noise = pd.DataFrame(rng.normal(size=(600, 21))[subject]).add_prefix("x")
+    subject = np.arange(900) // (3 if group_by else 1)
+    for _ in range(6):
+        noise = pd.DataFrame(rng.normal(size=(900, 51))[subject]).add_prefix("x")
         estimator = LinearRegression().fit(noise.drop(columns="x0"), noise["x0"])
         model = ex.wrap(estimator, noise.assign(subject=subject), "x0", group_by=group_by)
         found = model.require(COEFFICIENTS)(0.95).table

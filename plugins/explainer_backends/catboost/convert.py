@@ -18,6 +18,8 @@ _MOST_LEAVES = 5_000_000
 
 def flat_trees(model: Any, transform: Inputs, probe: Callable[[], np.ndarray]) -> TreeEnsemble:
     """`probe` gives rows × trees: the leaves of rows whose categories all have the row's code."""
+    if model.get_text_feature_indices():
+        raise NotApplicable("It reads free text.")
     if model.get_tree_leaf_counts().sum() > _MOST_LEAVES:
         raise NotApplicable(f"Its trees have more than {_MOST_LEAVES:,} leaves.")
     with TemporaryDirectory() as scratch:
@@ -51,8 +53,6 @@ class _Splits:
 
     @classmethod
     def of(cls, info: dict[str, Any]) -> "_Splits":
-        if any(info.get(f"{kind}_features") for kind in ("text", "embedding", "estimated")):
-            raise NotApplicable("It reads free text or embeddings.")
         categories = info.get("categorical_features") or []
         tests = [
             (own["flat_feature_index"], False, border, own["nan_value_treatment"] != "AsTrue")
@@ -91,7 +91,7 @@ def _symmetric(tree: Any, splits: _Splits, scale: float, probed: np.ndarray | No
         covers.insert(0, covers[0].reshape(-1, 2).sum(axis=1))
     tests = np.repeat([*by_bit[::-1], -1], list(map(len, covers)))
     values = scale * np.reshape(tree["leaf_values"], (len(covers[-1]), -1))
-    categories = {}
+    categories: dict[int, tuple[list[int], bool]] = {}
     for depth, bit in enumerate(reversed(range(len(by_bit)))):
         if probed is not None and splits.is_category[by_bit[bit]]:
             go_right = np.flatnonzero(probed >> bit & 1).tolist()

@@ -67,14 +67,12 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     )
     if link is None:
         return wrapped(estimator, rows, native, feed)
-    return wrapped(
-        estimator,
-        rows,
-        native,
-        feed,
-        trees=partial(_trees, estimator, feed, outputs),
-        capabilities={OWN_SHAP: partial(_own_shap, estimator, feed, outputs)},
-    )
+    held: dict[Any, Any] = {}
+    # For other trees, CatBoost's SHAP values need not add up to its predictions.
+    if estimator.get_all_params().get("grow_policy", "SymmetricTree") == "SymmetricTree":
+        held[OWN_SHAP] = partial(_own_shap, estimator, feed, outputs)
+    trees = partial(_trees, estimator, feed, outputs)
+    return wrapped(estimator, rows, native, feed, trees=trees, capabilities=held)
 
 
 def _loss(model: Any) -> tuple[str, dict[str, str]]:
@@ -141,7 +139,8 @@ class _Feed:
     def frame(self, Z: np.ndarray) -> pd.DataFrame:
         frame = pd.DataFrame(Z.astype(np.float32), columns=self.names)
         for at, levels in self.recoding.categories.items():
-            labels = pd.Index(map(label_of, levels), dtype=object)
+            # It reads true and false as 1 and 0.
+            labels = pd.Index(map(label_of, levels * 1 if levels.dtype == bool else levels), object)
             column = pd.Categorical.from_codes(Z[:, at].astype(np.intp), labels)
             frame.isetitem(at, column.astype(object) if at in self.texts else column)
         return frame

@@ -62,7 +62,8 @@ def misread_levels(model: FittedModel, columns: Iterable[int]) -> list[str]:
     """A caution for each column whose levels clearly fit the target better in another order."""
     from scipy.optimize import linear_sum_assignment
 
-    rows, notes = model.rows.take(spread(len(model.rows), _ROWS_TRIED)), []
+    rows = model.rows.take(spread(len(model.rows), _ROWS_TRIED))
+    notes: list[str] = []
     for at in columns if rows.y is not None else ():
         own = rows.take(~np.isnan(rows.X[:, at]))
         present, level = np.unique(own.X[:, at], return_inverse=True)
@@ -102,8 +103,8 @@ def _doubted(saved: dict[str, Any], rows: Rows, levels: dict[int, Any]) -> set[i
     reached = np.concatenate([trees.leaves(Z, tree) for tree in range(len(trees))])
     counts = np.bincount(reached, minlength=len(nodes))
     for depth in range(trees.depth.max(), -1, -1):
-        at = np.flatnonzero((trees.depth == depth) & (nodes["column"] >= 0))
-        counts[at] = counts[nodes["left"][at]] + counts[nodes["right"][at]]
+        splits = (trees.depth == depth) & (nodes["column"] >= 0)
+        counts[splits] = counts[nodes["left"][splits]] + counts[nodes["right"][splits]]
     # Below a split of mixed-up levels every share is off, so only the first on a path is asked.
     is_below = np.zeros(len(nodes), dtype=bool)
     found = set()

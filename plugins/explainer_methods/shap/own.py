@@ -1,7 +1,6 @@
 """SHAP values that the model's own library computes."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
@@ -19,15 +18,9 @@ class OwnShares:
     ) -> None:
         self.order = np.argsort(of_column)
         self.own, self.n_carried = own, len(model.schema.carried)
-        self._first_row = model.rows.X[:1]
-
-    @cached_property
-    def baseline(self) -> np.ndarray:
-        return self.own(self._first_row)[0, -1]
+        self.baseline = own(model.rows.X[:1])[0, -1]
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         blocks = chunks(len(X), CELLS_PER_BATCH // X.shape[1])
         values = np.concatenate([self.own(X[block]) for block in blocks])
-        # Any call costs the library a pass over all its trees, which this spares the baseline.
-        self.baseline = values[0, -1]
         return np.pad(values[:, :-1], [(0, 0), (0, self.n_carried), (0, 0)])[:, self.order]
