@@ -31,6 +31,9 @@ def read_labelled(function: str, file: Path, dialect: Dialect) -> pd.DataFrame:
         formats = pyreadstat.read_sas7bcat(str(catalogue), **options)[1].value_labels
         labels = {n: formats[own] for n, own in about.variable_to_label.items() if own in formats}
         notes.append(f"Took the value labels from {catalogue.name}.")
+    for name, kind in about.readstat_variable_types.items():
+        if kind == "float" and frame[name].dtype == float:
+            frame[name] = _as_typed(frame[name])
     columns = {
         name: _labelled(tidied(values), labels.get(name, {}), notes)
         for name, values in frame.items()
@@ -44,6 +47,12 @@ def _catalogue(file: Path) -> Path | None:
     """SAS keeps value labels in a file of their own."""
     beside = (file.with_suffix(".sas7bcat"), file.with_name("formats.sas7bcat"))
     return next(filter(Path.is_file, beside), None)
+
+
+def _as_typed(values: pd.Series) -> pd.Series:
+    """Stata's usual numbers have seven digits, and 5.1 would otherwise be read as 5.0999999."""
+    distinct = values.dropna().unique()
+    return values.map(pd.Series(distinct.astype("float32").astype(str).astype(float), distinct))
 
 
 def _labelled(values: pd.Series, labels: Mapping[Any, str], notes: list[str]) -> pd.Series:

@@ -95,6 +95,12 @@ def test_labels(ending, tmp_path):
     assert frame.attrs["display_names"] == shown
 
 
+def test_statas_short_numbers_are_read_as_they_were_typed(tmp_path):
+    typed = pd.DataFrame({"x": [5.1, np.nan, 0.003]})
+    typed.astype("float32").to_stata(tmp_path / "t.dta", write_index=False)
+    assert_frame_equal(ex.read_table(tmp_path / "t.dta"), typed, check_exact=True)
+
+
 def test_declared_gaps_and_dates_of_spss(tmp_path):
     days = pd.to_datetime(["2024-01-31", "2023-05-01", None])
     coded = pd.DataFrame({"age": [20.0, 99, 45], "day": days})
