@@ -1,16 +1,19 @@
 """The lowest versions are those that CI tests, and what differs under them is made good."""
 
 import re
-import subprocess
 import sys
 import tomllib
 
 import numpy as np
 import pandas as pd
+import pytest
 from packaging.version import Version
 
+import explainer_core as ex
 from explainer_core.data import as_text
-from tests.support import ROOT
+from tests.support import ROOT, table
+
+SOURCES = [path for top in ("explainer_core", "plugins") for path in (ROOT / top).rglob("*.py")]
 
 
 def test_ci_pins_every_floor():
@@ -30,20 +33,16 @@ def test_gaps_stay_gaps_in_text():
 
 
 def test_no_source_asks_pandas_for_str():
-    """Before pandas 3 that writes a gap as "None". `as_text` does not."""
-    asks = re.compile(r"""(dtype ?==? ?|astype\((\{.*: )?)"str\"""")
-    files = [path for top in ("explainer_core", "plugins") for path in (ROOT / top).rglob("*.py")]
-    assert [path.name for path in files if asks.search(path.read_text("utf-8"))] == ["texts.py"]
+    """Before pandas 3 that writes a gap as "None". `as_text` and `TEXT` do not."""
+    asks = re.compile(r"""(dtype ?==? ?|astype\(|": )"str\"""")
+    assert [path.name for path in SOURCES if asks.search(path.read_text("utf-8"))] == ["texts.py"]
 
 
-def test_a_gam_needs_pygam_only_for_its_estimator():
-    script = """
-import sys
-sys.modules["pygam"] = None
-import explainer_core as ex
-model = ex.fit("gam", ex.read_table("examples/data/pisa.csv"), formula="Overall ~ s(Income)")
-assert len(ex.explain(model, "smooth_terms").table)
-model.estimator
-"""
-    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True)
-    assert "explainer-core[pygam]" in done.stderr.splitlines()[-1]
+def test_a_gam_needs_pygam_only_for_its_estimator(monkeypatch):
+    imports = re.compile(r"^\s*(import|from) pygam|^from .*gam\.estimator", re.M).search
+    assert [path.name for path in SOURCES if imports(path.read_text("utf-8"))] == ["estimator.py"]
+    monkeypatch.setitem(sys.modules, "pygam", None)
+    model = ex.fit("gam", table("pisa"), formula="Overall ~ s(Income)")
+    assert len(ex.explain(model, "smooth_terms").table)
+    with pytest.raises(ex.ExplainerError, match=r"explainer-core\[pygam\]"):
+        _ = model.estimator

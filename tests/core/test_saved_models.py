@@ -2,7 +2,6 @@
 
 import io
 import pickle
-import subprocess
 import sys
 
 import attrs
@@ -144,14 +143,11 @@ def test_commas_separate_names_unless_a_column_has_one(explainer, tmp_path):
     assert set(pd.read_csv(io.StringIO(output))["feature"]) == {"Seniority", "Amount"}
 
 
-def test_a_table_is_piped_in():
+def test_a_table_is_piped_in(explainer, monkeypatch):
+    piped = io.BytesIO(table("ships").to_csv(index=False).encode())
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
     command = ["explain", "-", "coefficients", "--target", "incidents", "--model", "gam"]
-    done = subprocess.run(
-        [sys.executable, "-m", "explainer_core", *command, "--exposure=service", "--features=type"],
-        input=table("ships").to_csv(index=False).encode(),
-        capture_output=True,
-        check=True,
-    )
+    output = explainer(*command, "--exposure=service", "--features=type")[1]
     model = ex.fit("gam", table("ships"), "incidents", exposure="service", features="type")
     expected = ex.explain(model, "coefficients").table["estimate"]
-    assert_allclose(pd.read_csv(io.BytesIO(done.stdout))["estimate"], expected)
+    assert_allclose(pd.read_csv(io.StringIO(output))["estimate"], expected)
