@@ -12,6 +12,7 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import listing
+from explainer_core.data.texts import as_text
 from explainer_core.files.dates import FIRST_YEAR, WrittenDates, like_date
 from explainer_core.files.dialect import Dialect, giving, quoted
 
@@ -138,15 +139,15 @@ def decimal_mark(columns: Iterable[Column], dialect: Dialect) -> str | None:
 
 def typed(column: Column, decimal: str | None, dialect: Dialect, notes: list[str]) -> pd.Series:
     """The column in the type that its cells show."""
-    as_text = column.name in dialect.text
+    stays_text = column.name in dialect.text
     gaps = column.where(
-        lambda cell: cell == "" or str(cell) in dialect.missing or (not as_text and is_gap(cell))
+        lambda cell: cell == "" or str(cell) in dialect.missing or (not stays_text and is_gap(cell))
     )
     if "+" in column.distinct and "-" not in dialect.missing:
         gaps &= column.distinct != "-"
     filled = column.only(~gaps[column.codes])
-    words = pd.Series(filled.distinct, dtype=object).astype("str")
-    if as_text:
+    words = pd.Series(as_text(filled.distinct))
+    if stays_text:
         values = words
     elif words.empty:
         values = pd.Series(dtype=float)
