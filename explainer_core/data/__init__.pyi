@@ -40,6 +40,8 @@ from .preparation import Roles as Roles
 from .scaling import conditioning as conditioning
 from .schema import Schema as Schema
 from .tasks import Task as Task
+from .texts import TEXT as TEXT
+from .texts import as_text as as_text
 from .trends import box_table as box_table
 from .trends import bulk as bulk
 from .trends import smooth as smooth

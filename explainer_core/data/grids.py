@@ -8,6 +8,7 @@ import pandas as pd
 from explainer_core.base.words import number
 from explainer_core.data.feature import Feature
 from explainer_core.data.rows import Rows
+from explainer_core.data.texts import as_text
 from explainer_core.data.weighted import Weights, as_counts, part_of, quantile, relative
 
 #: The most levels in a default grid.
@@ -80,9 +81,9 @@ def positions(feature: Feature, points: np.ndarray, suffix: str = "") -> pd.Data
     distinct, which = np.unique(points[is_level], return_inverse=True)
     levels[is_level] = np.array([feature.describe(point) for point in distinct], object)[which]
     columns = {
-        "feature": pd.array([feature.name] * len(points), dtype="str"),
+        "feature": as_text([feature.name] * len(points)),
         "value": np.where(is_level, np.nan, points),
-        "level": pd.array(levels, dtype="str"),
+        "level": as_text(levels),
     }
     if feature.kind == "date":
         columns["date"] = np.round(points * 86_400e3).astype("datetime64[ms]")

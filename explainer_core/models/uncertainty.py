@@ -64,7 +64,8 @@ def mean_band(
         limits = centre + np.outer([-1, 1], special.ndtri((1 + level) / 2) * se)
         # A mean that has rounded to its bound, as under separation, says nothing of its limits.
         lower, upper = link.inverse(np.where(np.isinf(centre), [[-np.inf], [np.inf]], limits))
-    return lower, upper
+    # Some links fall as the mean rises.
+    return np.minimum(lower, upper), np.maximum(lower, upper)
 
 
 def ratio_band(

@@ -12,6 +12,7 @@ from explainer_core.models.capabilities import (
 from explainer_core.plugin.contracts import (
     AVERAGING,
     COEFFICIENTS,
+    OWN_SHAP,
     POSTERIOR,
     SMOOTHS,
     Averaging,
@@ -29,6 +30,7 @@ __all__ = [
     "COEFFICIENTS",
     "JUDGED_ROWS",
     "OUT_OF_BAG",
+    "OWN_SHAP",
     "POSTERIOR",
     "REFIT",
     "SMOOTHS",

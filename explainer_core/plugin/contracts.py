@@ -96,6 +96,9 @@ class Averaging(Protocol):
 
 #: A function from a level to `Findings`, whose table has term, estimate, se, lower and upper.
 COEFFICIENTS: Capability[Callable[[float], Findings]] = Capability("coefficients")
+#: The library's own SHAP values on the link scale, offset aside: from an encoded matrix to rows ×
+#: (the features and then the baseline) × outputs. They serve where its trees cannot be read.
+OWN_SHAP: Capability[Callable[[np.ndarray], np.ndarray]] = Capability("SHAP values of its own")
 #: An additive model's `Smooths`.
 SMOOTHS: Capability[Smooths] = Capability("smooth terms")
 #: A Bayesian model's `Draws`.

@@ -71,6 +71,9 @@ class Wrapper:
     #: `describe(estimator, frame, registry)` returns its `Signature`: the columns that it takes and
     #: what it predicts. Without one, a more general wrapper says, or else the columns given do.
     describe: Deferred | None = None
+    #: `load(path, start, is_trusted)` returns the estimator saved in a file with these first bytes,
+    #: or None if it is of another kind. Unless the user trusts the file, it must run none of it.
+    load: Deferred | None = None
     #: Of the wrappers that accept an object, the one with the highest priority takes it.
     priority: int = 0
     provides: tuple[Capability[Any], ...] = ()

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from explainer_core.base.statements import Claim
+from explainer_core.data.texts import as_text
 
 _ORDER = ("caution", "skill", "driver", "effect", "interaction", "note")
 
@@ -31,4 +32,4 @@ def claims_table(findings: Iterable[str]) -> pd.DataFrame:
         for names in subjects or [(None, None)]:
             lines.append((claim.kind, *names, str(claim), claim.evidence, claim.model))
     columns = ["kind", "feature", "feature_2", "text", "evidence", "model"]
-    return pd.DataFrame(lines, columns=columns, dtype="str")
+    return as_text(pd.DataFrame(lines, columns=columns, dtype=object))

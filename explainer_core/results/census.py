@@ -270,7 +270,7 @@ class Census:
 
     def _owners(self, term: str) -> tuple[str, ...]:
         """The feature behind each part of a coefficient's name."""
-        parts = (part.removeprefix("factor(") for part in term.split(":"))
+        parts = (re.sub(r"""^(factor\(|C\()?(Q\(["'])?""", "", part) for part in term.split(":"))
         return tuple(
             max((n for n in self._features if part.startswith(n)), key=len, default="")
             for part in parts

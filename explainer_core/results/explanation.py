@@ -87,11 +87,12 @@ class Findings:
                 object.__setattr__(self, "details", {**self.details, name: str(value)})
 
 
-@attrs.frozen(eq=False, repr=False, kw_only=True)
+@attrs.frozen(eq=False, repr=False)
 class Result(Findings):
     """The stock explanation: a method's findings, with how they were made and how to draw them."""
 
-    title: str
+    # On the class, `kw_only` would hold for the inherited fields too before attrs 25.4.
+    title: str = attrs.field(kw_only=True)
     reading: str = ""
     notes: tuple[Note, ...] = attrs.field(default=(), converter=_notes)
     seed: int | None = None

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.records import plain
+from explainer_core.data.texts import as_text
 from explainer_core.results.blocks import Failure, Heading, Picker, Text
 from explainer_core.results.publishing import already_public
 
@@ -114,7 +115,10 @@ def _column_from_json(stored: Mapping[str, Any]) -> pd.Series:
     if stored["dtype"] == "category":
         levels = pd.Index(_column_from_json(stored["levels"]))
         return pd.Series(pd.Categorical.from_codes(stored["values"], levels, stored["ordered"]))
-    return pd.Series([_cell_from_json(cell) for cell in stored["values"]], dtype=stored["dtype"])
+    cells = [_cell_from_json(cell) for cell in stored["values"]]
+    if stored["dtype"] == "str":
+        return pd.Series(as_text(cells))
+    return pd.Series(cells, dtype=stored["dtype"])
 
 
 def _cell_to_json(cell: Any) -> Any:

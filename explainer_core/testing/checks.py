@@ -69,5 +69,5 @@ def sample_table(task: str = "regression", n_rows: int = 300, seed: int = 0) -> 
         "multiclass": np.select([signal < -1, signal < 1], ["low", "mid"], "top"),
     }[task]
     frame.loc[rng.random(n_rows) < 0.06, "noise"] = np.nan
-    frame.loc[rng.random(n_rows) < 0.06, "colour"] = None
+    frame.loc[rng.random(n_rows) < 0.06, "colour"] = np.nan
     return frame

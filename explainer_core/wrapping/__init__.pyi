@@ -18,6 +18,7 @@ from .outputs import Outputs as Outputs
 from .outputs import class_codes as class_codes
 from .outputs import several_targets as several_targets
 from .outputs import task_link as task_link
+from .ratios import ratio_details as ratio_details
 from .refitting import Copier as Copier
 from .refitting import CopyJob as CopyJob
 from .trials import agree as agree

@@ -82,6 +82,10 @@ def wrap(
         exclude=tuple(name for name in (group_by, order_by) if name and name not in given),
     )
     signature = signature_of(estimator, without_roles(frame, roles), registry)
+    roles = attrs.evolve(roles, exclude=(*roles.exclude, *signature.supplied))
+    if signature.offsets and not offsets:
+        frame, offsets = with_offsets(frame, *map(signature.offsets.get, ("offset", "exposure")))
+        roles = attrs.evolve(roles, offsets=offsets)
     if form_of(frame) == "sparse" and signature.absent_is_gap:
         gappy = remembering_form(X, absent_is_gap=True)
         frame = gappy.assign(**{name: frame[name] for name in frame.columns[X.shape[1] :]})

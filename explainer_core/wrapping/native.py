@@ -32,6 +32,10 @@ class Signature:
     absent_is_gap: bool = False
     #: What it predicts, if that is not the target's mean or middle: "90% quantile".
     estimand: str | None = None
+    #: Columns of the table that it was fitted on and that the wrapper fills in, as a constant.
+    supplied: Sequence[str] = ()
+    #: The `offset` and `exposure` of its fit, as `ex.wrap` takes them, unless the user gives any.
+    offsets: Mapping[str, Any] = attrs.field(factory=dict)
     #: Its own settings, for the record.
     settings: Mapping[str, Any] = attrs.field(factory=dict)
 

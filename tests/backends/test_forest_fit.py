@@ -13,6 +13,7 @@ from explainer_backends.forest.tuning import OutOfBagLoss
 from explainer_core.data.validation import Validation
 from explainer_core.plugin import OUT_OF_BAG, TREES
 from tests.support import mixed_table, table
+from tests.versions import needs
 
 
 def out_of_bag(model):
@@ -71,6 +72,8 @@ def coarse(task, seed, gaps):
     "limits", [{"min_samples_leaf": 12}, {"max_depth": 3, "min_samples_split": 150}]
 )
 def test_a_tree_equals_scikit_learns(task, gaps, is_bagged, limits, monkeypatch):
+    if gaps:
+        needs("sklearn", "1.8", "its trees misplace some rows with gaps")
     X, y, weights = coarse(task, 1, gaps)
     if not is_bagged:
         monkeypatch.setattr(Validation, "bag", lambda self, *_: np.ones(self.n_rows, np.int64))

@@ -11,6 +11,7 @@ import explainer_core as ex
 from explainer_core.plugin import REFIT, TREES
 from tests import model_zoo as zoo
 from tests.support import mixed_table, table
+from tests.versions import needs
 
 
 @pytest.mark.parametrize("task", zoo.TASKS)
@@ -129,8 +130,9 @@ def test_many_levels_a_rare_class_and_an_absent_one():
     assert 0 not in model.holdout.positions
     again = model.require(REFIT)(model.rows.take(slice(1, 100)))
     chances = again.predict(frame)
-    assert chances[:, model.classes.index("rare")].max() < 0.05
     np.testing.assert_allclose(chances.sum(axis=1), 1)
+    needs("xgboost", "3.1", "all classes start with the same chance")
+    assert chances[:, model.classes.index("rare")].max() < 0.05
 
 
 def test_the_seed_decides_and_the_thread_count_does_not():

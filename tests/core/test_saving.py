@@ -31,11 +31,13 @@ def awkward_table():
             "small": np.array([0.1, 2, 3], dtype="float32"),
             "whole": pd.array([2**60 + 1, None, 3], dtype="Int64"),
             "flag": [True, False, True],
-            "text": ["=1+1", None, "nan"],
+            "text": ["=1+1", np.nan, "nan"],
             "level": pd.Categorical(["lo", None, "hi"], ["lo", "mid", "hi"], ordered=True),
             "bin": pd.cut([1, 5, 9], [0, 4, 10]),
-            "when": pd.to_datetime(["2020-01-01 10:00:00.5", None, "2021-06-01 00:00:00.0"]),
-            "zoned": pd.date_range("2020-03-28", periods=3, tz="Europe/Paris"),
+            "when": pd.to_datetime(
+                ["2020-01-01 10:00:00.5", None, "2021-06-01 00:00:00.0"]
+            ).as_unit("us"),
+            "zoned": pd.date_range("2020-03-28", periods=3, tz="Europe/Paris", unit="us"),
             "terms": [("a", "b"), (), ("c",)],
         },
         index=pd.Index(["p", "q", "r"], name="who"),

@@ -9,6 +9,7 @@ from explainer_core.engine.study import Study
 from explainer_core.plugin.registry import default_registry
 from tests.reference_forest import reference_forest
 from tests.support import mixed_table, opaque
+from tests.versions import has
 
 
 def weighted_table(task, seed=0):
@@ -45,7 +46,9 @@ def by_sklearn(model, y, predicted, weights):
         "balanced_accuracy": metrics.balanced_accuracy_score(y, last_best, **given),
         "auc": metrics.roc_auc_score(y, predicted, multi_class="ovr", **given),
         "log_loss": metrics.log_loss(y, predicted, **given),
-        "brier": metrics.brier_score_loss(y, predicted, **given),
+        "brier": metrics.brier_score_loss(y, predicted, **given)
+        if predicted.ndim == 1 or has("sklearn", "1.7")
+        else 3 * metrics.mean_squared_error(np.eye(3)[y], predicted, **given),
     }
 
 

@@ -21,6 +21,7 @@ from explainer_methods.shap import tree_background
 from explainer_methods.shap import trees as tree_path
 from explainer_methods.shap.trees import TreeShares
 from tests.support import mixed_table, opaque, table
+from tests.versions import has
 
 
 @pytest.fixture(scope="module", params=["regression", "binary", "multiclass"])
@@ -61,6 +62,8 @@ def shapley(worth, n_players):
 def test_forests_equal_the_shap_package(task):
     # With an order, as that package knows no split by a set of levels.
     frame = mixed_table(task).astype({"colour": pd.CategoricalDtype(ordered=True)})
+    # Its earlier versions ignore which way scikit-learn sends a gap.
+    frame = frame if has("shap", "0.50") else frame.dropna()
     forest = ex.fit("forest", frame, "y", n_trees=8)
     trees = forest.require(TREES)
     theirs = shap.TreeExplainer(forest.estimator).shap_values(forest.estimator.columns_of(frame))

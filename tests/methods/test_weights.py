@@ -12,6 +12,7 @@ import explainer_core as ex
 from explainer_core.data.weighted import quantile
 from explainer_core.models.bags import are_even
 from tests.support import mixed_table
+from tests.versions import needs
 
 REQUESTS = [
     ("partial_dependence", {}),
@@ -108,6 +109,7 @@ def test_a_balanced_forest_is_scored_as_new_rows_would_score_it(cut):
 
 
 def test_a_remnant_that_cannot_be_cross_validated_is_declined():
+    needs("sklearn", "1.9", "weights leave the bags even")
     X, y = loans(400, 0, 0)
     y, heavy = X.a * np.sign(X.b), np.where(X.b > 1.2, 500.0, 1.0)
     own = RandomForestRegressor(40, max_depth=3, random_state=0).fit(X, y, sample_weight=heavy)

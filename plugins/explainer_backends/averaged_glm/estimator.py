@@ -17,6 +17,7 @@ from explainer_backends.averaged_glm.tuning import Tuning, tune
 from explainer_backends.averaged_glm.weighting import NAMES
 from explainer_core import ExplainerError, Rows
 from explainer_core.base import unknown
+from explainer_core.data import as_text
 from explainer_core.linear import INTERCEPT, Family
 from explainer_core.plugin import Scale
 
@@ -148,7 +149,7 @@ class AveragedModel:
         candidates = search.candidates
         terms = (*candidates.fixed, *candidates.free)
         table = {
-            "term": pd.array([term.label for term in terms], dtype="str"),
+            "term": as_text([term.label for term in terms]),
             "estimate": candidates.totals(models, self.weights),
             "n_models": candidates.totals(models, np.ones(len(models))).astype(int),
             "all_models": candidates.totals(search.order, search.weights),

@@ -14,7 +14,7 @@ from explainer_backends.gam.smoothing import solve
 from explainer_backends.gam.summary import BAND, WIDER_BAND
 from explainer_backends.gam.terms import lay_out
 from explainer_core import FittedModel, Lazy, NotApplicable, Note, Rows, Uncertainty
-from explainer_core.base import LEFT_OUT, listing
+from explainer_core.base import LEFT_OUT, listing, optional_module
 from explainer_core.linear import (
     EFFECTS,
     FITTED_MEANS,
@@ -149,6 +149,7 @@ def _warnings(fitted: Fit) -> list[str]:
 
 
 def _estimator(fitted: Fit) -> object:
+    optional_module("pygam", "The estimator of a gam model", "pygam")
     from explainer_backends.gam.estimator import as_pygam
 
     return as_pygam(fitted)

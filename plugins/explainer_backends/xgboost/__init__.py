@@ -104,6 +104,7 @@ def explainer_wrappers() -> list[Wrapper]:
             accepts=instance_of("xgboost:XGBModel", "xgboost:Booster"),
             wrap=f"{_HERE}.wrap:wrap",
             describe=f"{_HERE}.wrap:describe",
+            load=f"{_HERE}.saved:load",
             provides=(TREES, REFIT),
         )
     ]

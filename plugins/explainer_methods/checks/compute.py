@@ -6,7 +6,7 @@ import pandas as pd
 
 from explainer_core import Claim, Context, Findings, FittedModel, Rows
 from explainer_core.base import LEFT_OUT
-from explainer_core.data import COPIES, GROUPED_ROWS, is_named_as_time, numbers_rows
+from explainer_core.data import COPIES, GROUPED_ROWS, as_text, is_named_as_time, numbers_rows
 from explainer_core.models import ESTIMAND, no_skill
 from explainer_core.plugin import JUDGED_ROWS, NoOptions
 from explainer_methods.checks.leaks import leaks
@@ -24,8 +24,8 @@ def compute(context: Context, _options: NoOptions) -> Findings:
     table = pd.DataFrame(
         [(check, name, str(claim)) for check, claim in found for name in claim.features or [None]],
         columns=["check", "feature", "text"],
-        dtype="str",
-    )
+        dtype=object,
+    ).pipe(as_text)
     return Findings(table, [claim for _, claim in found] or [_PASSED])
 
 

@@ -24,8 +24,11 @@ def chart(result: Result) -> list[Panel]:
         table = table[table["term"] != INTERCEPT]
     table = table.assign(term=names_of(table))
     clarity = (table["estimate"] / table["se"]).abs().groupby(table["term"], sort=False).max()
+    if is_untested := table["se"].isna().all():
+        clarity = table["estimate"].abs().groupby(table["term"], sort=False).max()
     if len(clarity) > MAX_TERMS:
-        remarks.append(f"The {MAX_TERMS} clearest of {len(clarity):,} are shown.")
+        kind = "largest" if is_untested else "clearest"
+        remarks.append(f"The {MAX_TERMS} {kind} of {len(clarity):,} are shown.")
         table = table[table["term"].isin(clarity.fillna(0).nlargest(MAX_TERMS).index)]
 
     ends = table[["estimate", "lower", "upper"]].abs().replace(np.inf, np.nan).max(axis=1)
@@ -34,7 +37,8 @@ def chart(result: Result) -> list[Panel]:
     x_axis, x_scale = alt.Axis(title=clean(axis)), alt.Scale(zero=True)
     ratio = result.details.get("drawn") if "ratio" in table else None
     axis = ratio or axis
-    is_uneven = reach.max() > _MAX_RATIO * reach.min()
+    # With no interval beside it, a dot on a scale of its own would show only its sign.
+    is_uneven = not is_untested and reach.max() > _MAX_RATIO * reach.min()
     if is_uneven:
         centre = "1" if ratio else "zero"
         remarks.append(f"Sizes differ widely, so each term has its own scale around {centre}.")
@@ -90,8 +94,8 @@ def chart(result: Result) -> list[Panel]:
 def _with_series(result: Result) -> tuple[pd.DataFrame, list[str]]:
     """The rows to draw: compared models side by side, or else both kinds of average."""
     table = result.table.reset_index(drop=True)
-    if "model" in table:
-        series = table["model"].astype(str)
+    if by := [name for name in ("model", "class") if name in table]:
+        series = table[by].astype(str).agg(": ".join, axis=1)
         if "average" in table:
             series += (" (" + table["average"] + " average)").fillna("")
         return table.assign(series=series), []

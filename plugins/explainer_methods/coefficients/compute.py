@@ -33,7 +33,7 @@ def compute(context: Context, options: Coefficients) -> Findings:
     model = context.model
     found = model.require(COEFFICIENTS)(options.level)
     context.uses_no_rows("Coefficients belong to the fit")
-    outcome = prediction_name(model, "link")
+    outcome = found.axis.removeprefix("change in ") or prediction_name(model, "link")
 
     ratio = found.details.get("ratio", "")
     if options.ratios and not ratio:
@@ -51,6 +51,7 @@ def compute(context: Context, options: Coefficients) -> Findings:
     if figures := {name: found.details[name] for name in _FIGURES if name in found.details}:
         tables["fit"], printed = pd.DataFrame([figures]), (*printed, "fit")
     draws_ratios = bool(ratio and (steps if options.ratios is None else options.ratios))
+    usual = f"{100 * options.level:g}% interval"
     describe = partial(_sentences, outcome, ratio, options.level, found.sentences)
     return attrs.evolve(
         found,
@@ -59,7 +60,7 @@ def compute(context: Context, options: Coefficients) -> Findings:
         sentences=describe(table),
         retell=Retelling(describe),
         axis=found.axis or f"change in {outcome}",
-        interval=found.interval or f"{100 * options.level:g}% interval",
+        interval=found.interval or (usual if table["lower"].notna().any() else ""),
         details={**found.details, **({"drawn": ratio} if draws_ratios else {})},
         printed=printed,
     )
@@ -69,8 +70,16 @@ def _describe(table: pd.DataFrame, outcome: str, level: float) -> str:
     slopes = table.assign(term=names_of(table))[table["term"] != INTERCEPT]
     if slopes.empty:
         return f"The model of {outcome} has no coefficient besides its intercept."
-    clear = slopes[(slopes["lower"] > 0) | (slopes["upper"] < 0)]
     among = f"Of {counted(len(slopes), 'coefficient')} for {outcome}"
+    if slopes["lower"].isna().all():
+        largest = slopes.iloc[(-slopes["estimate"].abs()).argsort(kind="stable")[:4]]
+        named = [
+            f"{own['term']}{' for ' + own['class'] if 'class' in own else ''} "
+            f"({number(own['estimate'])})"
+            for own in largest.to_dict("records")
+        ]
+        return f"{among}, the largest, each in its own units: {listing(named)}."
+    clear = slopes[(slopes["lower"] > 0) | (slopes["upper"] < 0)]
     interval = f"a {100 * level:g}% interval that excludes zero"
     if clear.empty:
         return f"{among}, none has {interval}."

@@ -7,7 +7,7 @@ import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings, FittedModel
 from explainer_core.base import counted, listing, run_tasks
-from explainer_core.data import MISSING, Feature, positions
+from explainer_core.data import MISSING, TEXT, Feature, positions
 from explainer_methods.counterfactuals import Counterfactuals
 from explainer_methods.counterfactuals.goals import Goal, goals_for
 from explainer_methods.counterfactuals.likeness import Likeness
@@ -19,10 +19,10 @@ _CAUTION = "These changes describe the model, not what would happen in the world
 _COLUMNS = {
     "row": "int64",
     "option": "int64",
-    "feature": "str",
+    "feature": TEXT,
     "value": "float64",
-    "level": "str",
-    "change": "str",
+    "level": TEXT,
+    "change": TEXT,
     "prediction": "float64",
     "estimate": "float64",
 }

@@ -16,6 +16,7 @@ from explainer_core.charts import (
     heatmap,
     plot,
 )
+from explainer_core.data import as_text
 
 _ICE_DRAWN = 60
 _MAX_SURFACES = 9
@@ -74,7 +75,7 @@ def _labels(table: pd.DataFrame, end: str) -> pd.Series:
     """Each grid point as text, with as many digits as it takes to tell them apart."""
     values = table[f"value{end}"]
     if f"date{end}" in table:
-        return table[f"level{end}"].fillna(table[f"date{end}"].astype(str))
+        return table[f"level{end}"].fillna(as_text(table[f"date{end}"]))
     digits = next(
         (
             d

@@ -10,7 +10,7 @@ import pandas as pd
 
 from explainer_core import Claim, Context, ExplainerError, Findings, Retelling, Rows
 from explainer_core.base import listing, number, numbers_apart, percent, texts
-from explainer_core.data import MISSING, Feature, find_column
+from explainer_core.data import MISSING, TEXT, Feature, find_column
 from explainer_core.models import Scoring, prediction_name, smooth_loss
 from explainer_methods.segments import Segments
 from explainer_methods.segments.figures import RATES, figures_of, solid, with_ratios
@@ -19,7 +19,7 @@ from explainer_methods.segments.search import weak_segments
 MAX_SEGMENTS = 100
 #: A number with more values than this is cut into quarters.
 _OWN_VALUES = 10
-_COLUMNS = {"segment": "str", "n_rows": "int64", "metric": "str"} | dict.fromkeys(
+_COLUMNS = {"segment": TEXT, "n_rows": "int64", "metric": TEXT} | dict.fromkeys(
     ("estimate", "lower", "upper"), "float64"
 )
 

@@ -1,11 +1,12 @@
 """Chooses how a model's SHAP values are computed."""
 
 from explainer_core import Context, ExplainerError, FittedModel, NotApplicable
-from explainer_core.plugin import ADDITIVE, TREES
+from explainer_core.plugin import ADDITIVE, OWN_SHAP, TREES
 from explainer_methods.shap import Shap
 from explainer_methods.shap.additive import AdditiveShares, additive_rows
 from explainer_methods.shap.background import background_rows
 from explainer_methods.shap.mixtures import PermutationShares, SubsetShares
+from explainer_methods.shap.own import OwnShares
 from explainer_methods.shap.payout import Payout, Shares
 from explainer_methods.shap.players import Players
 from explainer_methods.shap.tree_background import TreeBackgroundShares, paths_fit
@@ -31,6 +32,10 @@ def choose(context: Context, payout: Payout, players: Players, options: Shap) ->
             return TreeShares(trees, players.of_column, players.is_group)
         if paths_fit(trees, players):
             return TreeBackgroundShares(trees, players, *background_rows(context, model, wanted))
+    is_plain = wanted is None and not options.coalitions and not players.is_group.any()
+    if payout.is_linear and is_plain and (own := model.get(OWN_SHAP)) is not None:
+        context.note("The values are those of the model's own library.")
+        return OwnShares(model, own, players.of_column)
     if payout.is_linear and is_additive(model):
         wanted = additive_rows(n_columns) if wanted is None else wanted
         return AdditiveShares(payout, players, *background_rows(context, model, wanted))

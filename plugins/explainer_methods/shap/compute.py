@@ -9,12 +9,13 @@ from explainer_core import Context, ExplainerError, Findings, Rows
 from explainer_core.base import Units, chunks, counted, numbers_apart
 from explainer_core.data import mean, spread_evenly, variance
 from explainer_core.models import is_link_scale, prediction_name
-from explainer_core.plugin import TREES
+from explainer_core.plugin import OWN_SHAP, TREES
 from explainer_methods.shap import Shap
 from explainer_methods.shap.additive import additive_rows
 from explainer_methods.shap.algorithms import choose, is_additive
 from explainer_methods.shap.checking import DEFAULT_TABLE_ROWS, check_size, check_sums, sample_size
 from explainer_methods.shap.mixtures import MixtureShares, PermutationShares, has_settled
+from explainer_methods.shap.own import OwnShares
 from explainer_methods.shap.payout import Payout, Shares
 from explainer_methods.shap.players import Players
 from explainer_methods.shap.sentences import describe_importance, describe_row
@@ -31,6 +32,8 @@ def plan(context: Context) -> dict[str, Any] | None:
         affordable = TreeShares(trees, np.arange(n_columns)).affordable_rows // 8
     elif is_additive(model):
         affordable = additive_rows(n_columns)
+    elif model.get(OWN_SHAP) is not None:
+        affordable = OwnShares.affordable_rows
     else:
         return None
     count = min(max(affordable // 100 * 100, 100), 1_000)

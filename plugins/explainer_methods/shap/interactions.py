@@ -8,7 +8,7 @@ import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings, FittedModel, Rows
 from explainer_core.base import listing, number
-from explainer_core.data import Schema, mean, positions, spread_evenly
+from explainer_core.data import Schema, as_text, mean, positions, spread_evenly
 from explainer_core.models import prediction_name
 from explainer_core.plugin import TREES
 from explainer_methods.shap import ShapInteractions
@@ -87,14 +87,14 @@ def _long_table(schema: Schema, names: list[str], rows: Rows, values: np.ndarray
         codes = np.arange(len(labels)).reshape([-1] + [1] * (values.ndim - 1 - axis))
         return labels.take(np.broadcast_to(codes, values.shape).ravel())
 
-    features = pd.array(names, dtype="str")
+    features = as_text(names)
     columns = {
         "row": along(0, rows.positions),
         "feature": along(1, features),
         "feature_2": along(2, features),
     }
     if schema.task.is_by_class:
-        columns["class"] = along(3, pd.array(schema.classes, dtype="str"))
+        columns["class"] = along(3, as_text(schema.classes))
     return pd.DataFrame(columns | {"estimate": values.ravel()}, copy=False)
 
 
@@ -103,7 +103,7 @@ def _pair_table(schema: Schema, names: list[str], sizes: np.ndarray) -> pd.DataF
     first, second = np.triu_indices(len(names), 1)
     whole = 2 * sizes[first, second]
     order = np.argsort(-whole.sum(axis=1), kind="stable")
-    features = pd.array(names, dtype="str")
+    features = as_text(names)
     pairs = pd.DataFrame({"feature": features[first[order]], "feature_2": features[second[order]]})
     return schema.by_class(pairs, estimate=whole[order])
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Result, Rows
-from explainer_core.data import MISSING, Schema
+from explainer_core.data import MISSING, Schema, as_text
 from explainer_core.models import Link
 from explainer_methods.shap.players import Players
 
@@ -59,7 +59,7 @@ def long_table(schema: Schema, players: Players, rows: Rows, parts: Parts) -> pd
         return np.broadcast_to(values, shape).flatten()
 
     def text(labels: Sequence[str | None], codes: np.ndarray) -> Any:
-        return pd.array(labels, dtype="str").take(spread(codes))
+        return as_text(labels).take(spread(codes))
 
     labels, codes = [None, MISSING], (np.isnan(X) & ~is_group).astype(np.intp)
     for at, feature in enumerate(features):

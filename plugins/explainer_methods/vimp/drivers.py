@@ -171,7 +171,7 @@ def _by_feature(
     )
     table.insert(0, "feature", pd.Series(members))
     table = table.sort_values(["clear", "estimate"], ascending=False, kind="stable")
-    return table.explode("feature", ignore_index=True).astype({"feature": "str"})
+    return table.explode("feature", ignore_index=True).infer_objects()
 
 
 def _describe(
