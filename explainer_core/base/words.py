@@ -67,8 +67,8 @@ def percent(share: float, *others: float) -> str:
     decimals = int(0.985 <= share < 1) + int(0.9995 <= share < 1)
     if 0 < abs(share) < 0.095:
         decimals = min(1 - math.floor(math.log10(abs(share) * 105)), 3)
-    gaps = [abs(other - share) for other in others if abs(other - share) > 1e-6]
-    if gaps and min(gaps) < 0.02:
-        decimals = max(decimals, math.ceil(-math.log10(min(gaps) * 50)))
+    usual, rivals = decimals, [100 * other for other in others if abs(other - share) > 1e-8]
+    while decimals < 6 and round(100 * share, decimals) in [round(r, decimals) for r in rivals]:
+        decimals += 1
     text = f"{100 * share + 0.0:,.{decimals}f}"
-    return f"{text.rstrip('0').rstrip('.') if decimals else text}%"
+    return f"{text.rstrip('0').rstrip('.') if decimals == usual > 0 else text}%"

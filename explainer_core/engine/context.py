@@ -12,17 +12,15 @@ import numpy as np
 
 from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.roles import GridSpec
-from explainer_core.base.statements import LEFT_OUT, Note
-from explainer_core.base.words import counted
 from explainer_core.data.grids import MAX_LEVELS, default_grid, typical_row
-from explainer_core.data.kinship import are_new
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.data.weighted import Weights
+from explainer_core.engine.honest_rows import honest_scoring
 from explainer_core.engine.picking import Picked, pick
 from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import FittedModel
-from explainer_core.models.scoring import Scoring, Source, check_scorable
+from explainer_core.models.scoring import Scoring, check_scorable
 from explainer_core.models.skill import has_skill
 from explainer_core.plugin.specs import JUDGED_ROWS
 from explainer_core.results.explanation import Result
@@ -138,7 +136,7 @@ class Context:
         kept, key = self._study.scorings, (self.weighted, out_of_bag, cross_validate)
         if key not in kept:
             fresh = attrs.evolve(self, notes=[])
-            kept[key] = fresh._known(fresh._most_honest(out_of_bag, cross_validate)), fresh.notes
+            kept[key] = honest_scoring(fresh, self._study, out_of_bag, cross_validate), fresh.notes
         scoring, notes = kept[key]
         for note in notes:
             self.note(note)
@@ -159,53 +157,6 @@ class Context:
             kept[key] = has_skill(scoring, scoring.predictions()) if scoring.is_honest else None
         return kept[key]
 
-    def _most_honest(self, out_of_bag: bool, cross_validate: bool) -> Scoring:
-        model, study, reason = self.model, self._study, ""
-        if out_of_bag and (mask := self.out_of_bag) is not None:
-            return Scoring(model, self.rows, "out-of-bag", mask)
-        if not self.has_own_rows and study.source != "on the rows given":
-            if study.source == "on new rows" and self._shares_groups(self.rows):
-                self.note(f"The fit has seen other rows with the same {self.schema.group_by}.")
-            return Scoring(model, self.rows, study.source)
-        if self.has_own_rows:
-            # The latest rows of a panel are those of subjects that the fit has seen.
-            is_ours = model.holdout is not None and model.holdout.source is model.rows.source
-            if model.holdout is not None and not (is_ours and self._shares_groups(model.holdout)):
-                is_later = is_ours and model.rows.times is not None
-                source: Source = "on later rows" if is_later else "on held-out rows"
-                if not (is_ours or are_new(model.holdout, model.rows)):
-                    self.note(
-                        "The holdout shares rows with the fit, so the figures may flatter it."
-                    )
-                    source = "on the rows given"
-                return Scoring(model, self._as_asked(model.holdout), source)
-            # A forest has learned its own rows by heart, so it is never scored on them unasked.
-            if cross_validate or (out_of_bag and model.get(OUT_OF_BAG) is not None):
-                try:
-                    scoring = study.cross_validated()
-                except NotApplicable as refusal:
-                    reason = f"{study.bag_fault} {refusal} Give it a holdout, or new rows as data=."
-                    if study.bag_fault:
-                        raise NotApplicable(reason) from None
-                else:
-                    if study.bag_fault:
-                        self.note(f"{study.bag_fault} It is scored by cross-validation instead.")
-                    for note in scoring.notes:
-                        self.note(note)
-                    return scoring if self.weighted else scoring.unweighted()
-        self.note(
-            "Scored on the rows given. If the model was fitted on them, the figures flatter it. "
-            f"{reason.strip()}".strip()
-        )
-        return Scoring(model, self.rows, "on the rows given")
-
-    def _shares_groups(self, rows: Rows) -> bool:
-        own = self.model.rows
-        if self.schema.group_by is None or rows.groups is None or own.groups is None:
-            return False
-        others = ~np.isin(own.positions, rows.positions) if rows.source is own.source else ...
-        return bool(np.isin(rows.groups, own.groups[others]).any())
-
     def verdicts(self, on: Literal["features", "pairs"] = "features") -> Result | None:
         """The tested verdicts, as a result whose table has `clear`. It may take refits."""
         return self._study.verdicts(on)
@@ -214,20 +165,6 @@ class Context:
         """The same request for another model, such as a refit, on that model's own rows."""
         study = type(self._study)(model, self._study.registry, is_tested=True)
         return Context(study, self.seed, weighted=self.weighted)
-
-    def _known(self, scoring: Scoring) -> Scoring:
-        unusable = {f"with no {self.schema.target.name}": np.isnan(scoring.rows.target)}
-        if scoring.out_of_bag is not None:
-            unusable["that every tree saw"] = ~scoring.out_of_bag.any(axis=0)
-        for reason, mask in unusable.items():
-            if mask.any() and (parts := self._study.partitions) and parts.n_rows > len(mask):
-                self.note(Note(f"Left out the rows {reason}.", LEFT_OUT))
-            elif mask.any():
-                self.note(Note(f"Left out {counted(int(mask.sum()), 'row')} {reason}.", LEFT_OUT))
-        keep = ~np.any(list(unusable.values()), axis=0)
-        if not keep.any():
-            raise NotApplicable(f"No row can be scored {scoring.source}. Give other rows as data=.")
-        return scoring if keep.all() else scoring.take(np.flatnonzero(keep))
 
     def grid(self, position: int, spec: GridSpec | None = None) -> np.ndarray:
         """A feature's encoded grid: the user's own values exactly, or a count of quantiles.

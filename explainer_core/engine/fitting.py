@@ -11,9 +11,10 @@ from explainer_core.base.errors import ExplainerError, NotApplicable, within_mem
 from explainer_core.base.runner import progress_of, settings
 from explainer_core.base.words import listing
 from explainer_core.data.frames import as_frame
-from explainer_core.data.preparation import Roles, prepare, with_column, with_offsets, with_order
+from explainer_core.data.preparation import Roles, prepare
 from explainer_core.data.ratings import rating_notes
 from explainer_core.data.rows import Rows
+from explainer_core.data.settings import with_column, with_offsets, with_order
 from explainer_core.engine.own_models import is_model, on_rows
 from explainer_core.models.decision import Decision, with_decision
 from explainer_core.models.model import FittedModel

@@ -13,8 +13,8 @@ from .design import category_of as category_of
 from .design import values_of as values_of
 from .effects import Effect as Effect
 from .effects import Effects as Effects
-from .families import FAMILIES as FAMILIES
-from .families import Family as Family
+from .families.base import FAMILIES as FAMILIES
+from .families.base import Family as Family
 from .fitted import FittedMeans as FittedMeans
 from .fitted import SmoothCheck as SmoothCheck
 from .formula import parse as parse

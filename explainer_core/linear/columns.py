@@ -11,7 +11,7 @@ from explainer_core.base.words import listing
 from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.frames import find_column
 from explainer_core.data.preparation import Roles
-from explainer_core.linear.families import FAMILIES
+from explainer_core.linear.families.base import FAMILIES
 from explainer_core.linear.formula import parse
 from explainer_core.linear.response import derived_columns
 from explainer_core.linear.terms import Formula, Term

@@ -9,14 +9,9 @@ from explainer_core.base.statements import Note
 from explainer_core.base.words import number
 from explainer_core.data.ratings import is_rating
 from explainer_core.data.rows import Rows
-from explainer_core.linear.families import (
-    Binomial,
-    Family,
-    NegativeBinomial,
-    Poisson,
-    QuasiBinomial,
-    QuasiPoisson,
-)
+from explainer_core.linear.families.base import Family
+from explainer_core.linear.families.classic import Binomial, Poisson
+from explainer_core.linear.families.dispersed import NegativeBinomial, QuasiBinomial, QuasiPoisson
 from explainer_core.linear.fitted import FittedMeans
 from explainer_core.linear.formula import parse
 

@@ -11,7 +11,7 @@ from scipy import special
 from explainer_core.base.statements import Note
 from explainer_core.base.words import counted, number
 from explainer_core.data.rows import Rows
-from explainer_core.linear.families import Family
+from explainer_core.linear.families.base import Family
 
 #: The code of a note that the target varies more than its family allows.
 OVERDISPERSION = "overdispersion"

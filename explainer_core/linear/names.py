@@ -15,9 +15,9 @@ FORMULA_ROLES = "explainer_core.linear.columns:roles"
 #: The same for a backend whose formula may list only plain columns.
 PLAIN_FORMULA_ROLES = "explainer_core.linear.columns:plain_roles"
 #: For the `choices` of a `family` option.
-FAMILY_NAMES = "explainer_core.linear.families:FAMILIES"
+FAMILY_NAMES = "explainer_core.linear.families.base:FAMILIES"
 #: For the `choices` of a `link` option.
-LINK_NAMES = "explainer_core.linear.families:link_names"
+LINK_NAMES = "explainer_core.linear.families.base:link_names"
 #: The intercept's name in a table of coefficients.
 INTERCEPT = "(Intercept)"
 #: The help of a `family` option and of a `link` option.

@@ -7,7 +7,7 @@ import numpy as np
 
 from explainer_core.base.runner import chunks
 from explainer_core.data.rows import Rows
-from explainer_core.linear.families import Family
+from explainer_core.linear.families.base import Family
 
 _MAX_STEPS, _MAX_HALVINGS = 100, 40
 #: The step on a shape's working scale from which its derivatives are taken.

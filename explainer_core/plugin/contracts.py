@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
     from explainer_core.base.roles import Scale
     from explainer_core.data.rows import Rows
-    from explainer_core.linear.families import Family
+    from explainer_core.linear.families.base import Family
     from explainer_core.results.explanation import Findings
 
 

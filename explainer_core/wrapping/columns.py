@@ -11,8 +11,9 @@ from explainer_core.base.errors import ExplainerError
 from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.feature import Feature, label_of
-from explainer_core.data.preparation import Roles, display_names_of
+from explainer_core.data.preparation import Roles
 from explainer_core.data.schema import Schema
+from explainer_core.data.settings import display_names_of
 from explainer_core.data.tasks import Task, describe_target
 
 

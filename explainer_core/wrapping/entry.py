@@ -9,9 +9,10 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.data.frames import as_frame
-from explainer_core.data.preparation import Roles, with_column, with_offsets, with_order, with_ties
+from explainer_core.data.preparation import Roles, with_ties
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
+from explainer_core.data.settings import with_column, with_offsets, with_order
 from explainer_core.models.decision import Decision
 from explainer_core.models.model import FittedModel
 from explainer_core.plugin.options import checked_seed

@@ -13,7 +13,7 @@ import explainer_core as ex
 from explainer_backends.averaged_glm import AveragedGlm, kernels
 from explainer_backends.averaged_glm.fitter import Fitter
 from explainer_backends.averaged_glm.search import search
-from explainer_core.linear.families import Family
+from explainer_core.linear.families.base import Family
 from explainer_core.plugin import UNCERTAINTY
 from tests.support import mixed_table, table
 

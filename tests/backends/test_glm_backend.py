@@ -11,7 +11,7 @@ from scipy import integrate, special, stats
 
 import explainer_core as ex
 from explainer_core.linear import tweedie
-from explainer_core.linear.families import FAMILIES, Family
+from explainer_core.linear.families.base import FAMILIES, Family
 from explainer_core.models.links import LINKS
 from explainer_core.plugin import ADDITIVE, UNCERTAINTY
 from tests.benchmarks import linear_coverage

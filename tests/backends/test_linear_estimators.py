@@ -11,7 +11,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from sklearn.svm import LinearSVC
 
 import explainer_core as ex
-from explainer_core.plugin import COEFFICIENTS
+from explainer_core.plugin.contracts import COEFFICIENTS
 from tests.support import table
 
 LOANS = table("credit").dropna().head(400)

@@ -14,7 +14,8 @@ import explainer_core as ex
 from explainer_core.base.roles import FeatureNames
 from explainer_core.data.losses import LOSSES, Loss
 from explainer_core.data.tasks import Regression
-from explainer_core.linear.families import FAMILIES, Family, Poisson
+from explainer_core.linear.families.base import FAMILIES, Family
+from explainer_core.linear.families.classic import Poisson
 from explainer_core.plugin import ADDITIVE, TREES
 from tests.support import mixed_table
 

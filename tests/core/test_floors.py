@@ -10,7 +10,7 @@ import pytest
 from packaging.version import Version
 
 import explainer_core as ex
-from explainer_core.data import as_text
+from explainer_core.data.texts import as_text
 from tests.support import ROOT, table
 
 SOURCES = [path for top in ("explainer_core", "plugins") for path in (ROOT / top).rglob("*.py")]

@@ -14,7 +14,7 @@ from explainer_core.data.preparation import Roles, prepare
 from explainer_core.data.schema import Offset
 from explainer_core.linear.columns import roles
 from explainer_core.linear.design import Design, additive_features
-from explainer_core.linear.families import Family
+from explainer_core.linear.families.base import Family
 from explainer_core.linear.formula import parse, terms_of
 
 RNG = np.random.default_rng(0)
