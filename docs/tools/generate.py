@@ -60,6 +60,7 @@ def gallery(registry):
     return "\n".join(
         f"## `{name}`\n\n{method.summary}\n\n![{method.title}](images/{name}.png)\n"
         for name, method in sorted(registry.methods.items())
+        if method.chart
     )
 
 

@@ -36,19 +36,24 @@ def examples():
             "tuning_curve",
             "component_lines",
         ],
+        ex.fit("forest", table("boston"), "medv", exclude=["black"]): ["interactions"],
         sat: ["posterior", "posterior_pairs", "predictive_check"],
         boosted: ["gain_importance", "shap", "shap_interactions", "what_if", "counterfactuals"],
     }
     options = dict.fromkeys(("partial_dependence", "ale", "variable_dependence"), three)
     options |= {
         "overview": {"top": 3},
+        "effects": {"features": ["Records", "Income", "Amount"]},
+        "segments": {"by": "Job"},
         "what_if": {"rows": [9], **three},
         "counterfactuals": {"rows": [9], "to": "good", "fixed": ["Age", "Marital"]},
         "coplot": {"feature": "Income", "given": "Job", "partial": True},
     }
     chosen = {name: model for model, names in models.items() for name in names}
     return forest, {
-        name: (chosen.get(name, forest), options.get(name, {})) for name in ex.Registry().methods
+        name: (chosen.get(name, forest), options.get(name, {}))
+        for name, method in ex.Registry().methods.items()
+        if method.chart
     }
 
 
@@ -68,9 +73,8 @@ def main():
         for name, (model, options) in methods.items():
             page = opened(ex.explain(model, name, **options).to_html(text=False), 980)
             page.locator(".explainer-panels").screenshot(path=images / f"{name}.png")
-        opened(ex.report(forest, title="Which loans go bad?").to_html(), 1280).screenshot(
-            path=images / "report.png"
-        )
+        # Just what the README's command writes.
+        opened(ex.report(forest).to_html(), 1280).screenshot(path=images / "report.png")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ from explainer_core.base.words import texts
 
 #: The code of a note on rows, columns or terms that a fit did without.
 LEFT_OUT = "left_out"
+#: The code of a note that quotes cells of the table, which a public page leaves out.
+QUOTES_CELLS = "quotes_cells"
 #: The code of a model's note that must open a report.
 CAUTION = "caution"
 

@@ -169,7 +169,7 @@ class _Candidate:
         if not (is_named or (is_code and is_many)) or dates_of(values) is not None:
             return None
         may_be_amount = is_number and (not is_panel or is_named_as_time(name))
-        return cls(name, codes, sizes, is_named, may_be_amount, bool(is_balanced))
+        return cls(name, codes, sizes, bool(is_named), may_be_amount, bool(is_balanced))
 
     def is_borne_out(self, rows: Rows) -> bool:
         """By its name, or by another column that keeps one value for each label."""

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.statements import LEFT_OUT, QUOTES_CELLS, Note
 from explainer_core.base.words import counted, listing
 from explainer_core.data.rows import Rows
 from explainer_core.models.model import FittedModel
@@ -74,10 +74,11 @@ def readable(model: FittedModel, data: Any) -> tuple[FittedModel, Rows, list[str
         is_fresh = wider.encode(frame[feature.name]) >= len(feature.levels)
         frame = frame.assign(**{feature.name: frame[feature.name].astype(object).mask(is_fresh)})
         fresh = listing(map(repr, wider.labels[len(feature.levels) :]), 3)
+        count = counted(int(is_fresh.sum()), "row")
         notes.append(
-            f"The model has not seen the {feature.name} of {counted(int(is_fresh.sum()), 'row')} "
-            f"({fresh}), which counts as a gap."
+            f"The model has not seen the {feature.name} of {count}, so it counts as a gap."
         )
+        notes.append(Note(f"New to it: {fresh}.", QUOTES_CELLS))
     offered = Rows.encode(model.schema, frame if notes else data)
     rows = predictable(model, offered)
     return model, rows, [*notes, *gap_notes(len(offered) - len(rows))]

@@ -11,6 +11,7 @@ import attrs
 import pandas as pd
 
 from explainer_core.base.deferred import Deferred
+from explainer_core.base.statements import QUOTES_CELLS
 from explainer_core.base.words import texts
 from explainer_core.charts.drawing import Drawing
 from explainer_core.results.census import FEWEST_ROWS, Census
@@ -52,7 +53,11 @@ class Publisher:
             table=tables.get("table", result.table.iloc[:0, :0]),
             tables={name: table for name, table in tables.items() if name != "table"},
             sentences=_allowed(_retold(result, tables), census),
-            notes=[note for note in result.notes if not census.discloses(note)],
+            notes=[
+                note
+                for note in result.notes
+                if note.code != QUOTES_CELLS and not census.discloses(note)
+            ],
             # Both come back from the details.
             axis="",
             interval="",

@@ -132,9 +132,12 @@ def test_new_rows_are_labelled_and_a_new_level_never_stops_them(backend):
     new = credit[800:1200].copy()
     new.iloc[:7, 1] = "pilot"
     result = ex.explain(model, "performance", data=new)
-    assert result.details["source"] == "on new rows" and "of 7 rows ('pilot')" in " ".join(
+    assert result.details[
+        "source"
+    ] == "on new rows" and "of 7 rows, so it counts as a gap. New to it: 'pilot'" in " ".join(
         result.notes
     )
+    assert "pilot" not in result.to_html(runtime=None, public=True)
     assert result.provenance["rows_used"] == (400 if backend == "forest" else 393)
     mixed = ex.explain(model, "performance", data=credit[700:1200])
     assert mixed.details["source"] == "on the rows given" and mixed.sentences[0].kind == "note"
