@@ -18,7 +18,7 @@ class Interactions:
     features: FeatureNames | None = option(
         None, "The features to pair with each other. By default the eight leading drivers."
     )
-    level: Level = option(0.95, "The level of the test.", above=0.5, below=1)
+    level: Level = option(0.99, "The level of the test.", above=0.5, below=1)
     max_rows: RowLimit | None = option(5_000, "Use a sample of this many rows.", at_least=10)
 
 

@@ -51,7 +51,7 @@ def compute(context: Context, options: Interactions) -> Findings:
         p = (p * len(pairs) * len(outcomes)).clip(max=1)
         table.loc[left, ["estimate", "p_value"]] = np.column_stack([shares, p])
         passed = left[(p < 1 - options.level) & (shares >= _SLIGHT) & is_fair[left]]
-        passed = sorted(passed, key=lambda at: -table["estimate"][at])
+        passed = sorted(passed, key=lambda at: (table["p_value"][at], -table["estimate"][at]))
         if (best := next((at for at in passed if _holds(model, rows, pairs[at])), None)) is None:
             break
         table.loc[best, "clear"], design = True, np.column_stack([design, products[best][-1]])
@@ -62,7 +62,10 @@ def compute(context: Context, options: Interactions) -> Findings:
         table,
         _describe(table, schema.target.name),
         axis="share of the variation explained only together",
-        details={"source": "a score test", "features": [schema.names[at] for at in paired]},
+        details={
+            "source": "a test against an additive fit",
+            "features": [schema.names[at] for at in paired],
+        },
     )
 
 
@@ -105,7 +108,7 @@ def _describe(table: pd.DataFrame, target: str) -> list[str]:
             "on the other.",
             "interaction",
             [pair.feature, pair.feature_2],
-            "a score test",
+            "a test against an additive fit",
         )
         for pair in table[table["clear"]].itertuples()
     ]

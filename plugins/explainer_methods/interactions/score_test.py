@@ -1,10 +1,11 @@
-"""Score tests of further columns against an additive fit."""
+"""Tests of further columns against an additive fit."""
 
 from collections.abc import Sequence
 
 import attrs
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from explainer_core import FittedModel, Rows
 from explainer_core.data import Validation, relative
@@ -76,11 +77,34 @@ class Outcome:
         )
         found = np.zeros((len(products), 2))
         for at, blocks in enumerate(products if spare > 0.5 else ()):
-            fresh = fit.residuals_of(design, unit_sized(blocks[-1][self.which])) * root[:, None]
-            each = [
-                ScoreTest.of(fresh[:, : block.shape[1]], residuals, self.validation, spare)
-                for block in blocks
-            ]
+            fresh = fit.residuals_of(design, unit_sized(blocks[-1][self.which]))
+            each = []
+            for columns in (fresh[:, : block.shape[1]] for block in blocks):
+                test = ScoreTest.of(columns * root[:, None], residuals, self.validation, spare)
+                if self.link == LOGIT and test.df:
+                    test = self._by_likelihood(test, fit, columns, residuals, spare)
+                each.append(test)
             gain = max(0, *(own.gain - own.by_chance for own in each))
             found[at] = gain / (total or np.inf), min(len(each) * min(o.p_value for o in each), 1)
         return found
+
+    def _by_likelihood(
+        self,
+        test: ScoreTest,
+        fit: QuickFit,
+        columns: np.ndarray,
+        residuals: np.ndarray,
+        spare: float,
+    ) -> ScoreTest:
+        """Among few events one surprise sways a score, and far less the likelihood."""
+        y, weights = self.y, self.weights
+        wider = QuickFit.of(columns, y, weights, LOGIT, LOGIT.apply(fit.means), 1e-2)
+        gain = 2 * weights @ np.log(abs(1 - y - wider.means) / abs(1 - y - fit.means))
+        # Rao and Scott's allowance for uneven weights, and for rows that belong together.
+        widening = np.mean(weights**2) / spare
+        if self.validation.units is not None:
+            scaled = columns * np.sqrt(fit.weights)[:, None]
+            alone = ScoreTest.of(scaled, residuals, Validation(len(y)), spare)
+            widening *= max(test.by_chance / alone.by_chance, 1)
+        p = special.chdtrc(test.df, max(gain, 0) / widening)
+        return test._replace(p_value=p, gain=gain, by_chance=test.df * widening)
