@@ -54,7 +54,10 @@ HARD = {"ten rows", "ten rows of classes", "wide", "one-row positive", "5,000 le
 
 
 @pytest.mark.parametrize("backend", REGISTRY.backends)
-@pytest.mark.parametrize("name", TABLES)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=[pytest.mark.slow] * (len(TABLES[name]) > 5_000)) for name in TABLES],
+)
 def test_awkward_table(name, backend):
     frame = TABLES[name].copy()
     if reason := REFUSALS.get((name, backend)):

@@ -41,7 +41,8 @@ def outcome(study, method, options):
 
 def test_every_method(model):
     # One study, as in a report, so that the methods share their refits.
-    study = Study(model, REGISTRY)
+    study = Study(model, REGISTRY, overrides={"h_statistic": SMALL["h_statistic"]})
+
     for name, method in REGISTRY.methods.items():
         table = outcome(study, name, SMALL.get(name, {}))
         if isinstance(table, str):

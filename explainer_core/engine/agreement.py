@@ -27,6 +27,8 @@ def agreement(table: pd.DataFrame, method: Method) -> Sequence[str]:
     """Sentences for a ranking of features or for curves. Other tables get none."""
     if table["model"].nunique() < 2 or not {"feature", "estimate"} <= set(table):
         return []
+    if method.judges == "pairs":
+        return []
     if method.judges:
         return [_on_verdicts(table)]
     if method.ranks_features:

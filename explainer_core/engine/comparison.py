@@ -157,7 +157,10 @@ def _joined(parts: Mapping[str, Result], spec: Method, notes: list[str]) -> Resu
         first,
         table=tables["table"],
         tables={name: table for name, table in tables.items() if name != "table"},
-        sentences=[*(agreement(tables["table"], spec) if overlaid else []), *sentences],
+        sentences=[
+            *(agreement(tables["table"], spec) if overlaid or spec.judges else []),
+            *sentences,
+        ],
         interval=(interval := "; ".join(attributed(intervals))),
         details={**first.details, "interval": interval},
         row_level=dict.fromkeys(name for part in parts.values() for name in part.row_level),

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import attrs
+import pandas as pd
 from markupsafe import Markup
 
 from explainer_core.files.writing import as_csv
@@ -51,7 +52,7 @@ def downloads(
     offered = []
     for name, table in result.all_tables.items():
         if not table.empty and (row_tables or name not in result.row_level):
-            content = as_csv(table).encode("utf-8-sig", errors="replace")
+            content = as_csv(_rounded(table)).encode("utf-8-sig", errors="replace")
             file = file_name(result.title if name == "table" else f"{result.title} {name}")
             address = f"data:text/csv;base64,{base64.b64encode(content).decode()}"
             offered.append((name.replace("_", " "), file, address))
@@ -88,3 +89,16 @@ def still(result: Result, room: int = OUTPUT_SIZE) -> dict[str, Any]:
         # A user's own chart may draw only in a browser, as when its data are at an address.
         return described
     return {"picture": address, "width": width, **described}
+
+
+def _rounded(table: pd.DataFrame) -> pd.DataFrame:
+    """Computed figures to ten digits, which is a third less to carry. Positions stay exact."""
+    table = table.copy()
+    for at in range(table.shape[1]):
+        column = table.iloc[:, at]
+        if column.dtype != float or str(column.name).startswith("value"):
+            continue
+        # A column that varies only in its later digits needs them all.
+        if column.max() - column.min() > column.abs().max() / 100:
+            table.isetitem(at, [v if v % 1 == 0 else float(f"{v:.10g}") for v in column.tolist()])
+    return table

@@ -24,6 +24,7 @@ def assert_draws(visit, report, **options):
     return seen
 
 
+@pytest.mark.slow
 def test_every_method_draws_on_a_dark_phone(visit):
     registry, frame = ex.Registry(), mixed_table()
     options = {"forest": {"n_trees": 20}, "averaged_glm": {"tune": True}}
@@ -60,6 +61,7 @@ def five_models():
     return ex.report(*fitted, ex.wrap(lda, X, y, label="LDA"))
 
 
+@pytest.mark.slow
 def test_five_models_on_the_credit_data(visit, five_models):
     assert len(five_models.to_html().encode()) < 3_000_000
     assert five_models.results[0].table["model"].nunique() == 5

@@ -76,6 +76,7 @@ def test_refits_never_hold_a_row_twice():
     assert all(len(set(rows)) == len(rows) == 200 for rows in seen[1:])
 
 
+@pytest.mark.slow
 def test_refit_errors_match_the_textbook_standard_error():
     rng = np.random.default_rng(0)
     X = pd.DataFrame({"x": rng.normal(size=400)})
