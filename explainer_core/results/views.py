@@ -92,7 +92,7 @@ def still(result: Result, room: int = OUTPUT_SIZE) -> dict[str, Any]:
 
 
 def _rounded(table: pd.DataFrame) -> pd.DataFrame:
-    """Computed figures to ten digits, which is a third less to carry. Positions stay exact."""
+    """Computed figures to eight digits, which is far less to carry. Positions stay exact."""
     table = table.copy()
     for at in range(table.shape[1]):
         column = table.iloc[:, at]
@@ -100,5 +100,5 @@ def _rounded(table: pd.DataFrame) -> pd.DataFrame:
             continue
         # A column that varies only in its later digits needs them all.
         if column.max() - column.min() > column.abs().max() / 100:
-            table.isetitem(at, [v if v % 1 == 0 else float(f"{v:.10g}") for v in column.tolist()])
+            table.isetitem(at, [v if v % 1 == 0 else float(f"{v:.8g}") for v in column.tolist()])
     return table
