@@ -79,3 +79,13 @@ def test_a_planted_weak_segment_comes_first_and_even_noise_has_none():
         first = searched(seed, True).table["segment"][0]
         assert "shop = q" in first and "b > " in first
     assert sum(len(searched(seed, False).table) > 0 for seed in range(12)) == 0
+
+
+def test_a_tiny_segment_is_listed_and_not_drawn(loans):
+    rows = loans.assign(sex=["rare", "rare", *loans["sex"][2:]])
+    result = ex.explain(lender(rows), "segments", by="sex", data=rows)
+    predicted = result.table.set_index(["segment", "metric"]).loc["rare", "predicted"]
+    assert 0 <= predicted["lower"] < predicted["upper"] <= 1
+    drawn = result.chart().to_json()
+    assert '"rare"' not in drawn
+    assert "too small to draw" in drawn

@@ -35,6 +35,8 @@ def figures_of(scoring: Scoring, level: float) -> pd.DataFrame:
             ("actual_less_predicted", actual - expected, None),
         ):
             line = _mean(metric, values, every, rows, level, kind)
+            if metric == "predicted" and task.has_classes:
+                line |= {end: np.clip(line[end], 0, 1) for end in ("lower", "upper") if end in line}
             lines.append(line | {"class": name} if name else line)
     if task.has_positive_class:
         flagged, is_positive = 1.0 * scoring.classes(predictions), rows.target == 1
