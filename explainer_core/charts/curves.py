@@ -296,8 +296,7 @@ def _levels(
             part = part[part["level"].isin(share.nlargest(MAX_LEVELS).index)]
         percent = {level: f"{n:.0%}" if n >= 0.005 else "<1%" for level, n in share.items()}
         is_gap = (part["level"] == MISSING).to_numpy(bool)
-        labels = [f"{level} · {percent[level]}" for level in part["level"].tolist()]
-        remark = f"{remark} Beside each level is its share of the rows.".strip()
+        labels = [f"{level} · {percent[level]} of rows" for level in part["level"].tolist()]
         part = part.assign(level=labels).iloc[np.argsort(is_gap, kind="stable")]
     chart = ranking(
         part,

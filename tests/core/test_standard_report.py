@@ -3,6 +3,8 @@
 import json
 import re
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import explainer_core as ex
@@ -88,3 +90,22 @@ def test_a_name_that_is_also_a_word_is_told_from_it():
     )
     with pytest.raises(ex.ExplainerError, match="both be shown"):
         ex.fit("gam", table("sat"), "SATT", display_names={"Spend": "Salary"})
+
+
+@pytest.mark.parametrize("n_rows", [120, 2000])
+def test_observed_dots_are_the_means_of_the_nearest_rows_all_along_the_curve(n_rows):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.random(n_rows)})
+    frame["y"] = frame["x"] + rng.normal(0, 0.1, n_rows)
+    dots = ex.explain(ex.fit("glm", frame, "y"), "effects").table.dropna(subset="observed")
+    nearest = abs(frame[["x"]].to_numpy() - dots["value"].to_numpy()).argmin(axis=1)
+    assert dots["observed"].tolist() == pytest.approx(frame["y"].groupby(nearest).mean().tolist())
+    assert dots["value"].min() < 0.2 < 0.8 < dots["value"].max()
+
+
+def test_an_effect_names_the_features_that_it_holds_unchanged():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"size": rng.normal(size=500)})
+    frame["rooms"] = frame["size"] + rng.normal(0, 0.3, 500)
+    frame["y"] = frame["size"] + rng.normal(0, 0.3, 500)
+    assert "with rooms unchanged" in ex.explain(ex.fit("glm", frame, "y"), "effects").summary()

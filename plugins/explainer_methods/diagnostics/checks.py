@@ -53,9 +53,9 @@ def basis_sizes(fit: FittedMeans, residuals: np.ndarray, rng: np.random.Generato
     cautions = []
     if cramped:
         text = (
-            f"The residuals keep a pattern along {listing(own.label for own in cramped)}, so k may "
-            "be too small and other terms may be picking up what is missed. Refit with a k several "
-            "times as large, and see whether the estimates move."
+            f"The model's errors keep a pattern along {listing(own.label for own in cramped)}: the "
+            "curve may be too stiff, and other effects may be picking up what it misses. Refit "
+            "with its size, k, several times as large, and see whether the estimates move."
         )
         features = dict.fromkeys(name for own in cramped for name in own.features)
         cautions.append(Claim(text, "caution", features))
@@ -109,8 +109,8 @@ def autocorrelation(residuals: np.ndarray, order: str) -> Outcome:
     cautions = []
     if failed := bool(values[0] > _CORRELATED and p_value < _CLEARLY):
         text = (
-            f"The residuals are autocorrelated: neighbours in {order} have a correlation of "
-            f"{number(values[0], 2)}. If that order follows time, place or groups, the "
+            f"Neighbours in {order} have similar errors (an autocorrelation of "
+            f"{number(values[0], 2)}). If that order follows time, place or groups, the "
             "intervals are too narrow: add a richer smooth of it, or a random effect."
         )
         cautions.append(Claim(text, "caution"))

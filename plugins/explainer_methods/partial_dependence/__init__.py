@@ -56,7 +56,7 @@ def explainer_methods() -> list[Method]:
             summary="How the prediction moves with each driver, beside the observed outcomes.",
             reading="The curve is the model's prediction as that feature changes and the others "
             "stay as they are. Faint dots are the outcomes seen at each value, with whatever else "
-            "differs there. Ticks and percentages show where the data lie.",
+            "differs there. Marks on the axis and shares show where the data lie.",
             options=Effects,
             compute="explainer_methods.partial_dependence.effects:compute",
             chart="explainer_methods.partial_dependence.chart:effects_chart",
@@ -74,8 +74,8 @@ def explainer_methods() -> list[Method]:
             name="partial_dependence",
             summary="The mean prediction as one feature, or two, is set to each value in turn.",
             reading="Each curve is the average prediction if every row had that value and kept its "
-            "others. Ticks and percentages show where the data lie; trust a curve less where "
-            "they are sparse.",
+            "others. Marks on the axis and shares show where the data lie; trust a curve less "
+            "where they are sparse.",
             options=PartialDependence,
             compute="explainer_methods.partial_dependence.compute:compute",
             chart="explainer_methods.partial_dependence.chart:chart",

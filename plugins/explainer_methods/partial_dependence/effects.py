@@ -19,8 +19,8 @@ from explainer_methods.partial_dependence.sentences import (
     strongest_curves,
 )
 
-#: An observed mean needs this many rows.
-_FEWEST_ROWS, _OBSERVED_ROWS = 10, 100_000
+#: The rows that an observed mean needs, those that it aims for, and the most that are read.
+_FEWEST_ROWS, _ROWS_OF_A_DOT, _OBSERVED_ROWS = 10, 20, 100_000
 #: A driver whose curve holds under this share of what it explains acts through other features.
 _ON_ITS_OWN, _SHOWN_ON_AVERAGE = 0.08, 0.02
 #: The most features that get a curve, and the rows on which those past the leading ones rest.
@@ -126,7 +126,12 @@ def _with_observed(curve: pd.DataFrame, at: int, rows: Rows) -> pd.DataFrame:
         exposure = relative(np.exp(known.offset), len(known))
         weights, truth = weights * exposure, truth / exposure[:, None]
     order = np.argsort(points)
-    numbers = points[order][: np.count_nonzero(~np.isnan(points))]
+    order, gap = np.split(order, [np.count_nonzero(~np.isnan(points))])
+    if not feature.is_category and len(order) > _FEWEST_ROWS:
+        # On a short table every second or third point gathers its neighbours' rows too.
+        stretches = np.array_split(order, np.clip(len(column) // _ROWS_OF_A_DOT, 1, len(order)))
+        order = np.array([stretch[len(stretch) // 2] for stretch in stretches])
+    numbers, order = points[order], np.concatenate([order, gap])
     nearest = np.searchsorted((numbers[1:] + numbers[:-1]) / 2, column)
     place = order[np.where(np.isnan(column), -1, nearest)]
     if feature.is_category:
@@ -163,7 +168,7 @@ def _describe(
             sentences.append(Claim(text, features=[name]))
         else:
             text = describe(curve, axis, write)
-            if sum(leader == name for leader in leaders.values()) > 1:
-                text += " The rest of its group is held unchanged."
+            if others := [own for own, leader in leaders.items() if leader == name != own]:
+                text += f" That is with {listing(others)} unchanged."
             sentences.append(Claim(text, "effect", [name], source))
     return sentences

@@ -63,8 +63,8 @@ def drivers_chart(result: Result) -> list[Panel]:
     if shown.empty:
         shown, remark = table, "None of these is clear of chance."
     elif others := result.table["feature"][~result.table["group"].isin(shown["group"])].nunique():
-        remark = f"No clear part is found for {counted(others, 'other feature')}."
-    axis = result.axis
+        remark = f"Left out as possibly chance: {counted(others, 'other feature')}."
+    axis, remark = result.axis, f"Thin lines give the likely range. {remark}".strip()
     if (plain := result.details["plain_axis"]) and (shown["guess"] > 0).all():
         unit = 100 / shown["guess"]
         ends = {name: shown[name] * unit for name in ("estimate", "lower", "upper")}
