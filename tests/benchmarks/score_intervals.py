@@ -15,7 +15,8 @@ def covered(backend, task, seed):
         ex.explain(model, "performance", data=rows).table.set_index("metric")
         for rows in (None, fresh)
     )
-    return true["estimate"].reindex(own.index).between(own["lower"], own["upper"])
+    truth = true["estimate"].reindex(own.index).dropna()  # No row flagged, no precision.
+    return truth.between(own["lower"][truth.index], own["upper"][truth.index])
 
 
 if __name__ == "__main__":
