@@ -73,13 +73,15 @@ def cardinal(knots: np.ndarray, is_cyclic: bool = False) -> np.ndarray:
 def _evaluate(
     x: np.ndarray, knots: np.ndarray, pieces: np.ndarray, matrix: np.ndarray, first: int
 ) -> None:
+    # All rows halve their ranges together, so that no step waits for another or mispredicts.
+    places, span = np.zeros(len(x), np.uint32), len(knots)
+    while span > 1:
+        half = np.uint32(span >> 1)
+        for row in range(len(x)):
+            places[row] += half * np.uint32(knots[places[row] + half] <= x[row])
+        span -= span >> 1
     for row in range(len(x)):
-        # A search with no branch to mispredict, since rows come in no order.
-        at, span = 0, len(knots)
-        while span > 1:
-            half = span >> 1
-            at += half * (knots[at + half] <= x[row])
-            span -= half
+        at = np.intp(places[row])
         gap = x[row] - knots[at]
         cubic, values = pieces[at + (gap >= 0)], matrix[row, first:]
         for j in range(pieces.shape[2]):
