@@ -39,6 +39,10 @@ from .metrics import added as added
 from .preparation import Roles as Roles
 from .scaling import conditioning as conditioning
 from .schema import Schema as Schema
+from .survival.follow_up import FollowUp as FollowUp
+from .survival.task import Survival as Survival
+from .survival.task import as_time as as_time
+from .tasks import Regression as Regression
 from .tasks import Task as Task
 from .texts import TEXT as TEXT
 from .texts import as_text as as_text

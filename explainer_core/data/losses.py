@@ -48,9 +48,13 @@ class Loss(ABC):
     def by_row(self, y: np.ndarray, predictions: np.ndarray, choose: Choose) -> np.ndarray:
         """From the target, and predictions with the outputs along their last axis."""
 
+    def on(self, rows: Rows) -> Loss:
+        """Itself, ready for `by_row` on any part of these rows."""
+        return self
+
     def of_rows(self, rows: Rows, predictions: np.ndarray, choose: Choose) -> np.ndarray:
         """A value for each of all the rows scored. Their weighted mean is the loss."""
-        return self.by_row(rows.target, predictions, choose)
+        return self.on(rows).by_row(rows.target, predictions, choose)
 
     def overall(self, rows: Rows, predictions: np.ndarray, choose: Choose) -> float:
         weights = rows.case_weights
@@ -136,6 +140,30 @@ def poisson_deviance(y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
     return 2 * special.kl_div(y, predictions[..., 0].clip(_LEAST_SHARE * y.clip(max=1)))
 
 
+class CensoredBrier(Loss):
+    """The squared error of the chance by the horizon, weighted for the rows lost before it."""
+
+    name, wording, tasks = "brier", "Brier score", ("survival",)
+
+    def __init__(self, seen: Any = None, horizon: float = 0.0) -> None:
+        self._seen, self._horizon = seen, horizon
+
+    def on(self, rows: Rows) -> Loss:
+        from explainer_core.data.survival.follow_up import FollowUp
+
+        task: Any = rows.schema.task
+        return type(self)(FollowUp.of(rows.target, rows.weights), task.horizon)
+
+    def by_row(self, y: np.ndarray, predictions: np.ndarray, choose: Choose) -> np.ndarray:
+        return self._seen.squared_errors(y, predictions[..., 0], self._horizon)
+
+
+class SurvivalError(CensoredBrier):
+    """The usual loss for a time to an event."""
+
+    name = "error"
+
+
 class PooledLoss(Loss):
     """A loss of all the rows at once. Each row gets its batch's jackknife pseudo-value."""
 
@@ -181,6 +209,31 @@ class OneLessAuc(PooledLoss):
         from explainer_core.data.class_metrics import mean_auc
 
         return 1 - mean_auc(y, predictions, weights)
+
+
+class OneLessConcordance(PooledLoss):
+    """How often the row that has the event sooner is given the lower risk."""
+
+    name, tasks = "concordance", ("survival",)
+    wording = "share of pairs misranked (1 − concordance)"
+
+    def total(self, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> float:
+        return 1 - self._measured(y, predictions, weights)[0]
+
+    def units(self, rows: Rows) -> Validation:
+        return rows.validation
+
+    def of_rows(self, rows: Rows, predictions: np.ndarray, choose: Choose) -> np.ndarray:
+        value, influences = self._measured(rows.target, predictions, rows.weights)
+        return 1 - value - influences
+
+    def _measured(
+        self, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None
+    ) -> tuple[float, np.ndarray]:
+        from explainer_core.data.survival.follow_up import FollowUp
+        from explainer_core.data.survival.metrics import concordance
+
+        return concordance(FollowUp.of(y, weights), predictions[:, 0])
 
 
 class OwnLoss(PooledLoss):

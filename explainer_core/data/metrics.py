@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -11,6 +11,9 @@ from scipy import special
 
 from explainer_core.data.feature import Feature
 from explainer_core.data.weighted import mean
+
+if TYPE_CHECKING:
+    from explainer_core.data.rows import Rows
 
 #: Sums by name. A list is joined to another where a number is added.
 Tally = dict[Any, Any]
@@ -38,6 +41,10 @@ class Predicted:
     guess: np.ndarray
     #: The position of the class that each row is given, if there are classes.
     classes: np.ndarray
+    #: All the rows, of which these may be a part.
+    whole: "Rows"
+    #: From times to rows × times, for a model with survival curves.
+    survival: Callable[[np.ndarray], np.ndarray] | None = None
 
     def average(self, values: np.ndarray) -> Any:
         return mean(values, self.weights)
@@ -101,6 +108,8 @@ METRICS = {
     "recall": Metric("recall", True, 0, 1, False),
     "lift": Metric("lift", True, ranks=False),
     "ks": Metric("KS", True, 0, 1, False),
+    "concordance": Metric("concordance", True, 0, 1),
+    "integrated_brier": Metric("integrated Brier score", False),
 }
 
 

@@ -18,6 +18,7 @@ from explainer_core.data.kinship import numbers_rows, with_kin
 from explainer_core.data.rows import Rows, checked_weights
 from explainer_core.data.schema import Offset, Schema
 from explainer_core.data.settings import display_names_of
+from explainer_core.data.survival.task import Survival
 from explainer_core.data.tasks import describe_target
 
 #: With fewer rows than this, a text that differs in every row may just be a category.
@@ -40,6 +41,10 @@ class Roles:
     weights: str | None = None
     task: str | None = None
     positive: Any = None
+    #: The column that makes the target a time to an event, and the time that is predicted.
+    event: str | None = None
+    horizon: float | None = None
+
     #: None has groups looked for, and False has not.
     group_by: str | Literal[False] | None = None
     order_by: str | None = None
@@ -61,13 +66,17 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     offsets = [offset.column for offset in roles.offsets]
 
     keep = np.ones(len(source), dtype=bool)
-    _leave_out(keep, source[target].isna(), f"with no {target}", notes)
+    for name in filter(None, [target, roles.event]):
+        _leave_out(keep, source[name].isna(), f"with no {name}", notes)
+
     if roles.weights:
         weightless = checked_weights(source[roles.weights].where(keep, 1)) == 0
         _leave_out(keep, weightless, "with a weight of zero", notes)
     for name in filter(None, [*offsets, roles.order_by]):
         _leave_out(keep, source[name].isna(), f"with no {name}", notes)
     _kept(source, keep, notes)
+    # Before gaps are left out, so that every backend has the same horizon and names the same row.
+    timed = timed_target(source, target, roles, keep)
     features = _informative(source.loc[keep, names], roles, accepts_gaps, notes)
     if not accepts_gaps:
         gaps = source[[feature.name for feature in features]].isna()
@@ -80,7 +89,9 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
 
     frame = _kept(source, keep, notes)
     carried = dict.fromkeys(name for name in offsets if name not in [f.name for f in features])
-    target_feature, task = describe_target(frame[target], roles.task, roles.positive)
+    target_feature, task = timed or describe_target(frame[target], roles.task, roles.positive)
+    if isinstance(task, Survival):
+        task = task.on(frame, target_feature, roles.horizon, notes)
     schema = Schema(
         features=tuple(features),
         carried=tuple(_offset_column(frame[name]) for name in carried),
@@ -103,6 +114,21 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
         text = f"Left out {rows.schema.group_by} as a feature, since it identifies the subjects."
         notes.append(Note(text, LEFT_OUT))
     return rows, notes
+
+
+def timed_target(
+    frame: pd.DataFrame, time: str, roles: Roles, keep: np.ndarray
+) -> tuple[Feature, Survival] | None:
+    """The target and the task of the rows kept, if the roles name an event."""
+    if roles.event is None:
+        if roles.horizon is not None:
+            raise ExplainerError("horizon is for a time to an event. Give event too, or unset it.")
+        return None
+    if roles.task not in (None, Survival.name):
+        raise ExplainerError(f"An event makes the task survival, not {roles.task}. Unset one.")
+    if any(offset.log for offset in roles.offsets):
+        raise ExplainerError("A time to an event is its own exposure. Leave exposure unset.")
+    return Survival.of(frame, time, roles.event, roles.positive, keep)
 
 
 def with_ties(rows: Rows, roles: Roles, notes: list[str], barred: Collection[str] = ()) -> Rows:
@@ -137,11 +163,12 @@ def _feature_names(source: pd.DataFrame, roles: Roles, target: str) -> list[str]
     excluded = {find_column(source, name, "excluded") for name in roles.exclude}
     if roles.features is None:
         offsets = (offset.column for offset in roles.offsets)
-        taken = {target, roles.weights, roles.group_by, *offsets, *excluded}
+        taken = {target, roles.event, roles.weights, roles.group_by, *offsets, *excluded}
         return [name for name in source.columns if name not in taken]
     names = dict.fromkeys(find_column(source, name, "feature") for name in roles.features)
-    if target in names:
-        raise ExplainerError(f"The target {target!r} cannot be a feature too. Leave it out.")
+    for role, name in (("target", target), ("event", roles.event)):
+        if name in names:
+            raise ExplainerError(f"The {role} {name!r} cannot be a feature too. Leave it out.")
     return [name for name in names if name not in excluded]
 
 

@@ -21,7 +21,8 @@ class Rows:
     schema: Schema
     #: Rows × columns, float64 in C order.
     X: np.ndarray
-    #: The target: a number or a class's position, as float64. None if these rows have none.
+    #: The target: a number, a class's position, or a time with a minus sign if it is censored.
+    #: None if these rows have none.
     y: np.ndarray | None
     weights: np.ndarray | None
     #: The table as it was given, with text labels, and where each of these rows stands in it.
@@ -35,10 +36,14 @@ class Rows:
     def encode(cls, schema: Schema, data: Any) -> "Rows":
         """All the rows of a table, with its target and weights if it has those columns."""
         frame = with_derived(schema.frame_of(data), schema.derived)
-        target = frame.get(schema.target.name)
+
         weights = frame.get(schema.weights) if schema.weights else None
         try:
-            y = None if target is None else np.array(schema.target.encode(target))
+            y = (
+                np.array(schema.task.encode(frame, schema.target))
+                if schema.has_target(frame)
+                else None
+            )
         except ExplainerError:
             # Only work that asks for the `target` is refused for its sake.
             y = None
@@ -63,11 +68,15 @@ class Rows:
     def target(self) -> np.ndarray:
         """`y`, for work that cannot do without it."""
         if self.y is None:
-            if (given := self.source.get(self.schema.target.name)) is not None:
-                self.schema.target.encode(given)
+            schema = self.schema
+            if schema.has_target(self.source):
+                schema.task.encode(self.source, schema.target)
+            absent = [name for name in schema.target_columns if name not in self.source]
             raise NotApplicable(
-                f"This needs the true values, and the rows have no {self.schema.target.name!r} "
-                "column. Add it to the data, or give y to ex.wrap."
+                f"This needs the true values, and the rows have no "
+                f"{(absent or schema.target_columns)[0]!r} column. Add it to the data, "
+                "or give y to "
+                "ex.wrap."
             )
         return self.y
 
@@ -82,8 +91,8 @@ class Rows:
 
     @property
     def truth(self) -> np.ndarray:
-        """Rows × outputs: the target as a perfect model would predict it."""
-        return self.schema.task.truth(self.target, self.schema.target)
+        """Rows × outputs: the target on the scale of predictions, such as 0 or 1 for a class."""
+        return self.schema.task.truth(self.target, self.schema.target, self.weights)
 
     @property
     def validation(self) -> Validation:
@@ -99,6 +108,15 @@ class Rows:
         names = ("X", "y", "weights", "positions", "groups", "times")
         parts = {name: getattr(self, name) for name in names}
         return attrs.evolve(self, **{k: v[which] for k, v in parts.items() if v is not None})
+
+    def views(self) -> list["Rows"]:
+        """These rows with each side of the target as a plain number or class."""
+        schema = self.schema
+        each = (
+            attrs.evolve(self, schema=attrs.evolve(schema, task=task, target=target), y=y)
+            for task, target, y in schema.task.views(self.target, schema.target)
+        )
+        return [rows.take(~np.isnan(rows.target)) for rows in each]
 
     def shuffled(self, features: Sequence[int], rng: np.random.Generator) -> "Rows":
         """With these features' values dealt, together, to other rows."""

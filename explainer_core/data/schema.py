@@ -61,6 +61,18 @@ class Schema:
         return self.target.labels
 
     @property
+    def target_columns(self) -> tuple[str, ...]:
+        return self.task.columns(self.target)
+
+    @property
+    def outcome(self) -> str:
+        """What drivers drive: the target's name, or "the risk of status = 1"."""
+        return self.task.outcome(self.target)
+
+    def has_target(self, frame: pd.DataFrame) -> bool:
+        return all(name in frame for name in self.target_columns)
+
+    @property
     def n_outputs(self) -> int:
         return self.task.n_outputs(self.target)
 

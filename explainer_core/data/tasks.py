@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import attrs
 import numpy as np
@@ -15,8 +15,17 @@ from explainer_core.data.feature import Feature, label_of
 from explainer_core.data.losses import LOSSES, Loss, OwnLoss
 from explainer_core.data.metrics import Metrics
 from explainer_core.data.number_metrics import NumberMetrics
+from explainer_core.data.weighted import Weights
 
 MAX_CLASSES = 100
+
+
+class View(NamedTuple):
+    """One side of a target as a plain number or class. NaN where a row does not show it."""
+
+    task: "Task"
+    target: Feature
+    y: np.ndarray
 
 
 class Task(str, ABC):
@@ -28,6 +37,11 @@ class Task(str, ABC):
     smooth_loss: ClassVar[str] = "error"
     #: Whether the target is the position of a class.
     has_classes: ClassVar[bool] = False
+
+    #: Whether predictions are chances, from 0 to 1.
+    predicts_chances: ClassVar[bool] = False
+    #: Whether the target is a time to an event, and a prediction is for a horizon.
+    is_timed: ClassVar[bool] = False
     #: Whether there is one output, the chance of the last class.
     has_positive_class: ClassVar[bool] = False
     #: Whether there is an output for each class.
@@ -39,7 +53,7 @@ class Task(str, ABC):
     def __new__(cls) -> Self:
         return super().__new__(cls, cls.name)
 
-    def __reduce__(self) -> tuple[type, tuple[()]]:
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
         return type(self), ()
 
     @abstractmethod
@@ -47,12 +61,32 @@ class Task(str, ABC):
         """How these values are encoded, or an error if they do not suit the task."""
 
     @abstractmethod
-    def truth(self, y: np.ndarray, target: Feature) -> np.ndarray:
-        """Rows × outputs: what a perfect model would predict."""
+    def truth(self, y: np.ndarray, target: Feature, weights: Weights = None) -> np.ndarray:
+        """Rows × outputs: what was observed, on the scale of predictions."""
 
     def subject(self, target: Feature) -> str:
         """What is predicted, as in "Status = good"."""
         return target.name
+
+    def outcome(self, target: Feature) -> str:
+        """What drivers drive, in a sentence."""
+        return target.name
+
+    def columns(self, target: Feature) -> tuple[str, ...]:
+        """Those that the target is read from."""
+        return (target.name,)
+
+    def encode(self, frame: pd.DataFrame, target: Feature) -> np.ndarray:
+        """One float a row, or NaN."""
+        return target.encode(frame[target.name])
+
+    def describe(self, encoded: float, target: Feature) -> str:
+        """One row's target as it reads after its name."""
+        return target.describe(encoded)
+
+    def views(self, y: np.ndarray, target: Feature) -> list[View]:
+        """The target for work that takes only numbers and classes."""
+        return [View(self, target, y)]
 
     def n_outputs(self, target: Feature) -> int:
         return len(target.levels) if self.is_by_class else 1
@@ -94,12 +128,13 @@ class Regression(Task):
             raise ExplainerError(f"positive applies to two classes, and {name!r} is a number.")
         return target
 
-    def truth(self, y: np.ndarray, target: Feature) -> np.ndarray:
+    def truth(self, y: np.ndarray, target: Feature, weights: Weights = None) -> np.ndarray:
         return y[:, None]
 
 
 class _Classification(Task):
-    has_classes, prediction_wording, smooth_loss = True, "chance of {}", "brier"
+    has_classes, predicts_chances = True, True
+    prediction_wording, smooth_loss = "chance of {}", "brier"
 
     def target(self, values: pd.Series, positive: Any) -> Feature:
         name, distinct = str(values.name), values.nunique()
@@ -114,7 +149,7 @@ class _Classification(Task):
             )
         return Feature.of(values, as_category=True)
 
-    def truth(self, y: np.ndarray, target: Feature) -> np.ndarray:
+    def truth(self, y: np.ndarray, target: Feature, weights: Weights = None) -> np.ndarray:
         return 1.0 * (y[:, None] == np.arange(len(target.levels))[-self.n_outputs(target) :])
 
     def strata(self, y: np.ndarray) -> np.ndarray:
@@ -150,6 +185,9 @@ class Multiclass(_Classification):
 def describe_target(values: pd.Series, wanted: str | None, positive: Any) -> tuple[Feature, Task]:
     """The target and its task. Unless told, text or two distinct values mean classes."""
     known = (Regression(), Binary(), Multiclass())
+    if wanted == "survival":
+        raise ExplainerError("A survival task needs event, the column that says how a time ended.")
+
     if wanted not in (None, "classification", *known):
         raise unknown("task", wanted, [*known, "classification"])
     is_category, distinct = Feature.of(values).is_category, values.nunique()

@@ -84,6 +84,12 @@ def check_comparable(schemas: Sequence[tuple[str, Schema]]) -> None:
                 f"{_predicts(first_label, first)}, but {_predicts(label, schema)}. Models that are "
                 "compared need the same task and classes, and the same positive class."
             )
+        ours, theirs = (own.task.subject(first.target) for own in (first, schema))
+        if first.task.is_timed and ours != theirs:
+            raise ExplainerError(
+                f"{first_label} predicts {ours}, but {label} {theirs}. Give them the same event, "
+                "and the same horizon with model.at(horizon)."
+            )
 
 
 def consensus(rankings: Sequence[Sequence[str]]) -> list[str]:

@@ -100,9 +100,9 @@ def fit(
     """Fit a backend, given by name or as its typed options, to a table.
 
     Every backend takes `features`, `exclude`, `weights`, `offset`, `exposure`, `task`, `positive`,
-    `group_by`, `order_by`, `threshold`, `display_names`, `seed` and `label`; any other keyword is
-    an option of its own. `target`, `weights`, `offset`, `exposure`, `group_by` and `order_by`
-    each name a column or give one value a row.
+    `event`, `horizon`, `group_by`, `order_by`, `threshold`, `display_names`, `seed` and `label`;
+    any other keyword is an option of its own. `target`, `event`, `weights`, `offset`, `exposure`,
+    `group_by` and `order_by` each name a column or give one value a row.
     """
     planned = plan_fit(registry or default_registry(), backend, data, {"target": target, **options})
     with settings(threads=threads, client=client):
@@ -116,7 +116,7 @@ def plan_fit(
     values, columns = chosen_values(backend) | dict(options), set(map(str, frame.columns))
     if frame.empty:
         raise ExplainerError("The table is empty. It needs a header and at least two rows.")
-    for role in ("target", "weights", "offset", "exposure"):
+    for role in ("target", "event", "weights", "offset", "exposure"):
         frame, values[role] = with_column(frame, values.get(role), role)
     is_given = values.get("order_by") is not None and np.ndim(values["order_by"]) > 0
     frame, values["group_by"], values["order_by"] = with_order(
@@ -136,6 +136,8 @@ def plan_fit(
         weights=common.weights,
         task=common.task,
         positive=common.positive,
+        event=common.event,
+        horizon=common.horizon,
         group_by=values["group_by"],
         order_by=common.order_by,
         display_names=common.display_names,

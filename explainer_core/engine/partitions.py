@@ -36,7 +36,7 @@ class Partitions:
     @classmethod
     def of(cls, model: FittedModel, table: Any) -> "Partitions":
         schema = model.schema
-        wanted = {*schema.positions, schema.target.name, schema.weights, schema.group_by}
+        wanted = {*schema.positions, *schema.target_columns, schema.weights, schema.group_by}
         parts = table[[name for name in table.columns if str(name) in wanted]].to_delayed()
         counts, fresh = zip(*_surveyed(model, parts), strict=True)
         model = model.covering(pd.concat(fresh))
@@ -84,7 +84,7 @@ def _survey(
     frame = _read(task[0])
     try:
         wider, given, _ = readable(model, frame)
-        if wider.schema.target.name in given.source:
+        if wider.schema.has_target(given.source):
             with suppress(UnseenLevel, WrongKind):
                 _ = given.target
     except BadCell as error:

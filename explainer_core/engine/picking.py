@@ -43,7 +43,7 @@ class Picked:
         keys = list(self.keys)
         is_numbered = index.dtype.kind in "iu" and index.name is None
         if not keys and (is_numbered or not index.is_unique):
-            used = {*schema.positions, schema.target.name}
+            used = {*schema.positions, *schema.target_columns}
             name = identifier(self.known, used)
             keys = [name] if name and name in self.table.columns else []
         unnamed = [f"{'New row' if self.is_new else 'Row'} {at}" for at in positions]

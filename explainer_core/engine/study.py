@@ -24,7 +24,7 @@ from explainer_core.engine.own_models import as_model
 from explainer_core.models.bags import bag_fault
 from explainer_core.models.capabilities import OUT_OF_BAG, REFIT, Lazy
 from explainer_core.models.gaps import readable
-from explainer_core.models.model import FittedModel, Model
+from explainer_core.models.model import FittedModel, Model, prediction_name
 from explainer_core.models.scoring import Scoring, Source, cross_validated
 from explainer_core.plugin.contracts import COEFFICIENTS
 from explainer_core.plugin.options import checked_seed, chosen_values, option_values, with_role
@@ -255,6 +255,7 @@ def describe_model(model: FittedModel) -> dict[str, Any]:
         "label": model.label,
         "task": str(model.task),
         "target": model.schema.target.name,
+        **({"predicts": prediction_name(model), "horizon": model.horizon} if model.horizon else {}),
         "n_rows": len(model.rows),
         "n_features": len(model.features),
         "notes": plain(model.notes),

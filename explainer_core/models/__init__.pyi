@@ -6,6 +6,9 @@ from .curves import curve_table as curve_table
 from .curves import extrapolated as extrapolated
 from .decision import Decision as Decision
 from .gaps import predictable as predictable
+from .hazards import Baseline as Baseline
+from .hazards import ProportionalHazards as ProportionalHazards
+from .hazards import RiskSets as RiskSets
 from .links import IDENTITY as IDENTITY
 from .links import LINKS as LINKS
 from .links import LOG as LOG
@@ -35,6 +38,8 @@ from .skill import score_table as score_table
 from .skill import scored as scored
 from .skill import smooth_loss as smooth_loss
 from .skill import unseen_rows as unseen_rows
+from .survival import AtHorizon as AtHorizon
+from .survival import SurvivalCurves as SurvivalCurves
 from .sweeps import CELLS_PER_BATCH as CELLS_PER_BATCH
 from .sweeps import Sweep as Sweep
 from .sweeps import check_count as check_count

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from explainer_core.models.decision import Decision
     from explainer_core.models.recipe import Recipe
+    from explainer_core.models.survival import SurvivalCurves
     from explainer_core.models.uncertainty import Uncertainty
     from explainer_core.trees.ensemble import TreeEnsemble
 
@@ -74,3 +75,6 @@ REFIT: Capability[Recipe] = Capability("a way to refit")
 DECISION: Capability[Decision] = Capability("a rule for classes")
 #: What a model predicts where that is not the target's mean, such as "90% quantile".
 ESTIMAND: Capability[str] = Capability("another aim than the mean")
+
+#: A survival model's `SurvivalCurves`, through which it predicts at any time.
+SURVIVAL: Capability[SurvivalCurves] = Capability("survival curves")

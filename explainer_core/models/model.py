@@ -17,7 +17,7 @@ from explainer_core.data.feature import Feature, UnseenLevel
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.data.tasks import Task
-from explainer_core.models.capabilities import DECISION, ESTIMAND, REFIT, Capability, Lazy
+from explainer_core.models.capabilities import DECISION, ESTIMAND, REFIT, SURVIVAL, Capability, Lazy
 from explainer_core.models.decision import Decision
 from explainer_core.models.links import IDENTITY, Link
 from explainer_core.models.marks import mark_of, marked_like
@@ -105,14 +105,33 @@ class FittedModel(SentOnce):
 
     def predict(self, frame: Any, scale: Scale = "response") -> np.ndarray:
         """Predict raw rows: one value a row, or a column a class for a multiclass task."""
+        model, X = self._encoded(frame)
+
+        values = model.evaluate(marked_like(frame, X), scale)
+        return values if self.task.is_by_class else values[:, 0]
+
+    @property
+    def horizon(self) -> float | None:
+        """The time by which a survival model predicts the event. None for any other."""
+        return getattr(self.task, "horizon", None)
+
+    def at(self, horizon: float) -> "FittedModel":
+        """The same survival model at another horizon, with no new fit."""
+        return self.require(SURVIVAL, "Another horizon").moved(self, horizon)
+
+    def survival(self, frame: Any, times: Any) -> np.ndarray:
+        """Rows × times: each raw row's chance of being free of the event after each time."""
+        model, X = self._encoded(frame)
+        return model.require(SURVIVAL, "survival()").of_model(model, X, times)
+
+    def _encoded(self, frame: Any) -> tuple["FittedModel", np.ndarray]:
+        """The rows' matrix, and the model that knows their levels."""
         try:
-            model, X = self, self.schema.encode(frame)
+            return self, self.schema.encode(frame)
         except UnseenLevel:
             if (model := self.covering(frame)) is self:
                 raise
-            X = model.schema.encode(frame)
-        values = model.evaluate(marked_like(frame, X), scale)
-        return values if self.task.is_by_class else values[:, 0]
+            return model, model.schema.encode(frame)
 
     def held(self, capability: Capability[T]) -> T:
         """The capability, or `NotApplicable` with nothing but the model's own reason."""

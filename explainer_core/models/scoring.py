@@ -13,7 +13,7 @@ from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted
 from explainer_core.data.rows import Rows
 from explainer_core.data.validation import Split
-from explainer_core.models.capabilities import ESTIMAND, OUT_OF_BAG, TREES
+from explainer_core.models.capabilities import ESTIMAND, OUT_OF_BAG, SURVIVAL, TREES
 from explainer_core.models.gaps import predicts
 from explainer_core.models.marks import MarkedRows
 from explainer_core.models.model import FittedModel, decision_of
@@ -49,6 +49,7 @@ class Scoring:
     #: On the rows that could not be scored.
     notes: tuple[str, ...] = ()
     _predicted: list[np.ndarray] = attrs.field(factory=list, init=False)
+    _curves: dict[bytes, np.ndarray] = attrs.field(factory=dict, init=False)
 
     @property
     def is_honest(self) -> bool:
@@ -104,6 +105,15 @@ class Scoring:
             self._predicted.append(self.evaluate(self._rows.X))
         return self._predicted[0].copy()
 
+    def survival(self, times: np.ndarray) -> np.ndarray:
+        """Rows × rising times, for a model with survival curves."""
+        if (key := times.tobytes()) not in self._curves:
+            X, values = self._rows.X, np.empty((len(self._rows), len(times)))
+            for own, its in self._by_fold():
+                values[its] = own.require(SURVIVAL).survival(X[its], times, self.out_of_bag)
+            self._curves[key] = values
+        return self._curves[key]
+
     def classes(self, chances: np.ndarray) -> np.ndarray:
         """The position of the class that each row is given, from its `predictions`."""
         if self.out_of_bag is not None:
@@ -115,9 +125,7 @@ class Scoring:
 
     def losses(self, name: str = "error") -> np.ndarray:
         """Each row's loss. By default the squared error, or 1 for a wrong class."""
-        return self.model.task.loss(name).by_row(
-            self._rows.target, self.predictions(), self.classes
-        )
+        return self.model.task.loss(name).of_rows(self._rows, self.predictions(), self.classes)
 
     def _by_fold(self) -> list[tuple[FittedModel, np.ndarray | slice]]:
         if self.folds is None:

@@ -12,7 +12,7 @@ from explainer_core.data.number_metrics import CountMetrics
 from explainer_core.data.rows import Rows
 from explainer_core.data.validation import Validation
 from explainer_core.data.weighted import mean, variance
-from explainer_core.models.capabilities import TREES
+from explainer_core.models.capabilities import SURVIVAL, TREES
 from explainer_core.models.links import IDENTITY, LOG, Link
 from explainer_core.models.model import FittedModel
 from explainer_core.models.quick_fit import QuickFit
@@ -42,7 +42,12 @@ def unseen_rows(scoring: Scoring) -> str:
 def counts_events(model: FittedModel) -> bool:
     """Whether the target is a count, and the model one that never predicts below zero."""
     y, trees = model.rows.y, model.get(TREES)
-    if y is None or model.task.has_classes or model.schema.target.kind != "integer" or y.min() < 0:
+    if (
+        y is None
+        or model.task.predicts_chances
+        or model.schema.target.kind != "integer"
+        or y.min() < 0
+    ):
         return False
     if model.link == LOG:
         return bool(y.min() < 10 or model.schema.offsets)
@@ -67,15 +72,17 @@ class PlainGuess:
 
     link: Link
     level: np.ndarray
+    #: Those that it was made from.
+    rows: Rows
 
     @classmethod
     def of(cls, model: FittedModel, rows: Rows) -> "PlainGuess":
         truth = rows.truth
         if not model.schema.offsets or model.task.is_by_class:
-            return cls(IDENTITY, mean(truth, rows.weights))
+            return cls(IDENTITY, mean(truth, rows.weights), rows)
         ones = np.ones((len(rows), 1))
         fit = QuickFit.of(ones, truth[:, 0], rows.case_weights, model.link, rows.offset)
-        return cls(model.link, fit.coefficients)
+        return cls(model.link, fit.coefficients, rows)
 
     def __call__(self, rows: Rows) -> np.ndarray:
         """Rows × outputs."""
@@ -97,6 +104,8 @@ def predicted(
         mean=centre,
         guess=guess(rows)[:, 0] if rows.schema.offsets else np.full(len(rows), centre),
         classes=scoring.classes(predictions) if has_classes else np.zeros(0, np.intp),
+        whole=guess.rows,
+        survival=None if scoring.model.get(SURVIVAL) is None else scoring.survival,
     )
 
 
@@ -146,7 +155,9 @@ def has_skill(scoring: Scoring, predictions: np.ndarray) -> bool:
             predictions = model.link.apply(predictions) - model.link.apply(guess)
         truth = (truth - guess) / np.sqrt(guess)
     else:
-        predictions, truth = predictions - guess, pd.DataFrame(truth - guess).rank().to_numpy()
+        predictions, truth = predictions - guess, truth - guess
+        # Chances have no long tail, and the ranks of censored ones would follow the censoring.
+        truth = truth if model.task.predicts_chances else pd.DataFrame(truth).rank().to_numpy()
     ranks = pd.DataFrame(predictions).rank().to_numpy()
     with np.errstate(all="ignore"):
         u, v = (
@@ -169,7 +180,7 @@ def no_skill(scoring: Scoring) -> Claim:
     model, count = scoring.model, scoring.rows.validation.n_units
     hedge = "; with so few rows to score, only a strong effect would show" if count < 100 else ""
     return Claim(
-        f"{unseen_rows(scoring)}, the {model.label} model predicts {model.schema.target.name} no "
+        f"{unseen_rows(scoring)}, the {model.label} model predicts {model.schema.outcome} no "
         f"better than chance, so nothing can be said about what drives it{hedge}.",
         evidence=scoring.source,
     )

@@ -22,12 +22,13 @@ from explainer_core.plugin.contracts import (
 from explainer_core.plugin.hooks import hookimpl
 from explainer_core.plugin.kinds import instance_of
 from explainer_core.plugin.options import NoOptions, option
-from explainer_core.plugin.specs import JUDGED_ROWS, Backend, Method, Section, Wrapper
+from explainer_core.plugin.specs import EVERY_TASK, JUDGED_ROWS, Backend, Method, Section, Wrapper
 
 __all__ = [
     "ADDITIVE",
     "AVERAGING",
     "COEFFICIENTS",
+    "EVERY_TASK",
     "JUDGED_ROWS",
     "OUT_OF_BAG",
     "OWN_SHAP",

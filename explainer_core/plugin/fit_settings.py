@@ -19,10 +19,18 @@ class FitSettings:
     weights: str | None = option(None, "A column of case weights.")
     offset: str | None = option(None, "A column to add on the link scale.")
     exposure: str | None = option(None, "A column whose log is added on the link scale.")
-    task: Literal["regression", "binary", "multiclass", "classification"] | None = option(
-        None, "By default text or two distinct values mean classes."
+    task: Literal["regression", "binary", "multiclass", "classification", "survival"] | None = (
+        option(None, "By default text or two distinct values mean classes.")
     )
-    positive: Any = option(None, "The positive class. By default the last in sorted order.")
+    event: str | None = option(
+        None, "A column that says whether the event came. The target is then the time to it."
+    )
+    horizon: float | None = option(
+        None, "The time by which the event is predicted. By default a round one.", above=0
+    )
+    positive: Any = option(
+        None, "The positive class, by default the last in sorted order, or the event that counts."
+    )
     group_by: str | bool | None = option(
         None,
         "A column whose rows belong together, in bags, folds and standard errors. By "

@@ -14,6 +14,8 @@ from explainer_core.plugin.options import NoOptions, build_options, option
 
 #: What a plugin serves unless it says otherwise. Any further task has to be named.
 USUAL_TASKS = ("regression", "binary", "multiclass")
+#: For a plugin that reads the target only through its task, as with `rows.truth` and a `Loss`.
+EVERY_TASK = (*USUAL_TASKS, "survival")
 #: The most rows on which a report judges a model's skill.
 JUDGED_ROWS = 200_000
 Chapter = Literal[

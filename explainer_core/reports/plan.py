@@ -90,7 +90,7 @@ class Plan:
             return page
         schema = studies[0].model.schema
         document = Report(
-            self.title or f"What drives {Naming(schema.display_names)(schema.target.name)}"
+            self.title or f"What drives {Naming(schema.display_names)(schema.outcome)}"
         )
         document.blocks.extend(failures)
         for part in self.parts:

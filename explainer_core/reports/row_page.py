@@ -71,7 +71,7 @@ def row_page(studies: list[Study], row: Any, title: str | None = None) -> Report
     naming = Naming(first.model.schema.display_names)
     page = RowPage(
         title or f"{picks[0].labels[0]}: why this prediction?",
-        f"{plural(len(studies), 'Model')} of {naming(first.model.schema.target.name)}: {models}",
+        f"{plural(len(studies), 'Model')} of {naming(first.model.schema.outcome)}: {models}",
     )
     methods = sorted(
         (m for m in first.registry.methods.values() if m.row_section or first.asks_for(m.name)),
@@ -124,7 +124,10 @@ def _prediction(study: Study, picked: Picked) -> Result:
         text += "chances are" if model.task.is_by_class else f"{prediction_name(model)} is"
         text += f" {_amounts(model, values)}."
     actual = picked.table.get(target.name)
-    if actual is not None and pd.notna(known := actual.iloc[picked.rows.positions[0]]):
+    if model.task.is_timed:
+        if (y := picked.rows.y) is not None and not np.isnan(y[0]):
+            text += f" The actual {target.name} is {model.task.describe(y[0], target)}."
+    elif actual is not None and pd.notna(known := actual.iloc[picked.rows.positions[0]]):
         is_amount = isinstance(known, float) and not model.task.has_classes
         text += f" The actual {target.name} is {number(known) if is_amount else label_of(known)}."
     return Result(

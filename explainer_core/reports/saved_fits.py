@@ -22,7 +22,7 @@ from explainer_core.plugin.registry import Registry
 from explainer_core.wrapping.entry import wrap
 from explainer_core.wrapping.saved import load_estimator
 
-_ROLES = ("target", "weights", "offset", "exposure", "group_by", "order_by")
+_ROLES = ("target", "event", "weights", "offset", "exposure", "group_by", "order_by")
 
 
 class Planned(Protocol):
@@ -100,7 +100,7 @@ def _check_test_table(rows: Rows, test: pd.DataFrame, name: str) -> None:
     schema, present = rows.schema, set(map(str, test.columns))
     if rows.y is None:
         raise ExplainerError(f"To score on {name}, name the column of true values as the target.")
-    for column in (schema.target.name, *schema.positions):
+    for column in (*schema.target_columns, *schema.positions):
         if column not in present:
             raise ExplainerError(f"{name} lacks the column {column!r}, which scoring needs.")
     try:

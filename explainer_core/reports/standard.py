@@ -81,7 +81,7 @@ def report(
 def standard_report(studies: list[Study], title: str | None = None) -> Report:
     first = studies[0]
     naming = Naming(first.model.schema.display_names)
-    title = title or f"What drives {naming(first.model.schema.target.name)}"
+    title = title or f"What drives {naming(first.model.schema.outcome)}"
     document = Report(title, naming(_subtitle(studies)))
     methods = sorted(
         (m for m in first.registry.methods.values() if m.section or m.name in first.overrides),
@@ -233,7 +233,7 @@ def _subtitle(studies: list[Study]) -> str:
         counted(len(model.rows), "row"),
         counted(len(model.features), "feature"),
     ]
-    if model.task.has_positive_class:
+    if model.task.predicts_chances and not model.task.is_by_class:
         parts.append(f"chances are of {model.task.subject(model.schema.target)}")
     return " · ".join(parts)
 

@@ -16,10 +16,11 @@ from explainer_core.testing.capabilities import (
     bands_match_new_samples,
     capabilities_match_predictions,
     coefficients_are_whole,
+    curves_match_predictions,
     holds_what_it_provides,
     out_of_bag_rows_are_unseen,
 )
-from explainer_core.testing.checks import Check, Trial, agreement_of, sample_table
+from explainer_core.testing.checks import Check, Trial, agreement_of, sample_table, settings_for
 
 
 def backend_checks(name: str, registry: Registry | None = None, **options: Any) -> list[Check]:
@@ -27,7 +28,7 @@ def backend_checks(name: str, registry: Registry | None = None, **options: Any) 
     spec = (registry or default_registry()).backend(name)
 
     def fitter(frame: pd.DataFrame, **more: Any) -> FittedModel:
-        return fit(name, frame, "y", registry=registry, **options, **more)
+        return fit(name, frame, "y", registry=registry, **settings_for(frame), **options, **more)
 
     checks = (
         predicts_raw_rows,
@@ -41,6 +42,7 @@ def backend_checks(name: str, registry: Registry | None = None, **options: Any) 
         out_of_bag_rows_are_unseen,
         coefficients_are_whole,
         bands_match_new_samples,
+        curves_match_predictions,
     )
     return [
         Check(f"{name}-{trial.task}-{check.__name__}", partial(check, trial))
@@ -55,7 +57,7 @@ def predicts_raw_rows(trial: Trial) -> None:
     shape = (len(frame), 3) if model.task.is_by_class else (len(frame),)
     assert values.shape == shape, f"predictions have shape {values.shape}, not {shape}"
     assert np.isfinite(values).all(), "predictions on its own rows are not all finite"
-    if model.task.has_classes:
+    if model.task.predicts_chances:
         assert 0 <= values.min() <= values.max() <= 1, "chances lie outside 0 to 1"
     if model.task.is_by_class:
         assert_allclose(values.sum(axis=1), 1, atol=1e-5, err_msg="chances do not add up to 1")

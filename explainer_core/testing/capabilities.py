@@ -7,7 +7,15 @@ import pandas as pd
 from numpy.testing import assert_allclose
 
 from explainer_core.base.words import listing
-from explainer_core.models.capabilities import ADDITIVE, OUT_OF_BAG, TREES, UNCERTAINTY, Capability
+from explainer_core.models.capabilities import (
+    ADDITIVE,
+    OUT_OF_BAG,
+    SURVIVAL,
+    TREES,
+    UNCERTAINTY,
+    Capability,
+)
+from explainer_core.models.model import FittedModel
 from explainer_core.models.sweeps import Sweep
 from explainer_core.plugin.contracts import (
     AVERAGING,
@@ -50,7 +58,11 @@ def holds_what_it_provides(trial: Trial) -> None:
 
 
 def capabilities_match_predictions(trial: Trial) -> None:
-    model, X = trial.model, trial.model.rows.X
+    _match_predictions(trial.model)
+
+
+def _match_predictions(model: FittedModel) -> None:
+    X = model.rows.X
     if (trees := model.get(TREES)) is not None:
         link = model.evaluate(X, "link")
         assert_allclose(trees.predict(X), link, atol=1e-4, err_msg="its trees predict otherwise")
@@ -65,13 +77,29 @@ def out_of_bag_rows_are_unseen(trial: Trial) -> None:
     if trial.model.get(OUT_OF_BAG) is None:
         return
     table = sample_table(trial.task)
-    model = trial.fit(table.assign(y=np.random.default_rng(0).permutation(table["y"])))
+    outcomes = table[list(trial.model.schema.target_columns)]
+    model = trial.fit(table.assign(**outcomes.sample(frac=1, random_state=0, ignore_index=True)))
     mask, trees, rows = model.require(OUT_OF_BAG), model.require(TREES), model.rows
     assert mask.shape == (len(trees), len(rows)), "the mask is not trees × rows"
     scored = mask.any(axis=0)
     assert scored.any(), "no row is out of any bag"
     agreement = agreement_of(trees.predict(rows.X[scored], mask[:, scored]), rows.truth[scored])
     assert agreement < 3.5, "trees predict pure noise on rows that the mask says they did not see"
+
+
+def curves_match_predictions(trial: Trial) -> None:
+    if not (model := trial.model).task.is_timed:
+        return
+    assert model.get(SURVIVAL) is not None, "a survival model must hold its curves"
+    times = [0, 10, 25, 40]
+    curves = model.survival(model.data, times)
+    assert (np.diff(curves) <= 1e-9).all(), "a survival curve rises"
+    for time, curve in zip(times[1:], curves.T[1:], strict=True):
+        there = model.at(time)
+        assert_allclose(there.predict(model.data), 1 - curve, atol=1e-6, err_msg="curves differ")
+        gap = abs(1 - curve.mean() - there.rows.truth.mean())
+        assert gap < 0.1, f"the mean curve is {gap:.2f} from Kaplan and Meier's"
+        _match_predictions(there)
 
 
 def coefficients_are_whole(trial: Trial) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import attrs
 import numpy as np
@@ -50,7 +51,10 @@ def agreement_of(predictions: np.ndarray, truth: np.ndarray) -> float:
 
 
 def sample_table(task: str = "regression", n_rows: int = 300, seed: int = 0) -> pd.DataFrame:
-    """Numbers, integers, categories and gaps, with the target `y`. `noise` has no effect."""
+    """Numbers, integers, categories and gaps, with the target `y`. `noise` has no effect.
+
+    For survival there is also `event`.
+    """
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(
         {
@@ -65,9 +69,18 @@ def sample_table(task: str = "regression", n_rows: int = 300, seed: int = 0) -> 
     signal += frame["flag"] * frame["x"] + rng.normal(size=n_rows)
     frame["y"] = {
         "regression": signal + 20,
+        "survival": np.exp(3 - signal / 2).round(1),
         "binary": np.where(signal > 0, "yes", "no"),
         "multiclass": np.select([signal < -1, signal < 1], ["low", "mid"], "top"),
     }[task]
     frame.loc[rng.random(n_rows) < 0.06, "noise"] = np.nan
     frame.loc[rng.random(n_rows) < 0.06, "colour"] = np.nan
+    if task == "survival":
+        ends = rng.uniform(1, 100, n_rows).round(1)
+        return frame.assign(y=np.minimum(frame["y"], ends), event=1 * (frame["y"] <= ends))
     return frame
+
+
+def settings_for(frame: pd.DataFrame) -> dict[str, Any]:
+    """What `ex.fit` needs to know of a sample table. One horizon serves all its samples."""
+    return {"event": "event", "horizon": 25} if "event" in frame else {}

@@ -16,7 +16,7 @@ from explainer_core.models.model import FittedModel
 from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.reports.loading import load
 from explainer_core.results.explanation import Result
-from explainer_core.testing.checks import Check, sample_table
+from explainer_core.testing.checks import Check, sample_table, settings_for
 
 Explain = Callable[..., Result]
 
@@ -45,7 +45,8 @@ def method_checks(
         @cache
         def fitted(sample: int) -> FittedModel:
             table = sample_table(task, seed=sample)
-            return fit(serving[0].name, table, "y", registry=registry, **(backend_options or {}))
+            settings = settings_for(table) | dict(backend_options or {})
+            return fit(serving[0].name, table, "y", registry=registry, **settings)
 
         def again(sample: int = 0, **more: Any) -> Result:
             return explain(fitted(sample), name, registry=registry, **options, **more)
@@ -83,7 +84,9 @@ def gives_a_tidy_table(result: Result, _again: Explain) -> None:
     if "estimate" in table:
         assert np.isfinite(table["estimate"]).all(), "an estimate is not finite"
     if "feature" in table:
-        assert set(table["feature"]) <= set(sample_table()), "a feature is not one of the columns"
+        assert set(table["feature"]) <= set(sample_table("survival")), (
+            "a feature is not one of the columns"
+        )
     if {"lower", "upper"} <= set(table) and table["lower"].notna().any():
         assert not (table["lower"] > table["upper"]).any(), "an interval is upside down"
         assert result.interval, "`interval` does not say what it covers"

@@ -6,6 +6,7 @@ import attrs
 
 from explainer_core.linear import PLAIN_FORMULA_ROLES
 from explainer_core.plugin import (
+    EVERY_TASK,
     OUT_OF_BAG,
     REFIT,
     TREES,
@@ -63,6 +64,7 @@ def explainer_backends() -> list[Backend]:
             fit="explainer_backends.forest.fit:fit",
             hasty="explainer_backends.forest.fit:hasty",
             roles=PLAIN_FORMULA_ROLES,
+            tasks=EVERY_TASK,
             provides=(TREES, OUT_OF_BAG, REFIT),
             accepts_gaps=True,
             accepts_weights=True,

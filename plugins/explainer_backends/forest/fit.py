@@ -9,11 +9,13 @@ import numpy as np
 
 from explainer_backends.forest import Forest
 from explainer_backends.forest.binning import MOST_LEVELS
+from explainer_backends.forest.curves import LeafCurves
 from explainer_backends.forest.growing import Grower, tree_seeds
 from explainer_backends.forest.kernels import Limits
 from explainer_backends.forest.tuning import trees_needed, tuned
 from explainer_core import ExplainerError, FittedModel, Lazy, Rows
 from explainer_core.base import listing, progress_of
+from explainer_core.data import FollowUp
 from explainer_core.plugin import OUT_OF_BAG, TREES
 from explainer_core.trees import TreeEnsemble
 
@@ -26,7 +28,7 @@ _HASTY_ROWS = 150_000
 
 
 def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
-    schema, is_regression = rows.schema, not rows.schema.task.has_classes
+    schema, is_regression = rows.schema, not rows.schema.task.predicts_chances
     tried = _features_per_split(options, len(schema.features), is_regression)
     most = options.max_samples
     most = int(np.clip(_SPLIT_WORK // tried, _LARGE, 50_000)) if most == "auto" else most
@@ -34,22 +36,24 @@ def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
     affordable = min(_LARGE / len(rows), _SPLIT_WORK / 2 / (drawn * tried))
     most_trees = int(np.clip(_MOST_TREES * affordable, _FEWEST_TREES, _MOST_TREES))
     n_trees = options.n_trees or most_trees
+    grower, free = Grower.of(rows, drawn), _left_open(options)
+    judged, least_leaf = grower.rule.judged(rows), min(grower.rule.least_leaf, 1 + drawn // 25)
     limits = Limits(
         max_features=tried,
         min_samples_split=options.min_samples_split or (6 if is_regression else 2),
-        min_samples_leaf=options.min_samples_leaf or (5 if len(rows) > _LARGE else 1),
+        min_samples_leaf=options.min_samples_leaf
+        or max(5 if len(rows) > _LARGE else 1, least_leaf),
         max_depth=options.max_depth or len(rows),
     )
-    grower, free = Grower.of(rows, drawn), _left_open(options)
     with progress_of("Tuning the forest"):
         # Not for the user's own count, so that a smaller forest is the start of a larger one.
-        limits = tuned(grower, rows, limits, free, most_trees, seed)
+        limits = tuned(grower, judged, limits, free, most_trees, seed)
 
     seeds = tree_seeds(seed, n_trees)
     groves = grower.grow(limits, seeds[: options.n_trees or _FEWEST_TREES], "Growing trees")
     trees = grower.joined(groves)
     if len(trees) < n_trees:
-        needed = min(trees_needed(trees, grower.out_of_bag(groves), rows), n_trees)
+        needed = min(trees_needed(trees, grower.out_of_bag(groves), judged), n_trees)
         if len(more := seeds[len(trees) : 25 * math.ceil(needed / 25)]):
             groves += grower.grow(limits, more, "Growing trees")
             trees = grower.joined(groves)
@@ -59,14 +63,17 @@ def fit(rows: Rows, options: Forest, seed: int) -> FittedModel:
         "max_samples": drawn,
         "max_depth": options.max_depth,
     }
-    return FittedModel(
-        rows=rows,
-        predictor=trees.predict,
-        estimator=Lazy(partial(_estimator, trees, rows, chosen, seed)),
-        capabilities={TREES: trees, OUT_OF_BAG: grower.out_of_bag(groves)},
-        notes=_notes(grower, rows),
-        provenance={"options": chosen, "tuned": free},
-    )
+    fields: dict[str, Any] = {
+        "capabilities": {TREES: trees, OUT_OF_BAG: grower.out_of_bag(groves)},
+        "notes": _notes(grower, rows),
+        "provenance": {"options": chosen, "tuned": free},
+    }
+    if schema.task.is_timed:
+        seen = FollowUp.of(rows.target, grower.weights)
+        curves = LeafCurves(trees, rows.X, seen, grower.validation, drawn, seeds)
+        return curves.model(rows, estimator=curves, **fields)
+    estimator = Lazy(partial(_estimator, trees, rows, chosen, seed))
+    return FittedModel(rows=rows, predictor=trees.predict, estimator=estimator, **fields)
 
 
 def _left_open(options: Forest) -> list[str]:

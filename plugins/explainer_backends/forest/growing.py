@@ -88,7 +88,8 @@ class Grower(SentOnce):
 
     def part(self, which: np.ndarray, drawn: int) -> "Grower":
         """The same for some of the rows."""
-        rule = attrs.evolve(self.rule, target=self.rule.target[which], slots=self.rule.slots[which])
+        rule = self.rule.part(which)
+
         bins = self.bins._replace(codes=self.bins.codes.take(which, axis=1))
         return Grower(
             bins, self.pooling, rule, self.weights[which], self.validation.take(which), drawn
@@ -130,17 +131,20 @@ def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
         np.empty(room // 2 * (grower.bins.n_levels.max() + 1), bool),
     )
     sizes, n_nodes, n_levels = np.empty((len(seeds), 2), np.int64), 0, 0
+    order = grower.rule.order
     for at, (seed, drawn) in enumerate(zip(seeds, draws, strict=True)):
         own = grower
-        if n_rows > _ROWS_IN_CACHE:
-            in_bag = np.flatnonzero(drawn > 0)
+        if n_rows > _ROWS_IN_CACHE or order is not None:
+            in_bag = np.flatnonzero(drawn > 0) if order is None else order[drawn[order] > 0]
             own, drawn = grower.part(in_bag, grower.drawn), drawn[in_bag]
         free = Grown._make([*(part[n_nodes:] for part in trees[:-1]), trees.levels[n_levels:]])
         # A cluster hands over read-only arrays, for which the kernel would be compiled again.
-        arrays = (*own.bins, own.rule.target, own.rule.slots, own.weights)
-        *bins, target, slots, weights = (np.require(part, requirements="W") for part in arrays)
+        arrays = (*own.bins, own.rule.target, own.rule.slots, own.rule.times, own.weights)
+        *bins, target, slots, times, weights = (
+            np.require(part, requirements="W") for part in arrays
+        )
         sizes[at] = grow_tree(
-            Bins(*bins), target, slots, weights, drawn, limits, int(seed), work, free
+            Bins(*bins), target, slots, times, weights, drawn, limits, int(seed), work, free
         )
         n_nodes, n_levels = n_nodes + sizes[at, 0], n_levels + sizes[at, 1]
     used = [*(part[:n_nodes] for part in trees[:-1]), trees.levels[:n_levels]]

@@ -2,7 +2,7 @@
 
 Every task is split as a regression. A row adds its `score` to one `slot`, and a split maximises
 the squared sums of the slots over the weight on each side. A node's rows stay in their first
-order, so a rule that needs them sorted, as the log-rank test does, can rescore them in one pass.
+order, so rows that start in time order get their log-rank scores in one pass.
 """
 
 from typing import Any, NamedTuple
@@ -181,6 +181,27 @@ def _variance(work: Any, start: int, stop: int, width: int, weight: float) -> fl
 
 
 @inlined
+def _rescore(work: Any, times: np.ndarray, start: int, stop: int) -> bool:
+    """Give the node's rows their log-rank scores within it. Says whether any is not zero."""
+    items, at_risk, hazard, varies = work.items, 0.0, 0.0, False
+    for at in range(start, stop):
+        at_risk += items[u64(at)].weight
+    while start < stop:
+        time, end, events, tied = abs(times[items[u64(start)].row]), start, 0.0, 0.0
+        while end < stop and abs(times[items[u64(end)].row]) == time:
+            item = items[u64(end)]
+            item.score = item.weight * (not np.signbit(times[item.row]))
+            events, tied, end = events + item.score, tied + item.weight, end + 1
+        varies |= (events > 0) & ((end < stop) | (events < tied))
+        hazard += events / max(at_risk, tied)
+        for at in range(start, end):
+            items[u64(at)].score -= items[u64(at)].weight * hazard
+        start, at_risk = end, at_risk - tied
+    work.totals[0] = 0.0
+    return varies
+
+
+@inlined
 def _partition(codes: np.ndarray, feature: int, work: Any, start: int, stop: int) -> int:
     """Stable and with no branch. Returns where the right side starts."""
     items, spare, left, right = work.items, work.spare, start, 0
@@ -237,6 +258,7 @@ def grow_tree(
     bins: Any,
     target: np.ndarray,
     slots: np.ndarray,
+    times: np.ndarray,
     weights: np.ndarray,
     draws: np.ndarray,
     limits: Limits,
@@ -244,7 +266,10 @@ def grow_tree(
     work: Workspace,
     tree: Grown,
 ) -> tuple[int, int]:
-    """Fill `tree` depth first, and return how many nodes and entries of `levels` it has."""
+    """Fill `tree` depth first, and return how many nodes and entries of `levels` it has.
+
+    With `times`, which are in order and negative where censored, it splits by the log-rank test.
+    """
     items, features, stack, order = work.items, work.features, work.stack, work.order
     width, stop, least = 2 + len(work.totals), 0, limits.min_samples_leaf
     for row in range(len(draws)):
@@ -267,7 +292,7 @@ def grow_tree(
             if item.slot:
                 work.totals[item.slot] += item.score
             else:
-                summed += item.score
+                summed += item.weight * target[item.row] if len(times) else item.score
         work.totals[0] = summed
         for slot in range(width - 2):
             tree.value[n_nodes, slot] = work.totals[slot] / weight
@@ -279,7 +304,9 @@ def grow_tree(
         may_split = False
         if size >= max(limits.min_samples_split, 2 * least) and depth < limits.max_depth:
             first = items[start]
-            for at in range(start + 1, stop):
+
+            may_split = len(times) > 0 and _rescore(work, times, start, stop)
+            for at in range(start + 1, 0 if len(times) else stop):
                 if items[at].slot != first.slot or target[items[at].row] != target[first.row]:
                     may_split = True
                     break

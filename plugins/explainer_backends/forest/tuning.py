@@ -69,6 +69,9 @@ def tuned(
         if grower.drawn > _PILOT_ROWS:
             leaves = _LEAVES[1:]  # More rows favour larger leaves than the pilots' do.
         grower, rows = grower.part(chosen, min(grower.drawn, _PILOT_ROWS)), rows.take(chosen)
+    leaves = tuple(
+        size for size in leaves if size >= min(grower.rule.least_leaf, grower.drawn // 25)
+    )
     count = int(np.clip(_PILOT_WORK // (grower.drawn * usual.max_features), *_PILOT_TREES))
     # The pilots share their bags with each other, and not with the forest that is then scored.
     seeds = tree_seeds(seed ^ 0x5EED, count)

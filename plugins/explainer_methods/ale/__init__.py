@@ -4,7 +4,7 @@ import attrs
 
 from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, RowLimit
 from explainer_core.base import Names as Names
-from explainer_core.plugin import Method, Scale, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, Method, Scale, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
@@ -27,6 +27,7 @@ def explainer_methods() -> list[Method]:
             "it stays reliable when features are correlated.",
             options=Ale,
             compute="explainer_methods.ale.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.ale.chart:chart",
             section=Section(
                 chapter="effects",

@@ -1,6 +1,6 @@
 """What would make the report mislead: leaks, identifiers, related rows, time, and no skill."""
 
-from explainer_core.plugin import Method, Section, hookimpl
+from explainer_core.plugin import EVERY_TASK, Method, Section, hookimpl
 
 
 @hookimpl
@@ -11,6 +11,7 @@ def explainer_methods() -> list[Method]:
             title="Checks",
             summary="Looks for leaks, identifiers, copies, grouped rows, time order and no skill.",
             compute="explainer_methods.checks.compute:compute",
+            tasks=EVERY_TASK,
             section=Section(chapter="data", order=5, folded=True),
             may_find_nothing=True,
             keys=("check", "feature"),

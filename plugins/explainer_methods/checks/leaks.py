@@ -20,7 +20,12 @@ _NEAR_PERFECT = 0.25
 
 
 def leaks(context: Context) -> Iterator[tuple[str, Claim]]:
-    rows, schema = _independent(context), context.schema
+    for rows in _independent(context).views():
+        yield from _leak(context, rows)
+
+
+def _leak(context: Context, rows: Rows) -> Iterator[tuple[str, Claim]]:
+    schema = rows.schema
     found = [at for at in single_leaks(rows) if not _is_clock(rows, at)]
     verb = "all but determines"
     if len(found) > 1:

@@ -55,7 +55,7 @@ def time_order(context: Context) -> Iterator[tuple[str, Claim]]:
 
 def _dates(rows: Rows) -> Iterator[tuple[str, np.ndarray]]:
     """The table's dates and calendar years, whether or not they are features."""
-    for name in rows.source.columns.drop(rows.schema.target.name, errors="ignore"):
+    for name in rows.source.columns.drop(list(rows.schema.target_columns), errors="ignore"):
         column = rows.source[name]
         is_number = column.dtype.kind in "iuf"
         if is_number and name.casefold() not in ("year", "date", "timestamp"):

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import attrs
 
 from explainer_core.base import Level
-from explainer_core.plugin import COEFFICIENTS, Method, Section, hookimpl, option
+from explainer_core.plugin import COEFFICIENTS, EVERY_TASK, Method, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
@@ -31,6 +31,7 @@ def explainer_methods() -> list[Method]:
             "dashed line, the data leave the direction open.",
             options=Coefficients,
             compute="explainer_methods.coefficients.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.coefficients.chart:chart",
             needs=(COEFFICIENTS,),
             section=Section(chapter="effects", order=30),

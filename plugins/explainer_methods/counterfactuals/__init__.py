@@ -8,7 +8,7 @@ from typing import Literal
 import attrs
 
 from explainer_core.base import ROWS_HELP, Names, RowChoice
-from explainer_core.plugin import Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, Method, Section, hookimpl, option
 
 Direction = Literal["up", "down", "increase", "decrease"]
 
@@ -42,6 +42,7 @@ def explainer_methods() -> list[Method]:
             "to the prediction with those changes made.",
             options=Counterfactuals,
             compute="explainer_methods.counterfactuals.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.counterfactuals.chart:chart",
             row_section=Section(order=30, headline=1),
         )

@@ -98,6 +98,8 @@ def goals_for(model: FittedModel, X: np.ndarray, to: Any) -> list[Goal]:
         raise ExplainerError("With more than two classes, to must name one of them.")
     if isinstance(to, tuple):
         return [_between(units, to)] * len(X)
+    if units.is_chance and (isinstance(to, str | bool) or not 0 <= to <= 1):
+        raise ExplainerError(f"This model predicts the {units.axis}, so give to from 0 to 1.")
     if isinstance(to, str | bool) or not np.isfinite(to):
         raise ExplainerError(
             f"This model predicts a number, so to must be one, or bounds such as (30, None), "

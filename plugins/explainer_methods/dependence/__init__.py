@@ -7,7 +7,7 @@ import attrs
 
 from explainer_core.base import GRID_HELP, FeatureName, FeatureNames, GridSpec, Level, RowLimit
 from explainer_core.base import Names as Names
-from explainer_core.plugin import Method, Scale, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, Method, Scale, Section, hookimpl, option
 
 _HERE = "explainer_methods.dependence"
 
@@ -57,6 +57,7 @@ def explainer_methods() -> list[Method]:
             "level's. The trend includes whatever else changes along with the feature.",
             options=VariableDependence,
             compute=f"{_HERE}.variable:compute",
+            tasks=EVERY_TASK,
             chart=f"{_HERE}.chart:variable_chart",
         ),
         Method(
@@ -67,6 +68,7 @@ def explainer_methods() -> list[Method]:
             "fan out or cross show an interaction.",
             options=Coplot,
             compute=f"{_HERE}.coplot:compute",
+            tasks=EVERY_TASK,
             chart=f"{_HERE}.chart:coplot_chart",
             section=Section(chapter="interactions", order=90, plan=f"{_HERE}.pairs:plan"),
         ),

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from explainer_core.plugin import TREES, Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, TREES, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -43,6 +43,7 @@ def explainer_methods() -> list[Method]:
             "values. One to the left matters more than its depth suggests.",
             options=DepthVsVimp,
             compute="explainer_methods.depth_vs_vimp.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.depth_vs_vimp.chart:chart",
             needs=(TREES,),
             section=Section(chapter="importance", order=30, plan=plan, folded=True),

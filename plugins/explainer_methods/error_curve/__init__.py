@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from explainer_core.base import RowLimit
-from explainer_core.plugin import TREES, Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, TREES, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -36,6 +36,7 @@ def explainer_methods() -> list[Method]:
             "whose curve turns up again has begun to fit noise.",
             options=ErrorCurve,
             compute="explainer_methods.error_curve.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.error_curve.chart:chart",
             needs=(TREES,),
             section=Section(chapter="performance", order=30, plan=plan, folded=True),

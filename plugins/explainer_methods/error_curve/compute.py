@@ -64,7 +64,7 @@ def _running_sums(trees: TreeEnsemble, scoring: Scoring, block: slice) -> np.nda
     """(Weighted error, weight, rows) × rounds × classes, over the rows predicted so far."""
     model, loss, choose = (
         scoring.model,
-        scoring.model.task.loss(),
+        scoring.model.task.loss().on(scoring.rows),
         decision_of(scoring.model).of_chances,
     )
     rows = scoring.rows.take(block)

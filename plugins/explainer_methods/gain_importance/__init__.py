@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from explainer_core.base import TEST_HELP
-from explainer_core.plugin import TREES, Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, TREES, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -35,6 +35,7 @@ def explainer_methods() -> list[Method]:
             "describe the fit, so they also credit splits that only learned noise.",
             options=GainImportance,
             compute="explainer_methods.gain_importance.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.gain_importance.chart:chart",
             needs=(TREES,),
             section=Section(chapter="importance", order=40, plan=plan, folded=True),

@@ -8,7 +8,16 @@ import attrs
 
 from explainer_core.base import TEST_HELP, FeatureNames, RowLimit
 from explainer_core.base import Names as Names
-from explainer_core.plugin import ADDITIVE, TREES, Method, Scale, Section, hookimpl, option
+from explainer_core.plugin import (
+    ADDITIVE,
+    EVERY_TASK,
+    TREES,
+    Method,
+    Scale,
+    Section,
+    hookimpl,
+    option,
+)
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -51,6 +60,7 @@ def explainer_methods() -> list[Method]:
             "simply add up, and near 1 the features matter only together.",
             options=HStatistic,
             compute="explainer_methods.h_statistic.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.h_statistic.chart:chart",
             section=Section(chapter="interactions", order=10, plan=plan, folded=True),
         )

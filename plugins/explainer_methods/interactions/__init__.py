@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from explainer_core.base import FeatureNames, Level, RowLimit
-from explainer_core.plugin import ADDITIVE, Method, Section, hookimpl, option
+from explainer_core.plugin import ADDITIVE, EVERY_TASK, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -38,6 +38,7 @@ def explainer_methods() -> list[Method]:
             "effects of all the drivers.",
             options=Interactions,
             compute="explainer_methods.interactions.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.interactions.chart:chart",
             section=Section(chapter="interactions", order=5, plan=plan, headline=1),
             judges="pairs",

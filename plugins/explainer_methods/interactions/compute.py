@@ -60,7 +60,7 @@ def compute(context: Context, options: Interactions) -> Findings:
     )
     return Findings(
         table,
-        _describe(table, schema.target.name),
+        _describe(table, schema.outcome),
         axis="share of the variation explained only together",
         details={
             "source": "a test against an additive fit",

@@ -8,7 +8,7 @@ import attrs
 
 from explainer_core.base import FeatureNames
 from explainer_core.base import Names as Names
-from explainer_core.plugin import TREES, Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, TREES, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -58,6 +58,7 @@ def explainer_methods() -> list[Method]:
             "many distinct values, so read it beside variable importance.",
             options=MinimalDepth,
             compute="explainer_methods.minimal_depth.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.minimal_depth.chart:chart",
             needs=(TREES,),
             section=Section(chapter="importance", order=20, plan=plan, folded=True),
@@ -73,6 +74,7 @@ def explainer_methods() -> list[Method]:
             "feature's own depth.",
             options=DepthInteractions,
             compute="explainer_methods.minimal_depth.interactions:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.minimal_depth.chart:interactions_chart",
             needs=(TREES,),
             section=Section(chapter="interactions", order=20, plan=plan_interactions, folded=True),

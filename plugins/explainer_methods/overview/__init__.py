@@ -4,7 +4,7 @@ import attrs
 
 from explainer_core.base import FeatureNames, RowLimit
 from explainer_core.base import Names as Names
-from explainer_core.plugin import Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, Method, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
@@ -37,6 +37,7 @@ def explainer_methods() -> list[Method]:
             "other features that change along with this one.",
             options=Overview,
             compute="explainer_methods.overview.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.overview.chart:chart",
             section=Section(
                 chapter="data", order=10, plan=lambda _: {"top": 6, "pairs": 5}, folded=True

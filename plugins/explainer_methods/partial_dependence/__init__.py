@@ -8,7 +8,7 @@ import attrs
 
 from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, Level, RowLimit
 from explainer_core.base import Names as Names
-from explainer_core.plugin import Method, Scale, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, Method, Scale, Section, hookimpl, option
 
 #: How many features a report shows at once.
 LEADING = 6
@@ -59,6 +59,7 @@ def explainer_methods() -> list[Method]:
             "differs there. Marks on the axis and shares show where the data lie.",
             options=Effects,
             compute="explainer_methods.partial_dependence.effects:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.partial_dependence.chart:effects_chart",
             section=Section(
                 chapter="effects",
@@ -78,6 +79,7 @@ def explainer_methods() -> list[Method]:
             "where they are sparse.",
             options=PartialDependence,
             compute="explainer_methods.partial_dependence.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.partial_dependence.chart:chart",
             section=Section(chapter="effects", order=10, plan=plan, compared=True, folded=True),
             overlays=True,

@@ -110,7 +110,7 @@ def _drivers(context: Context) -> pd.Series | None:
 def _raised(model: FittedModel, table: pd.DataFrame, centre: Any) -> pd.DataFrame:
     """Effects around zero as predictions."""
     values = table["estimate"] + np.resize(centre, len(table))
-    return table.assign(estimate=values.clip(0, 1) if model.task.has_classes else values)
+    return table.assign(estimate=values.clip(0, 1) if model.task.predicts_chances else values)
 
 
 def _with_observed(curve: pd.DataFrame, at: int, rows: Rows) -> pd.DataFrame:
@@ -139,7 +139,8 @@ def _with_observed(curve: pd.DataFrame, at: int, rows: Rows) -> pd.DataFrame:
     sums = np.column_stack([np.bincount(place, weights * own, len(points)) for own in truth.T])
     is_solid = np.bincount(place, weights > 0, len(points)) >= _FEWEST_ROWS
     totals = np.where(is_solid, np.bincount(place, weights, len(points)), np.nan)
-    curve = curve.assign(observed=(sums / totals[:, None]).ravel())
+    observed = (sums / totals[:, None]).ravel()
+    curve = curve.assign(observed=observed.clip(0, 1) if schema.task.is_timed else observed)
     is_free = feature.is_category and not feature.is_ordered and schema.n_outputs == 1
     return curve.sort_values("estimate", ascending=False, kind="stable") if is_free else curve
 

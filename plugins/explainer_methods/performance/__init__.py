@@ -6,7 +6,7 @@ from typing import Literal
 import attrs
 
 from explainer_core.base import Level, RowLimit
-from explainer_core.plugin import JUDGED_ROWS, Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, JUDGED_ROWS, Method, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
@@ -33,6 +33,7 @@ def explainer_methods() -> list[Method]:
             "would score. The source says which rows were scored.",
             options=Performance,
             compute="explainer_methods.performance.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.performance.chart:chart",
             section=Section(
                 chapter="performance",

@@ -19,6 +19,7 @@ from explainer_core.charts import (
     ranking,
     tooltips,
 )
+from explainer_core.data import METRICS
 
 
 def chart(result: Result) -> list[Panel]:
@@ -34,18 +35,40 @@ def chart(result: Result) -> list[Panel]:
             _roc(result.tables["roc"], target, remark),
             *([_cutoffs(result)] if has_cutoffs else []),
         ]
-    is_regression = (table["metric"] == "rmse").any()
-    errors = table[table["metric"] == ("rmse" if is_regression else "error_rate")]
+    if len(result.tables.get("over_time", ())):
+        return [_over_time(result.tables["over_time"], target, remark)]
+    metric = next(name for name in ("rmse", "error_rate", "brier") if name in {*table["metric"]})
+    errors = table[table["metric"] == metric]
     bars = pd.DataFrame(
         {
             "feature": [*errors.get("model", ["this model"]), "a plain guess"],
             "estimate": [*errors["estimate"], errors["baseline"].iloc[0]],
         }
     )
-    axis = "root mean squared error" if is_regression else "error rate"
+    axis = METRICS[metric].wording
     drawn = ranking(bars, title=f"Error in {target}", axis=axis, remark=remark)
     drawn.height = 32 * len(bars)
     return [Panel(drawn, f"The {axis} beside that of a plain guess.")]
+
+
+def _over_time(errors: pd.DataFrame, target: str, remark: str) -> Panel:
+    errors = errors.assign(series=errors.get("model", "this model"))
+    x = alt.X("time:Q", title=clean(target))
+    y = alt.Y("error:Q", title="Brier score (lower is better)")
+    first = errors[errors["series"] == errors["series"].iloc[0]]
+    guess = plot(first, time="time", error="baseline").mark_line(color=MUTED, strokeDash=[4, 3])
+    colour: Any = alt.ColorValue(PRIMARY)
+    if "model" in errors:
+        colour = colour_by("series", errors["series"])
+    lines = plot(errors, time="time", error="estimate", series="series").mark_line(strokeWidth=2)
+    tips = tooltips("time:Q", "error:Q", "series:N", time=target, error="Brier score")
+    drawn = layered(
+        guess.encode(x=x, y=y),
+        lines.encode(x=x, y=y, color=colour, tooltip=tips),
+        title=heading("Error over time", f"{remark} Dashed: the same chance for every row."),
+        height=220,
+    )
+    return Panel(drawn, "The Brier score at each time, beside that of a plain guess.")
 
 
 def _roc(roc: pd.DataFrame, target: str, remark: str) -> Panel:

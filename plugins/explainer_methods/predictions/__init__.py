@@ -3,7 +3,7 @@
 import attrs
 
 from explainer_core.base import RowLimit
-from explainer_core.plugin import JUDGED_ROWS, Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, JUDGED_ROWS, Method, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
@@ -27,6 +27,7 @@ def explainer_methods() -> list[Method]:
             "dashed line means that those rows were predicted too low, and one below too high.",
             options=Predictions,
             compute="explainer_methods.predictions.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.predictions.chart:chart",
             section=Section(
                 chapter="performance", order=20, plan=lambda _: {"max_rows": JUDGED_ROWS}

@@ -32,6 +32,8 @@ def chart(result: Result) -> list[Panel]:
     if "confusion" in tables:
         first, outcome = [_confusion(tables["confusion"], target, remark)], "observed share"
 
+    elif "event" in result.table:
+        first, outcome = [], "observed share"
     else:
         outcome = f"mean observed {target}"
         first = [_rows(result.table, target, remark)] if len(result.table) else []

@@ -6,6 +6,7 @@ from scipy import special
 
 from explainer_core import Context, Findings, NotApplicable, Rows
 from explainer_core.base import counted, number
+from explainer_core.data import FollowUp
 from explainer_core.models import prediction_name
 from explainer_methods.predictions import Predictions
 
@@ -25,7 +26,11 @@ def compute(context: Context, options: Predictions) -> Findings:
         context.note(f"Shares and means are weighted by {schema.weights}.")
     table = pd.DataFrame({"row": rows.positions, "observed": rows.target})
     tables = {}
-    if is_regression := not model.task.has_classes:
+    is_regression = not model.task.predicts_chances
+    if model.task.is_timed:
+        seen, sentences = FollowUp.of(rows.target), []
+        table = table.assign(observed=seen.times, event=seen.events, estimate=values[:, 0])
+    elif is_regression:
         table = table.assign(estimate=values[:, 0], residual=rows.target - values[:, 0])
         sentences = [_describe_misses(table["residual"].to_numpy(), rows, scoring.source)]
     else:
@@ -37,10 +42,7 @@ def compute(context: Context, options: Predictions) -> Findings:
         tables["confusion"] = _confusion(names, observed, predicted, rows.case_weights)
         sentences = [_describe_confusion(tables["confusion"], scoring.source)]
 
-    bins = [
-        _calibration(output, actual, rows.case_weights, options.bins, is_regression)
-        for output, actual in zip(values.T, rows.truth.T, strict=True)
-    ]
+    bins = [_calibration(output, rows, at, options.bins) for at, output in enumerate(values.T)]
     if model.task.is_by_class:
         bins = [part.assign(**{"class": k}) for part, k in zip(bins, schema.classes, strict=True)]
     tables["calibration"] = calibration = pd.concat(bins, ignore_index=True)
@@ -52,6 +54,8 @@ def compute(context: Context, options: Predictions) -> Findings:
             f"Predicted chances differ from the observed shares by {100 * gap:.1f} percentage "
             "points on average."
         )
+    if model.task.is_timed:
+        context.note("The observed share in each bin is Kaplan and Meier's, at the horizon.")
     covered = "mean in each bin" if is_regression else "share in each bin (Wilson)"
     return Findings(
         table,
@@ -82,16 +86,20 @@ def _confusion(
     )
 
 
-def _calibration(
-    predicted: np.ndarray, truth: np.ndarray, weights: np.ndarray, bins: int, is_regression: bool
-) -> pd.DataFrame:
+def _calibration(predicted: np.ndarray, rows: Rows, output: int, bins: int) -> pd.DataFrame:
     """Mean predictions and outcomes in bins of about equal size. Equal predictions share a bin."""
-    predicted, truth, weights = (values[weights > 0] for values in (predicted, truth, weights))
-    bins = max(1, min(bins, len(truth) // _ROWS_PER_BIN))
+
+    schema, counts = rows.schema, rows.case_weights > 0
+    predicted, y, weights = (own[counts] for own in (predicted, rows.target, rows.case_weights))
+    bins = max(1, min(bins, len(y) // _ROWS_PER_BIN))
     edges = np.quantile(predicted, np.arange(1, bins) / bins)
     _, which, sizes = np.unique(
         np.searchsorted(edges, predicted), return_inverse=True, return_counts=True
     )
+    # Bin by bin, since a censored row's part depends on the rows beside it.
+    truth = np.empty(len(y))
+    for own in np.split(np.argsort(which, kind="stable"), sizes.cumsum()[:-1]):
+        truth[own] = schema.task.truth(y[own], schema.target, weights[own])[:, output]
     weight = np.bincount(which, weights)
     # Kish's effective number of rows, which is their count where the weights are equal.
     count = weight**2 / np.bincount(which, weights**2)
@@ -100,10 +108,15 @@ def _calibration(
         return np.bincount(which, weights * values) / weight
 
     centre = observed = mean(truth)
-    if is_regression:
+    spread = mean((truth - observed[which]) ** 2)
+    if not schema.task.predicts_chances:
         spare = np.where(sizes > 1, count - 1, np.nan)
-        half = special.stdtrit(spare, 0.975) * np.sqrt(mean((truth - observed[which]) ** 2) / spare)
+        half = special.stdtrit(spare, 0.975) * np.sqrt(spread / spare)
     else:
+        # Censored rows tell less than whole ones, by as much as they widen the spread.
+        observed = observed.clip(0, 1)
+        whole = observed * (1 - observed)
+        count = count * np.divide(whole, spread, out=np.ones(len(count)), where=spread > 1e-12)
         centre = (observed * count + _Z**2 / 2) / (count + _Z**2)
         half = _Z * np.sqrt(count * observed * (1 - observed) + _Z**2 / 4) / (count + _Z**2)
     return pd.DataFrame(

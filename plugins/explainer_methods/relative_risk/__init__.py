@@ -9,7 +9,7 @@ import attrs
 
 from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, Level, Role, RowLimit
 from explainer_core.base import Names as Names
-from explainer_core.plugin import UNCERTAINTY, Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, UNCERTAINTY, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -60,6 +60,7 @@ def explainer_methods() -> list[Method]:
             "confidence interval covers the line, the data do not tell the two values apart.",
             options=RelativeRisk,
             compute="explainer_methods.relative_risk.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.relative_risk.chart:chart",
             section=Section(chapter="effects", order=40, plan=plan),
             overlays=True,

@@ -148,7 +148,7 @@ def _band(
 def _names(model: FittedModel) -> tuple[str, str]:
     """What this model's ratio is called, and a name that holds for any model of the target."""
     target = model.schema.target
-    if model.task.has_classes:
+    if model.task.predicts_chances:
         name = prediction_name(model).replace("chance", "relative risk", 1)
         return name, name
     general = f"ratio of means of {target.name}"

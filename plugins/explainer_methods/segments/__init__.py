@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from explainer_core.base import Level, Names, RowLimit
-from explainer_core.plugin import JUDGED_ROWS, Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, JUDGED_ROWS, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -37,6 +37,7 @@ def explainer_methods() -> list[Method]:
             "weakest groups.",
             options=Segments,
             compute="explainer_methods.segments.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.segments.chart:chart",
             section=Section(chapter="performance", order=25, plan=plan),
             may_find_nothing=True,

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import attrs
 
 from explainer_core.base import ROWS_HELP, FeatureNames, Names, Role, RowChoice, RowLimit, Table
-from explainer_core.plugin import TREES, Method, Scale, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, TREES, Method, Scale, Section, hookimpl, option
 
 _MAX_ROWS_HELP = (
     "Without `rows`, explain a sample of this many. By default as many as take seconds."
@@ -66,6 +66,7 @@ def explainer_methods() -> list[Method]:
             "describe the model, not what would happen if the feature were changed.",
             options=Shap,
             compute="explainer_methods.shap.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.shap.chart:chart",
             section=Section(
                 chapter="importance",
@@ -84,6 +85,7 @@ def explainer_methods() -> list[Method]:
             reading="Each bar is how far one of the row's values moves its prediction from the "
             "usual one. The bars describe the model, not what a change would bring.",
             compute="explainer_methods.shap.cases:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.shap.chart:cases_chart",
             section=Section(
                 chapter="cases", plan="explainer_methods.shap.cases:plan", picker=("Show", "case")
@@ -99,6 +101,7 @@ def explainer_methods() -> list[Method]:
             "proof that the two interact in the data.",
             options=ShapInteractions,
             compute="explainer_methods.shap.interactions:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.shap.interaction_chart:chart",
             needs=(TREES,),
         ),

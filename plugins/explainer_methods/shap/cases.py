@@ -52,7 +52,7 @@ def compute(context: Context, _options: NoOptions) -> Findings:
                 case=kind,
                 # Not by its name or id, which a report that is sent on must not give away.
                 label=f"Row {rows.positions[at]}",
-                actual=schema.target.describe(rows.target[at]),
+                actual=schema.task.describe(rows.target[at], schema.target),
                 unseen=predictions[at, output] if scoring.is_crossed else np.nan,
             )
         )

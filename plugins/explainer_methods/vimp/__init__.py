@@ -8,7 +8,7 @@ import attrs
 from explainer_core.base import TEST_HELP, FeatureNames, Level, RowLimit
 from explainer_core.base import Names as Names
 from explainer_core.data import LOSS_NAMES
-from explainer_core.plugin import Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, Method, Section, hookimpl, option
 
 LossChoice = str | Callable[..., Any]
 Groups = Mapping[str, Names]
@@ -97,6 +97,7 @@ def explainer_methods() -> list[Method]:
             "data cannot tell which of them acts. A driver need not be a cause.",
             options=Drivers,
             compute="explainer_methods.vimp.drivers:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.vimp.chart:drivers_chart",
             section=Section(
                 chapter="importance", order=5, headline=True, compared=True, folded=True
@@ -115,6 +116,7 @@ def explainer_methods() -> list[Method]:
             "Correlated features share their credit.",
             options=Vimp,
             compute="explainer_methods.vimp.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.vimp.chart:chart",
             section=Section(
                 chapter="importance",
@@ -136,6 +138,7 @@ def explainer_methods() -> list[Method]:
             "two are correlated.",
             options=VimpPairs,
             compute="explainer_methods.vimp.pairs:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.vimp.chart:pairs_chart",
             section=Section(
                 chapter="interactions",

@@ -104,7 +104,7 @@ def _request(scoring: Scoring, loss: Loss, seed: int, groups: list[list[int]]) -
     repeats = int(np.clip(_SHUFFLED_ROWS // len(scoring.rows), 2, 10))
     repeats = repeats if scoring.out_of_bag is None and loss.is_by_row else 1 + (not loss.is_by_row)
     settings = {"with_pairs": False, "noise": "permute", "repeats": repeats, "seed": seed}
-    return Request.of(groups, scoring.model.schema, loss=loss, **settings)
+    return Request.of(groups, scoring.model.schema, loss=loss.on(scoring.rows), **settings)
 
 
 def _reliance(scoring: Scoring, request: Request, level: float) -> pd.DataFrame:
@@ -117,7 +117,7 @@ def _reliance(scoring: Scoring, request: Request, level: float) -> pd.DataFrame:
 def _shuffled(scoring: Scoring, loss: Loss, seed: int, groups: list[list[int]]) -> Mean:
     repeats = int(np.clip(_SHUFFLED_ROWS // len(scoring.rows), 1, 5))
     settings = {"with_pairs": False, "noise": "permute", "repeats": repeats, "seed": seed}
-    request = Request.of(groups, scoring.model.schema, loss=loss, **settings)
+    request = Request.of(groups, scoring.model.schema, loss=loss.on(scoring.rows), **settings)
     estimate, se, count = (part[0, :-1] for part in tally_of(scoring, request).singles())
     return Mean(estimate, se, count[0] - 1)
 
@@ -131,7 +131,9 @@ def _groups(
     groups, alone = [given.pop(name) for name in named], list(given.values())
     if len(alone) > _TESTED:
         context.note(f"The {_TESTED} features whose shuffling costs most are tested.")
-        once = attrs.evolve(request(alone), repeats=1, loss=smooth_loss(scoring.model))
+        once = attrs.evolve(
+            request(alone), repeats=1, loss=smooth_loss(scoring.model).on(scoring.rows)
+        )
         alone = [alone[at] for at in np.argsort(-tally_of(scoring, once).singles()[0][0, :-1])]
     alone, untested = alone[:_TESTED], alone[_TESTED:]
     if options.association is not None and len(alone) > 1:
@@ -183,7 +185,7 @@ def _describe(
     is_unique: bool,
 ) -> list[str]:
     """`given` has the groups that the user named."""
-    target, firsts = scoring.model.schema.target.name, table.drop_duplicates("group")
+    target, firsts = scoring.model.schema.outcome, table.drop_duplicates("group")
     if is_skilled is None:
         moving = listing(firsts["group"][firsts["estimate"] > 0][:3], last="or") or "no feature"
         return [
@@ -211,8 +213,12 @@ def _describe(
     # As many as a reader can take in.
     count = int(np.clip((clear.map(len).clip(upper=3).cumsum() <= _NAMES).sum(), 3, _NAMED))
     lead, word = ("is driven", "by") if is_unique else ("relies", "on")
+    # A column's name stays as it is, but other words start a sentence with a capital.
+    subject = (
+        target if target == scoring.model.schema.target.name else target[0].upper() + target[1:]
+    )
     text = (
-        f"{target if is_unique else 'The model'} {lead} "
+        f"{subject if is_unique else 'The model'} {lead} "
         f"{'most ' if named[1:] or not is_unique else ''}{word} {named[0]}"
     )
     text += f", then {word} {listing(named[1:], count - 1)}." if named[1:] else "."

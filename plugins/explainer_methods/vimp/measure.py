@@ -71,7 +71,7 @@ def measure(
         context.schema,
         with_pairs=with_pairs,
         noise=options.noise,
-        loss=loss,
+        loss=loss.on(scoring.rows),
         repeats=1 if options.noise == "anti" else repeats,
         seed=int(context.rng("noise").integers(2**62)),
     )

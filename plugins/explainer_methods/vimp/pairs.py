@@ -34,9 +34,10 @@ def compute(context: Context, options: VimpPairs) -> Findings:
     if count[0] < 2 and options.noise != "anti":
         error = np.full_like(error, np.nan)
         context.note("One draw of the noise gives no Monte Carlo error. Raise repeats for one.")
-    if context.model.task.has_classes:
+    if context.model.task.predicts_chances:
         context.note(
-            "A classifier's error has a ceiling, so two strong features can cost less than their "
+            "The error of a chance or a class has a ceiling, so two strong features can "
+            "cost less than their "
             "sum with no interaction."
         )
     half = special.stdtrit(max(count[0] - 1, 1), (1 + options.level) / 2) * error

@@ -158,7 +158,7 @@ def _t_of_slope(
 
 
 def _possible(predictions: np.ndarray, rows: Rows) -> np.ndarray:
-    if rows.schema.task.has_classes:
+    if rows.schema.task.predicts_chances:
         return predictions.clip(0, 1)
     # A straight line may pass below zero, where a count cannot.
     is_count = rows.schema.target.kind == "integer" and rows.target.min() >= 0

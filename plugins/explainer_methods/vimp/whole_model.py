@@ -239,7 +239,9 @@ def tally_pooled(scoring: Scoring, request: Request) -> Tally:
 
 def check_direction(loss: Loss, scoring: Scoring) -> None:
     rows, choose = scoring.rows, decision_of(scoring.model).of_chances
-    if loss.overall(rows, rows.truth, choose) > loss.overall(rows, scoring.predictions(), choose):
+    if loss.name == "own" and loss.overall(rows, rows.truth, choose) > loss.overall(
+        rows, scoring.predictions(), choose
+    ):
         raise ExplainerError(
             "The loss must be least for perfect predictions, and this one is not. If it is a "
             "score, where more is better, give its negative."

@@ -5,7 +5,7 @@ from __future__ import annotations
 import attrs
 
 from explainer_core.base import GRID_HELP, ROWS_HELP, FeatureNames, GridSpec, RowChoice
-from explainer_core.plugin import Method, Scale, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, Method, Scale, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
@@ -27,6 +27,7 @@ def explainer_methods() -> list[Method]:
             "would happen in the world, and mean less where the data are sparse.",
             options=WhatIf,
             compute="explainer_methods.what_if.compute:compute",
+            tasks=EVERY_TASK,
             chart="explainer_methods.what_if.chart:chart",
             row_section=Section(order=20, headline=1),
         )

@@ -1,0 +1,1 @@
+"""Times to an event, of which some are cut short: the task, its curves and its metrics."""
