@@ -40,7 +40,7 @@ class Rows:
         weights = frame.get(schema.weights) if schema.weights else None
         try:
             y = (
-                np.array(schema.task.encode(frame, schema.target))
+                np.array(schema.task.read(frame, schema.target))
                 if schema.has_target(frame)
                 else None
             )
@@ -70,7 +70,7 @@ class Rows:
         if self.y is None:
             schema = self.schema
             if schema.has_target(self.source):
-                schema.task.encode(self.source, schema.target)
+                schema.task.read(self.source, schema.target)
             absent = [name for name in schema.target_columns if name not in self.source]
             raise NotApplicable(
                 f"This needs the true values, and the rows have no "

@@ -76,7 +76,7 @@ class Task(str, ABC):
         """Those that the target is read from."""
         return (target.name,)
 
-    def encode(self, frame: pd.DataFrame, target: Feature) -> np.ndarray:
+    def read(self, frame: pd.DataFrame, target: Feature) -> np.ndarray:
         """One float a row, or NaN."""
         return target.encode(frame[target.name])
 

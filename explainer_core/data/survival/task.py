@@ -52,14 +52,14 @@ class Survival(Task):
         task = cls(Event.of(frame[event][keep], positive), np.nan)
         target = task.target(frame[time][keep], positive)
         # With the other rows blank, so that an error gives a row's number in the table.
-        y = task.encode(frame[[time, event]].where(pd.Series(keep, frame.index), axis=0), target)
+        y = task.read(frame[[time, event]].where(pd.Series(keep, frame.index), axis=0), target)
         return target, cls(task.event, usual_horizon(y[keep]))
 
     def on(
         self, frame: pd.DataFrame, target: Feature, horizon: Any, notes: list[str]
     ) -> "Survival":
         """The task for the rows that are fitted, at any horizon given. It adds its notes."""
-        y = self.encode(frame, target)
+        y = self.read(frame, target)
         seen = FollowUp.of(y)
         is_borne = self.horizon <= seen.times.max() and seen.survival(self.horizon) < 1
         usual = self.horizon if is_borne else usual_horizon(y)
@@ -127,7 +127,7 @@ class Survival(Task):
     def columns(self, target: Feature) -> tuple[str, ...]:
         return target.name, self.event.name
 
-    def encode(self, frame: pd.DataFrame, target: Feature) -> np.ndarray:
+    def read(self, frame: pd.DataFrame, target: Feature) -> np.ndarray:
         times = target.encode(frame[target.name])
         if (is_negative := times < 0).any():
             raise BadCell(

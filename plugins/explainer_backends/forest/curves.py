@@ -41,7 +41,7 @@ class LeafCurves(SurvivalCurves, SentOnce):
         total = sum(self._each_part(_summed_curves, Z, times, out_of_bag))
         votes = len(self.trees) if out_of_bag is None else out_of_bag.sum(axis=0)
         with np.errstate(invalid="ignore"):
-            return (total / votes).T
+            return np.transpose(total / votes)
 
     def at(self, horizon: float) -> AtHorizon:
         chances = np.concatenate(list(self._each_part(_leaf_chances, horizon)))
