@@ -142,9 +142,13 @@ def _nearer_shape(
 
 
 def _inverse(Z: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    information = sum(gram(Z[part], weights[part]) for part in chunks(len(Z), 16_384))
+    blocks = (gram(Z[part], weights[part]) for part in chunks(len(Z), 16_384))
+    return inverse_of(sum(blocks, np.zeros(1)))
+
+
+def inverse_of(information: np.ndarray) -> np.ndarray:
     if not np.isfinite(information).all():
-        return np.full((Z.shape[1],) * 2, np.nan)
+        return np.full(information.shape, np.nan)
     unit = np.maximum(np.diag(information), 1e-300) ** -0.5
     scaling = np.outer(unit, unit)
     # Under separation the weights of some rows vanish, and this keeps the matrix invertible.

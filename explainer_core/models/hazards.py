@@ -41,6 +41,19 @@ class RiskSets:
         ending = np.bincount(seen.steps.of_rows, values * seen.events)
         return staying[self.step] - self.gone * ending[self.step]
 
+    def while_at_risk(self, values: np.ndarray) -> np.ndarray:
+        """For each row, the sum of a value over the terms, as far as the row is at risk in them."""
+        steps = self.seen.steps
+        passed = np.bincount(self.step, values, len(steps.times)).cumsum()
+        missed = np.bincount(self.step, values * self.gone, len(steps.times))
+        return passed[steps.of_rows] - self.seen.events * missed[steps.of_rows]
+
+
+def tamed(scores: np.ndarray) -> tuple[np.ndarray, float]:
+    """Log hazard ratios less their centre, kept where no sum overflows, and the centre."""
+    centre = float(np.median(scores))
+    return (scores - centre).clip(-300, 300), centre
+
 
 @attrs.frozen(eq=False)
 class Baseline:
@@ -53,8 +66,8 @@ class Baseline:
     @classmethod
     def of(cls, seen: FollowUp, scores: np.ndarray) -> "Baseline":
         """From each row's log hazard ratio, with Efron's ties, as R's survfit has it."""
-        sets, centre = RiskSets.of(seen), float(np.median(scores))
-        rises = sets.weight / sets.sums(np.exp((scores - centre).clip(-300, 300)))
+        sets, (scores, centre) = RiskSets.of(seen), tamed(scores)
+        rises = sets.weight / sets.sums(np.exp(scores))
         return cls(seen.steps.times[sets.step], rises.cumsum(), centre)
 
     def log_hazard(self, times: Any) -> np.ndarray:
