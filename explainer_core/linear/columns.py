@@ -11,6 +11,7 @@ from explainer_core.base.words import listing
 from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.frames import find_column
 from explainer_core.data.preparation import Roles
+from explainer_core.linear.endings import Ending
 from explainer_core.linear.families.base import FAMILIES
 from explainer_core.linear.formula import parse
 from explainer_core.linear.response import derived_columns
@@ -28,7 +29,7 @@ def roles(options: Any, given: Roles, frame: pd.DataFrame) -> Roles:
         raise ExplainerError(
             f'cbind() is for family="binomial" or "quasibinomial", not {family}. Change one.'
         )
-    if hasattr(options, "family") and given.target is not None:
+    if hasattr(options, "family") and given.target is not None and given.event is None:
         named = frame.set_axis([str(label) for label in frame.columns], axis=1)
         values = with_derived(named, derived)[given.target]
         given = attrs.evolve(given, task=_task(options.family, given, values))
@@ -68,14 +69,30 @@ def _with_response(written: Formula, given: Roles) -> Roles:
     return attrs.evolve(given, derived=derived) if derived else given
 
 
+def _with_ending(ending: Ending | None, given: Roles, frame: pd.DataFrame) -> Roles:
+    if ending is None:
+        return given
+    if given.event not in (None, ending.column):
+        raise ExplainerError(
+            f"The formula's event is {ending.column!r}, but event is {given.event!r}. "
+            "Name the event in one place."
+        )
+    positive = ending.positive(frame.set_axis([str(label) for label in frame.columns], axis=1))
+    if positive is None:
+        return attrs.evolve(given, event=ending.column)
+    if given.positive is not None:
+        raise ExplainerError("The formula says which event counts. Leave positive unset.")
+    return attrs.evolve(given, event=ending.column, positive=positive)
+
+
 def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
     written = parse(text, frame)
-    given = _with_response(written, given)
+    given = _with_ending(written.ending, _with_response(written, given), frame)
     target, explained = given.target, set(written.response.columns if written.response else ())
     on_the_left = explained | set(written.trials.columns if written.trials else ())
     offsets = tuple(dict.fromkeys(given.offsets + written.offsets))
     excluded = {find_column(frame, name, "excluded") for name in given.exclude}
-    taken = {target, *on_the_left, given.weights, *(offset.column for offset in offsets)}
+    taken = {target, *on_the_left, given.event, given.weights, *(own.column for own in offsets)}
     if given.features is None:
         offered = [name for name in map(str, frame.columns) if name not in {*taken, given.group_by}]
     else:
@@ -86,6 +103,11 @@ def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
     if not used:
         raise ExplainerError(f"The formula {text!r} has no term. Add a column to the right of ~.")
 
+    if given.event is not None:
+        _refuse(
+            {target, given.event, *on_the_left} & set(used),
+            "is part of the outcome, so it cannot be a term too. Remove it",
+        )
     if given.target not in on_the_left and on_the_left and on_the_left <= set(used):
         _refuse(explained, "is on both sides of ~, so the target would explain itself. Remove it")
 

@@ -80,7 +80,7 @@ def widening(fitted: FittedMeans) -> tuple[float, list[str]]:
 def _are_skewed_counts(rows: Rows) -> bool:
     """Whether the target piles up against zero, below which a Gaussian model would predict."""
     y = rows.target
-    if rows.schema.task.has_classes or rows.schema.target.kind != "integer" or y.min() < 0:
+    if rows.schema.task.predicts_chances or rows.schema.target.kind != "integer" or y.min() < 0:
         return False
     if any(not offset.log for offset in rows.schema.offsets) and y.min() > 0:
         return False  # An offset may be in the target's own units, which only a Gaussian takes.

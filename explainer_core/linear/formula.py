@@ -9,6 +9,7 @@ from explainer_core.base.words import listing
 from explainer_core.data.frames import find_column
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Offset
+from explainer_core.linear.endings import Ending, read_surv
 from explainer_core.linear.expressions import Expression
 from explainer_core.linear.terms import Formula, Smooth, Term, Variable
 from explainer_core.linear.tokens import Reader
@@ -37,7 +38,8 @@ def terms_of(formula: str | None, rows: Rows, *, smooths: bool = False) -> tuple
             if smooth.is_random
             else (f"smooth terms such as {smooth.label}", f"ns({name}, 4)")
         )
-        raise ExplainerError(f"This backend fits no {what}. Use the gam backend, or write {other}.")
+        way = "Write" if rows.schema.task.is_timed else "Use the gam backend, or write"
+        raise ExplainerError(f"This backend fits no {what}. {way} {other}.")
     # A constant or empty column is not in the schema, and the model's notes already say so.
     known = set(names)
     return tuple(term for term in terms if known.issuperset(term.columns))
@@ -54,9 +56,9 @@ class _Parser(Reader):
         self.seen: dict[Variable, int] = {}
 
     def formula(self) -> Formula:
-        response = trials = None
+        response = trials = ending = None
         if "~" in self.tokens and not self.take("~"):
-            response, trials = self.left_side()
+            response, trials, ending = self.left_side()
             self.expect("~")
         terms = self.sum()
         if self.next:
@@ -73,20 +75,24 @@ class _Parser(Reader):
         return Formula(
             response=response,
             trials=trials,
+            ending=ending,
             terms=tuple(ordered),
             offsets=tuple(dict.fromkeys(self.offsets)),
             has_dot="." in self.tokens,
         )
 
-    def left_side(self) -> tuple[Expression, Expression | None]:
-        if self.called() != "cbind":
-            return self.of_columns(self.expression()), None
+    def left_side(self) -> tuple[Expression, Expression | None, Ending | None]:
+        if (function := self.called()) not in ("cbind", "Surv"):
+            return self.of_columns(self.expression()), None, None
         self.at += 2
+        if function == "Surv":
+            time, ending = read_surv(self)
+            return self.of_columns(time), None, ending
         hits = self.of_columns(self.expression())
         self.expect(",")
         misses = self.of_columns(self.expression())
         self.expect(")")
-        return hits, Expression("+", operands=(hits, misses))
+        return hits, Expression("+", operands=(hits, misses)), None
 
     def sum(self) -> list[Term]:
         terms: dict[Term, None] = {}

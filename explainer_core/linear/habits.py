@@ -20,6 +20,14 @@ FUNCTION_HINTS = {
     "ifelse": "Write a comparison such as I(x > 5), or add the column to the table",
     "as.numeric": "Convert the column in the table. A date already counts days",
     "cbind": "It belongs to the left of ~",
+    "Surv": "It belongs to the left of ~, on its own",
+    "strata": "Add the column as a plain term, fit each stratum on its own, or use the forest "
+    "backend, whose hazards need not be proportional",
+    "cluster": "Name the column in group_by, which gives robust standard errors",
+    "frailty": "Name the column in group_by, which gives robust standard errors",
+    "tt": "The diagnostics method shows how an effect changes over time, and the forest backend "
+    "lets it change",
+    "pspline": "Use ns(x, df)",
 }
 #: For keywords that `ex.fit` does not have, on any backend with a formula.
 KEYWORD_HINTS = {
@@ -28,6 +36,8 @@ KEYWORD_HINTS = {
     "na.action": "Rows with a gap are always left out, and counted",
     "na_action": "Rows with a gap are always left out, and counted",
     "random": "Write (1|group) in the formula of the gam backend",
+    "ties": "Tied times are always handled by Efron's method",
+    "cluster": "Use group_by",
     "theta": 'family="nb" estimates it',
     "k": "Give it inside the formula, as in s(x, k=20)",
     "bs": 'Give it inside the formula, as in s(x, bs="cr")',

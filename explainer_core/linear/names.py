@@ -22,8 +22,8 @@ LINK_NAMES = "explainer_core.linear.families.base:link_names"
 INTERCEPT = "(Intercept)"
 #: The help of a `family` option and of a `link` option.
 FAMILY_HELP = (
-    "By default binomial for two classes, a family that allows for any overdispersion for counts, "
-    "and otherwise Gaussian."
+    "By default binomial for two classes, cox for a time to an event, a family that allows for any "
+    "overdispersion for counts, and otherwise Gaussian."
 )
 #: See `FAMILY_HELP`.
 LINK_HELP = "By default R's for the family: inverse for Gamma."

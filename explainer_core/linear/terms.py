@@ -3,6 +3,7 @@
 import attrs
 
 from explainer_core.data.schema import Offset
+from explainer_core.linear.endings import Ending
 from explainer_core.linear.expressions import Expression
 
 
@@ -101,6 +102,8 @@ class Formula:
     #: The left side. Of cbind(yes, no) it is the first part, and `trials` is their sum.
     response: Expression | None
     trials: Expression | None
+    #: Of Surv(time, event) the response is the time, and this is the event.
+    ending: Ending | None
     #: In R's order: main effects and smooths first, then interactions by their degree.
     terms: tuple[Term, ...]
     offsets: tuple[Offset, ...]

@@ -15,6 +15,7 @@ from explainer_core.trees.ensemble import TreeEnsemble
 
 #: Stands for no hazard at all, as before a fold's first event, so that the link stays finite.
 _LEAST_HAZARD = 1e-12
+HAZARD_LINK = attrs.evolve(CLOGLOG, wording="log cumulative hazard of {}")
 
 
 @attrs.frozen(eq=False)
@@ -85,7 +86,7 @@ class ProportionalHazards(SurvivalCurves):
     baseline: Baseline
     #: The score, offset aside, as trees.
     trees: Lazy[TreeEnsemble] | None = None
-    link = attrs.evolve(CLOGLOG, wording="log cumulative hazard of {}")
+    link = HAZARD_LINK
 
     def survival(
         self, X: np.ndarray, times: np.ndarray, out_of_bag: np.ndarray | None = None

@@ -47,6 +47,8 @@ class Family(ABC):
     #: Whether it can fit two classes, and whether a ratio of its means is a relative risk.
     takes_classes: ClassVar[bool] = False
     counts_events: ClassVar[bool] = False
+    #: Whether it is for a time to an event.
+    is_timed: ClassVar[bool] = False
     #: The means at which its variance vanishes, in words.
     bounds: ClassVar[str] = "0"
     #: Whether the target can lie there, so that a coefficient may have no finite best value.
@@ -74,9 +76,11 @@ class Family(ABC):
     def of(rows: Rows, name: str | None = None, link: str | None = None) -> "Family":
         """The family named, checked against the target.
 
-        The default is binomial for two classes, Poisson with an exposure, and otherwise Gaussian.
-        `first_family` also looks at the target's values.
+        The default is Cox's for a time to an event, binomial for two classes, Poisson with an
+        exposure, and otherwise Gaussian. `first_family` also looks at the target's values.
         """
+        if rows.schema.task.is_timed:
+            name = name or "cox"
         if name is None:
             has_exposure = any(offset.log for offset in rows.schema.offsets)
             for_numbers = "poisson" if has_exposure else "gaussian"
@@ -84,6 +88,16 @@ class Family(ABC):
         if name not in FAMILIES:
             raise unknown("family", name, FAMILIES)
         kind = FAMILIES[name]
+        if rows.schema.task.is_timed and not (kind.is_timed and link in (None, *kind.links)):
+            raise ExplainerError(
+                "A time to an event is fitted by Cox's model, which takes no other family or "
+                "link. Leave both unset."
+            )
+        if kind.is_timed and not rows.schema.task.is_timed:
+            raise ExplainerError(
+                f"The {name} family is for a time to an event. Name the event's column in event, "
+                "or write Surv(time, status) on the left of the formula."
+            )
         if link is not None and link not in kind.links:
             raise ExplainerError(
                 f"The {name} family takes the {listing(kind.links, last='or')} link, not "
@@ -149,6 +163,17 @@ class Family(ABC):
         if self.link != LOG:
             return "odds ratio" if self.link.name == "logit" else ""
         return "rate ratio" if self.counts_events else "ratio of means"
+
+    def working_target(self, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+        """A target and weights whose least squares are like score tests against no term at all."""
+        y, weights, offset = rows.target, rows.case_weights, rows.offset
+        if self.is_linear:
+            return y - offset - np.average(y - offset, weights=weights), weights
+        # Only a log link's offset changes the means by enough to matter here.
+        shape = np.exp(offset - offset.max()) if self.link.name == "log" else np.ones(len(y))
+        mu = shape * (weights @ self.start(y, weights)) / (weights @ shape)
+        slope = self.link.slope(self.link.apply(mu))
+        return (y - mu) / slope, weights * slope**2 / self.variance(mu)
 
     def deviance(self, y: np.ndarray, mu: np.ndarray, weights: np.ndarray) -> float:
         return float(weights @ self.unit_deviance(y, mu))

@@ -1,4 +1,4 @@
-"""One generalised linear model, as R's glm fits it."""
+"""One generalised linear model, as R's glm fits it, or a Cox model, as coxph does."""
 
 from typing import ClassVar
 
@@ -45,11 +45,11 @@ def explainer_backends() -> list[Backend]:
     return [
         Backend(
             name="glm",
-            summary="One generalised linear model, with odds ratios or rate ratios and bands.",
+            summary="One generalised linear or Cox model, with odds, rate or hazard ratios.",
             options=Glm,
             fit="explainer_backends.glm.fit:fit",
             roles=FORMULA_ROLES,
-            tasks=("regression", "binary"),
+            tasks=("regression", "binary", "survival"),
             provides=(COEFFICIENTS, UNCERTAINTY, ADDITIVE, FITTED_MEANS, REFIT),
             accepts_weights=True,
             accepts_offsets=True,

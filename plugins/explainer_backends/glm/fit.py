@@ -5,6 +5,7 @@ from functools import partial
 import attrs
 
 from explainer_backends.glm import Glm
+from explainer_backends.glm.cox import cox_model
 from explainer_backends.glm.estimator import LinearModel
 from explainer_backends.glm.terms import design_of
 from explainer_core import Findings, FittedModel, Rows, Uncertainty
@@ -21,6 +22,8 @@ from explainer_core.plugin import ADDITIVE, COEFFICIENTS, UNCERTAINTY
 def fit(rows: Rows, options: Glm, seed: int) -> FittedModel:
     family = first_family(rows, options.formula, options.family, options.link)
     design, notes = design_of(options.formula, rows)
+    if family.is_timed:
+        return cox_model(rows, design, notes)
     model = LinearModel.of(family, design, rows)
     if options.family is None:
         sound, reasons = sound_family(family, rows, lambda: model.means)

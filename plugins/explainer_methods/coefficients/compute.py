@@ -17,6 +17,7 @@ from explainer_methods.coefficients.ratios import names_of, steps_of, with_ratio
 
 _FIGURES = (
     "n",
+    "n_events",
     "deviance",
     "null_deviance",
     "scale",
@@ -24,6 +25,7 @@ _FIGURES = (
     "power",
     "phi",
     "log_lik",
+    "null_log_lik",
     "df",
     "aic",
 )
