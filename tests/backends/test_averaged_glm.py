@@ -278,3 +278,17 @@ def test_bounds_find_the_same_best_models_as_fitting_all(seed):
     whole, few = (search(rows, family, AveragedGlm(), best) for best in (None, 10))
     assert len(few.order) < len(whole.order) / 2
     np.testing.assert_array_equal(few.order[:10], whole.order[:10])
+
+
+def test_folds_pass_over_candidates_with_no_weight_and_predict_the_same():
+    frame, rng = numbers(400, 8)
+    frame["g"] = rng.integers(20, size=400).astype(str)
+    frame["y"] = frame["x0"] + 0.3 * frame["x1"] + rng.logistic(size=400) > 2.5
+    whole = ex.fit("averaged_glm", frame, "y")
+    quick = whole.recipe.for_folds()(whole.rows)
+    assert (whole.estimator.search.problem > 0).sum() == 256  # A level with no event.
+    assert len(quick.estimator.search.order) <= len(whole.estimator.search.order) / 2
+    assert_allclose(quick.predict(frame), whole.predict(frame), atol=1e-4)
+    # A conditional average listens to the poorest model that holds a term.
+    careful = ex.fit("averaged_glm", frame, "y", rank_all=False, average="conditional", top=3)
+    assert len(careful.estimator.search.order) == 512

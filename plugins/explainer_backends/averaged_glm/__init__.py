@@ -61,6 +61,11 @@ class AveragedGlm:
         None,
         "Screen the terms first if all subsets would take long. By default only with no formula.",
     )
+    rank_all: bool = option(
+        True,
+        "False passes over candidates that are sure to have next to no weight, as the folds of a "
+        "cross-validation do. It is quicker, and predicts the same.",
+    )
     separated: Literal["auto", "keep", "drop"] = option(
         "auto",
         "What becomes of candidates with an infinite coefficient. By default those that separate "
@@ -116,5 +121,6 @@ def explainer_backends() -> list[Backend]:
             provides=(AVERAGING, COEFFICIENTS, UNCERTAINTY, ADDITIVE, FITTED_MEANS, REFIT),
             accepts_weights=True,
             accepts_offsets=True,
+            in_folds={"rank_all": False},
         )
     ]

@@ -19,6 +19,8 @@ PROBLEMS = ("", "separation", "complete separation", "no convergence", "aliased"
 SOUND, SEPARATED, COMPLETELY_SEPARATED, UNCONVERGED, ALIASED, TOO_FEW_ROWS = range(len(PROBLEMS))
 
 _KEPT = {"drop": SOUND, "auto": SEPARATED, "keep": COMPLETELY_SEPARATED}
+#: Without `rank_all`: the most weight that may go unfitted, and the size of the first batch.
+_NEGLIGIBLE, _FIRST_BATCH = 1e-4, 32
 _REASONS = {
     SEPARATED: "with separation, where an infinite coefficient fits some rows perfectly",
     COMPLETELY_SEPARATED: "with complete separation of the classes, where no coefficient is finite",
@@ -91,15 +93,19 @@ def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = 
     worst_kept = _KEPT[options.separated if np.ptp(fitter.y) else "keep"]
     count, rank = len(candidates), candidates.width.astype(int)
     deviance, status = np.zeros(count), np.full(count, kernels.CONVERGED, np.int8)
-    floors = None if best is None else least_deviances(fitter, candidates)
+    # Only these averages give a poor model no say.
+    by_weight = (options.weighting, options.average, options.tune) == ("criterion", "full", False)
+    may_stop = best is not None or (by_weight and not options.rank_all)
+    floors = least_deviances(fitter, candidates) if may_stop else None
     waiting, is_fitted = np.arange(count), np.zeros(count, dtype=bool)
     if floors is not None:
         hopes = criterion.of(fitter, floors, rank)
         waiting = np.argsort(hopes, kind="stable")
     while len(waiting):
         models, waiting = waiting, waiting[:0]
-        if best and floors is not None:
-            first, waiting = np.split(models, [max(2 * best, int(is_fitted.sum()))])
+        if floors is not None:
+            batch = max(2 * best if best else _FIRST_BATCH, int(is_fitted.sum()))
+            first, waiting = np.split(models, [batch])
             models = np.sort(first)
         for part, fits in fitter.fit_each(candidates, models, deviance_only=True):
             at = part if floors is None else models[part]
@@ -115,7 +121,12 @@ def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = 
         ranked = np.flatnonzero(is_fitted & (problem <= worst_kept))
         if best and len(waiting) and len(ranked) >= best:
             waiting = waiting[hopes[waiting] <= np.sort(values[ranked])[best - 1]]
+        elif not best and len(waiting) and len(ranked):
+            reach = np.logaddexp.reduce(-values[ranked] / 2) + np.log(_NEGLIGIBLE / count)
+            waiting = waiting[-hopes[waiting] / 2 > reach]
 
+    if best is None and (passed := count - int(is_fitted.sum())):
+        notes.append(f"Passed over {counted(passed, 'candidate')} with next to no weight.")
     for code in (np.flatnonzero(np.bincount(problem)[1:]) + 1).tolist():
         notes.append(_describe(code, code <= worst_kept, problem, candidates, fitter, criterion))
 
