@@ -2,12 +2,12 @@ from .coefficients import coefficient_table as coefficient_table
 from .columns import plain_roles as plain_roles
 from .cox.fitting import CoxFit as CoxFit
 from .cox.fitting import fit_cox as fit_cox
-from .cox.fitting import uninformed as uninformed
 from .cox.likelihood import PartialLikelihood as PartialLikelihood
 from .cox.model import CoxCurves as CoxCurves
 from .cox.model import CoxModel as CoxModel
 from .cox.model import FittedHazards as FittedHazards
 from .cox.model import hazard_axis as hazard_axis
+from .cox.proportionality import Proportionality as Proportionality
 from .cox.sandwich import Sandwich as Sandwich
 from .defaults import first_family as first_family
 from .defaults import sound_family as sound_family

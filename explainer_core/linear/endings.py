@@ -63,9 +63,9 @@ def read_surv(reader: Reader) -> tuple[Expression, Ending]:
             ending = _ending(reader)
         elif keyword != "type" or reader.constants() != ["right"]:
             reader.fail(
-                "Surv() takes one time and one event, with right censoring. There is no late entry, "
-                "interval or changing covariate, so in place of Surv(start, stop, event) give each "
-                "subject one row, with the time since its start and the values known by then"
+                "Surv() takes one time and one event, with right censoring. There is no late "
+                "entry, interval or changing covariate, so in place of Surv(start, stop, event) "
+                "give each subject one row, with the time since its start and the values then"
             )
         if not reader.take(","):
             break

@@ -132,8 +132,9 @@ def test_a_tuning_fold_ranks_and_fits_on_its_own_rows():
         model.rows.take(in_train), model.estimator.family, model.estimator.options
     )
     settings = tuning._settings(found, 18)
-    for side, mask in (("train", in_train), ("test", ~in_train)):
-        scores = tuning._scores(found, settings, model.rows.take(mask), "accuracy")
+    parts = model.rows.take(in_train), model.rows.take(~in_train)
+    both = found.fitter.scores(found.design, settings, parts, "accuracy")
+    for side, scores in zip(("train", "test"), both, strict=True):
         close(scores[:-1:2], stored["fitted_on_train_rows"][f"{side}_full"])
         close(scores[1::2], stored["fitted_on_train_rows"][f"{side}_conditional"])
 

@@ -101,7 +101,11 @@ def test_proportional_hazards(name):
         result.table[["estimate", "df", "p_value"]].T,
         [stored[key] for key in ("statistic", "df", "p_value")],
     )
-    sums = result.tables["residuals"].groupby(["term", "time"])["estimate"].sum()
+    residuals, rows = result.tables["residuals"], model.rows
+    # R scales by the number of events and not by their weight, which flattens a weighted curve.
+    constant = residuals["term"].map(result.tables["over_time"].groupby("term")["constant"].first())
+    as_in_r = constant + (residuals["estimate"] - constant) / rows.case_weights[rows.y > 0].mean()
+    sums = as_in_r.groupby([residuals["term"], residuals["time"]]).sum()
     close([sums[term].iloc[:10] for term in stored["term"][:-1]], stored["scaled_by_time"])
 
 
@@ -124,7 +128,7 @@ def test_ranking_and_averages(name):
     for kind in ("full", "conditional"):
         theirs = pd.DataFrame(stored[kind], parts(stored[kind]["term"]))
         assert len(theirs) == len(tables[kind])
-        keys = ["estimate", "se", "p_value"]
+        keys = ["estimate", "se", "z"]
         close(tables[kind][keys], theirs.loc[parts(tables[kind]["term"]), keys])
     importance = ex.explain(model, "term_importance").table.query("n_models > 0")
     theirs = dict(zip(parts(stored["importance"]), stored["importance"].values(), strict=True))

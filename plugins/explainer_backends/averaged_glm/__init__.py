@@ -113,11 +113,11 @@ def explainer_backends() -> list[Backend]:
     return [
         Backend(
             name="averaged_glm",
-            summary="GLMs on all subsets of the terms, ranked by AICc and averaged.",
+            summary="GLMs or Cox models on all subsets of the terms, ranked by AICc and averaged.",
             options=AveragedGlm,
             fit="explainer_backends.averaged_glm.fit:fit",
             roles=FORMULA_ROLES,
-            tasks=("regression", "binary"),
+            tasks=("regression", "binary", "survival"),
             provides=(AVERAGING, COEFFICIENTS, UNCERTAINTY, ADDITIVE, FITTED_MEANS, REFIT),
             accepts_weights=True,
             accepts_offsets=True,

@@ -59,7 +59,7 @@ class Average:
             share = np.where(listed, self.share, 1)
             estimate, rescale = estimate / share, self.mass / share**2 / abs(self.weights).sum()
         within, between = within * rescale, self._between(estimate, kind) * rescale
-        spare = len(self.search.fitter) - np.arange(len(within))
+        spare = self.search.fitter.residual_df(np.arange(len(within)))
 
         def adjusted(level: float) -> np.ndarray:
             tail = (1 + level) / 2

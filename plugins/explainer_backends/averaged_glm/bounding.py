@@ -14,6 +14,16 @@ from explainer_backends.averaged_glm.candidates import Candidates
 from explainer_backends.averaged_glm.fitter import Fitter
 from explainer_core.base import run_tasks
 
+#: The share of the guessed weight that goes unfitted. A default average drops five times as much.
+_SLIGHT = 0.01
+
+
+def promising(guessed: np.ndarray) -> np.ndarray:
+    """From guesses at their criterion, the candidates that hold nearly all the weight."""
+    order = np.argsort(guessed, kind="stable")
+    weights = np.exp((guessed[order[0]] - guessed[order]) / 2).cumsum()
+    return np.sort(order[: np.searchsorted(weights, (1 - _SLIGHT) * weights[-1]) + 1])
+
 
 def least_deviances(fitter: Fitter, candidates: Candidates) -> np.ndarray | None:
     """Each candidate's floor. None where floors would not pay, or where a column is aliased."""

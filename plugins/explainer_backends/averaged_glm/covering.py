@@ -11,8 +11,7 @@ from scipy import special
 
 from explainer_backends.averaged_glm.apart import widest_with
 from explainer_backends.averaged_glm.search import Search
-from explainer_core import Rows
-from explainer_core.linear import Design, Term, aliased, coefficient_table, fit_glm
+from explainer_core.linear import Term
 
 
 def unshrunk(search: Search, ranked: list[Term]) -> pd.DataFrame:
@@ -29,7 +28,7 @@ def unshrunk(search: Search, ranked: list[Term]) -> pd.DataFrame:
     for home in dict.fromkeys([usual, *homes.values()]):
         design = whole.without(np.array([c.term not in home | {None} for c in whole.columns]))
         own = [c.name for c in design.columns if homes.get(c.term, usual) == home]  # type: ignore[arg-type]
-        if (table := _fitted(search, design, search.rows)) is not None:
+        if (table := search.fitter.wald(design, search.rows, search.criterion.scale)) is not None:
             tables.append(table[table["term"].isin(own)])
     return pd.concat(tables[1:] or tables).set_index("term")
 
@@ -43,19 +42,3 @@ def widened(table: pd.DataFrame, largest: pd.DataFrame, level: float) -> pd.Data
         lower=(table["estimate"] - half).fillna(table["lower"]),
         upper=(table["estimate"] + half).fillna(table["upper"]),
     )
-
-
-def _fitted(search: Search, design: Design, rows: Rows) -> pd.DataFrame | None:
-    Z, family, criterion = design(rows.X), search.fitter.family, search.criterion
-    repeated = aliased(Z.T @ Z)
-    design, y, weights = design.without(repeated), rows.target, rows.case_weights
-    if (spare := len(rows) - len(design)) < 2:
-        return None
-    fit = fit_glm(family, Z[:, ~repeated], y, weights, rows.offset)
-    is_separated = rows.schema.task.has_classes and fit.deviance < weights.min()
-    if is_separated or not fit.converged:
-        return None
-    scale = criterion.scale * fit.family.glm_scale(y, fit.mu, weights, spare)
-    table, _ = coefficient_table(design, fit.coefficients, scale * fit.spread, None, 0.95)
-    is_estimated = family.has_scale or criterion.scale != 1
-    return table[["term", "estimate", "se"]].assign(df=spare if is_estimated else np.inf)

@@ -1,6 +1,7 @@
 """The fitted object behind `model.estimator`: its ranking, coefficients and predictions."""
 
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 from typing import Any, Literal, get_args
 
 import attrs
@@ -11,17 +12,19 @@ from scipy import special
 from explainer_backends.averaged_glm import AveragedGlm, AverageKind
 from explainer_backends.averaged_glm.averaging import Average
 from explainer_backends.averaged_glm.covering import unshrunk, widened
+from explainer_backends.averaged_glm.fitter import Fits
 from explainer_backends.averaged_glm.search import PROBLEMS, Search
 from explainer_backends.averaged_glm.space import search_work
 from explainer_backends.averaged_glm.tuning import Tuning, tune
 from explainer_backends.averaged_glm.weighting import NAMES
-from explainer_core import ExplainerError, Rows
+from explainer_core import ExplainerError, FittedModel, Rows
 from explainer_core.base import unknown
 from explainer_core.data import as_text
-from explainer_core.linear import INTERCEPT, Family
-from explainer_core.plugin import Scale
+from explainer_core.linear import FAMILIES, INTERCEPT, Family, FittedMeans
+from explainer_core.plugin import Capability, Scale
 
 Combine = Literal["coefficients", "predictions"]
+Held = Callable[["AveragedModel"], dict[Capability[Any], Any]]
 
 
 @attrs.frozen(eq=False, repr=False, slots=False)
@@ -78,6 +81,42 @@ class AveragedModel:
         preparing = 300.0 * len(fitter) * len(self.search.design.schema.features)
         return preparing + search_work(self.family, len(fitter), self.search.candidates)
 
+    @property
+    def axis(self) -> str:
+        """What a coefficient is, unless it is a change in the prediction on the link scale."""
+        return ""
+
+    def as_model(self, held: Held, **fields: Any) -> FittedModel:
+        """With the capabilities that `held` gives for it, and any other fields."""
+        return FittedModel(
+            rows=self.search.rows,
+            predictor=partial(self.search.design.predict, self.standard(self.average)),
+            link=self.family.predicting_link,
+            estimator=self,
+            capabilities=fields.pop("capabilities") | held(self),
+            **fields,
+        )
+
+    def standard(self, kind: AverageKind) -> np.ndarray:
+        """The coefficients that predict, in the design's standard units."""
+        return self.averaged.coefficients(kind)
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """Of those, for the full average."""
+        return self.averaged.covariance
+
+    def means(self) -> FittedMeans:
+        found, averaged = self.search, self.averaged
+        rows, family, scale = found.rows, self.family, found.criterion.scale
+        mu = family.means(found.design.predict(averaged.full, rows.X))
+        edf = float(abs(self.weights) @ found.rank[averaged.models] / abs(self.weights).sum())
+        if self.criterion.startswith("Q"):
+            family = FAMILIES[family.quasi or family.name](family.link)
+        else:
+            scale = family.glm_scale(rows.target, mu, rows.case_weights, max(len(rows) - edf, 1))
+        return FittedMeans(rows=rows, family=family, mu=mu, edf=edf, scale=scale)
+
     def ranking(self, count: int | None = None) -> pd.DataFrame:
         """The best `count` candidates, or all of them."""
         search, fitter = self.search, self.search.fitter
@@ -88,7 +127,9 @@ class AveragedModel:
         table = {
             "rank": np.arange(1, len(models) + 1),
             "terms": [search.candidates.label(model) for model in models.tolist()],
-            "df": rank + self.family.has_scale + bool(self.family.shape_name),
+            "df": fitter.n_coefficients(rank)
+            + self.family.has_scale
+            + bool(self.family.shape_name),
             "log_lik": fitter.log_lik(deviance),
             "criterion": values,
             "delta": values - values[0],
@@ -196,15 +237,15 @@ class AveragedModel:
     ) -> pd.DataFrame:
         """`predict` for an encoded matrix."""
         _check_level(level)
-        link, design = self.family.link, self.search.design
+        link, design = self.search.fitter.link, self.search.design
         of_predictions = _choice("combine", combine, Combine) == "predictions"
         kind = average or ("full" if of_predictions else self.average)
         if _choice("average", kind, AverageKind) == "conditional" and of_predictions:
             raise ExplainerError("Only coefficients have a conditional average. Leave out combine.")
         Z, offset = design(X), design.schema.offset(X)
-        estimate, se = Z @ self.averaged.coefficients(kind) + offset, np.full(len(X), np.nan)
+        estimate, se = Z @ self.standard(kind) + offset, np.full(len(X), np.nan)
         if kind == "full":
-            se = np.sqrt(np.maximum(((Z @ self.averaged.covariance) * Z).sum(axis=1), 0))
+            se = np.sqrt(np.maximum(((Z @ self.covariance) * Z).sum(axis=1), 0))
         reach = special.ndtri((1 + level) / 2) * np.array([[-1], [1]])
         limits = estimate + reach * se
         if _choice("scale", scale, get_args(Scale)[0]) == "response" and link.name != "identity":
@@ -227,19 +268,23 @@ class AveragedModel:
         search = self.search
         Z, offset = search.design(X), search.design.schema.offset(X)
         parts = search.fitter.fit_each(search.candidates, search.order[:count])
-        eta = np.hstack([fits.linear_predictors(Z, offset) for _, fits in parts])
-        return eta if scale == "link" else self.family.link.inverse(eta)
+        eta = np.hstack([search.fitter.predict(fits, Z, offset) for _, fits in parts])
+        return eta if scale == "link" else search.fitter.link.inverse(eta)
 
     def tune(self, rows: Rows, **settings: Any) -> Tuning:
         return tune(rows, self.family, self.options, **settings)
 
+    def _members(self) -> Iterator[tuple[slice, Fits, np.ndarray]]:
+        """The averaged models as they predict, with their covariances."""
+        return self.averaged.with_covariances()
+
     def _mixed_means(self, Z: np.ndarray, offset: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Σ w μ, and its revised standard error."""
-        link, averaged = self.family.link, self.averaged
+        link, averaged = self.search.fitter.link, self.averaged
         # Sums are taken around the nearby full average, so that their difference keeps its digits.
-        pivot = link.inverse(Z @ averaged.full + offset)
+        pivot = link.inverse(Z @ self.standard("full") + offset)
         shift, first, second = np.zeros((3, len(Z)))
-        for part, fits, covariances in averaged.with_covariances():
+        for part, fits, covariances in self._members():
             for at, model in enumerate(range(part.start, part.stop)):
                 own = Z[:, fits.columns[at]]
                 eta = own @ fits.coefficients[at] + offset

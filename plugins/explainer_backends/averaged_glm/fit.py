@@ -1,12 +1,14 @@
 """Searches the candidates, chooses and weighs a set, and makes a model of its average."""
 
 from functools import partial
+from typing import Any
 
 import attrs
 import numpy as np
 
 from explainer_backends.averaged_glm import AveragedGlm
 from explainer_backends.averaged_glm.averaging import Average
+from explainer_backends.averaged_glm.cox_estimator import AveragedCox
 from explainer_backends.averaged_glm.estimator import AveragedModel
 from explainer_backends.averaged_glm.search import PROBLEMS, Search, search
 from explainer_backends.averaged_glm.space import offered_terms
@@ -23,7 +25,6 @@ from explainer_core import (
 )
 from explainer_core.base import counted, listing, number
 from explainer_core.linear import (
-    FAMILIES,
     FITTED_MEANS,
     Design,
     Family,
@@ -34,7 +35,7 @@ from explainer_core.linear import (
     sound_family,
     widening,
 )
-from explainer_core.plugin import ADDITIVE, AVERAGING, COEFFICIENTS, UNCERTAINTY
+from explainer_core.plugin import ADDITIVE, AVERAGING, COEFFICIENTS, UNCERTAINTY, Capability
 
 DEFAULT_WEIGHT = 0.95
 
@@ -59,17 +60,12 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
     how = ", as cross-validation chose" if options.tune else ""
     notes.append(f"The fit is the {kind} average of {counted(count, 'model')}{how}.")
     averaged = Average(found, model_weights(found, count, options, seed))
-    estimator = AveragedModel(found, averaged, options, kind)
-    return FittedModel(
-        rows=rows,
-        predictor=partial(found.design.predict, averaged.coefficients(kind)),
-        link=family.predicting_link,
-        estimator=estimator,
+    estimator = (AveragedCox if family.is_timed else AveragedModel)(found, averaged, options, kind)
+    return estimator.as_model(
+        _held,
         capabilities={
-            AVERAGING: estimator,
             COEFFICIENTS: partial(_coefficients, estimator),
-            UNCERTAINTY: Lazy(partial(_uncertainty, estimator)),
-            FITTED_MEANS: Lazy(partial(_means, estimator)),
+            FITTED_MEANS: Lazy(estimator.means),
             ADDITIVE: additive_features(list(found.design.spans), rows.schema),
         },
         notes=[*notes, *_cautions(estimator)],
@@ -80,6 +76,11 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
             "caption": f"The model predicts with the {kind} average.",
         },
     )
+
+
+def _held(model: AveragedModel) -> dict[Capability[Any], Any]:
+    """The capabilities that hold predictions, and so must follow a horizon."""
+    return {AVERAGING: model, UNCERTAINTY: Lazy(partial(_uncertainty, model))}
 
 
 def _family(rows: Rows, options: AveragedGlm) -> tuple[Family, float, list[str]]:
@@ -100,18 +101,6 @@ def _family(rows: Rows, options: AveragedGlm) -> tuple[Family, float, list[str]]
     return family, factor, notes + reasons
 
 
-def _means(model: AveragedModel) -> FittedMeans:
-    found, averaged = model.search, model.averaged
-    rows, family, scale = found.rows, model.family, found.criterion.scale
-    mu = family.means(found.design.predict(averaged.full, rows.X))
-    edf = float(abs(model.weights) @ found.rank[averaged.models] / abs(model.weights).sum())
-    if model.criterion.startswith("Q"):
-        family = FAMILIES[family.quasi or family.name](family.link)
-    else:
-        scale = family.glm_scale(rows.target, mu, rows.case_weights, max(len(rows) - edf, 1))
-    return FittedMeans(rows=rows, family=family, mu=mu, edf=edf, scale=scale)
-
-
 def _check(options: AveragedGlm, family: Family) -> None:
     rules = [n for n in ("top", "delta", "cumulative_weight") if getattr(options, n) is not None]
     if options.tune:
@@ -123,10 +112,11 @@ def _check(options: AveragedGlm, family: Family) -> None:
             "tune chooses the average itself, and weights by the criterion. Leave out average "
             "and weighting."
         )
-    if options.criterion.startswith("Q") and (family.has_scale or family.shape_name):
+    if options.criterion.startswith("Q") and not family.quasi:
+        why = "estimates its own" if family.has_scale or family.shape_name else "has no"
         raise ExplainerError(
             f"{options.criterion} is for overdispersed counts and proportions, and the "
-            f'{family.name} family estimates its own dispersion. Use criterion="AICc".'
+            f'{family.name} family {why} dispersion. Use criterion="AICc".'
         )
     if options.dispersion is not None and not options.criterion.startswith("Q"):
         raise ExplainerError('dispersion applies only with criterion="QAICc". Set that as well.')
@@ -160,7 +150,7 @@ def _cautions(model: AveragedModel) -> list[str]:
         )
     if model.family.wider and not model.criterion.startswith("Q"):
         also = ' Large models are favoured too, which criterion="QAICc" corrects.'
-        notes += [note.reworded(note + also) for note in _means(model).overdispersion()]
+        notes += [note.reworded(note + also) for note in model.means().overdispersion()]
     return notes
 
 
@@ -169,7 +159,7 @@ def _uncertainty(model: AveragedModel) -> Uncertainty:
         raise NotApplicable('A conditional average has no covariance. Use average="full".')
     return Uncertainty(
         design=model.search.design,
-        covariance=model.averaged.covariance,
+        covariance=model.covariance,
         wording="confidence band of the full average, allowing for the choice of model",
     )
 
@@ -197,6 +187,7 @@ def _coefficients(model: AveragedModel, level: float) -> Findings:
         tables[model.average],
         sentences,
         tables=tables,
+        axis=model.axis,
         interval=interval,
         details={"average": model.average, "ratio": model.family.ratio_name},
     )

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import attrs
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from explainer_backends.averaged_glm import kernels
@@ -14,7 +15,8 @@ from explainer_backends.averaged_glm.scoring import any_family
 from explainer_core import Rows
 from explainer_core.base import chunks, run_tasks
 from explainer_core.data import Validation
-from explainer_core.linear import Design, Family, aliased, fit_glm
+from explainer_core.linear import Design, Family, aliased, coefficient_table, fit_glm
+from explainer_core.models import Link
 
 _KINDS = {
     ("binomial", "logit"): kernels.LOGISTIC,
@@ -23,9 +25,11 @@ _KINDS = {
     ("gamma", "inverse"): kernels.GAMMA_INVERSE,
     ("gamma", "log"): kernels.GAMMA_LOG,
     ("gaussian", "log"): kernels.GAUSSIAN_LOG,
+    ("cox", "log"): kernels.COX,
 }
 _WORK_PER_TASK = 6e7
 _CELLS_PER_TASK = 2_000_000
+_CELLS_PER_BLOCK = 1_000_000
 _ROWS_PER_QR = 8192
 
 
@@ -71,6 +75,9 @@ class Fits:
 
 
 class Fitter:
+    #: What a criterion's n counts.
+    observation = "row"
+
     def __init__(
         self,
         family: Family,
@@ -82,6 +89,10 @@ class Fitter:
     ) -> None:
         self.validation = validation
         self.family, self.Z, self.y, self.weights, self.offset = family, Z, y, weights, offset
+        self._prepare()
+
+    def _prepare(self) -> None:
+        family, Z, y, weights, offset = self.family, self.Z, self.y, self.weights, self.offset
         if family.is_linear:
             self._shift = np.average(y - offset, weights=weights)
             self._reduced = self._triangular_factor(y - offset - self._shift)
@@ -115,13 +126,33 @@ class Fitter:
         self._design = np.ascontiguousarray(Z.T)
 
     @classmethod
-    def of(cls, family: Family, design: Design, rows: Rows) -> "Fitter":
+    def of(cls, family: Family, design: Design, rows: Rows) -> Self:
         data = design(rows.X), rows.target, rows.case_weights, rows.offset
         if family.shape_name:
             # Each candidate's search for its shape starts from the largest model's.
             own = ~aliased(data[0].T @ data[0]) & (np.arange(len(design)) < len(rows) / 2)
             family = fit_glm(family, data[0][:, own], *data[1:]).family
         return cls(family, *data, rows.validation)
+
+    @property
+    def link(self) -> Link:
+        """The scale of `predict`."""
+        return self.family.link
+
+    @property
+    def truth(self) -> np.ndarray:
+        """The target on the scale of the means."""
+        return self.y
+
+    @property
+    def n_observations(self) -> int:
+        return len(self)
+
+    def n_coefficients(self, rank: Any) -> Any:
+        return rank
+
+    def residual_df(self, rank: np.ndarray) -> np.ndarray:
+        return len(self) - rank
 
     def log_lik(self, deviance: np.ndarray) -> np.ndarray:
         if self.family.shape_name:
@@ -131,9 +162,9 @@ class Fitter:
     def __len__(self) -> int:
         return len(self.y)
 
-    def take(self, rows: np.ndarray) -> "Fitter":
+    def take(self, rows: np.ndarray) -> Self:
         Z, y, weights, offset = (part[rows] for part in (self.Z, self.y, self.weights, self.offset))
-        return Fitter(self.family, Z, y, weights, offset, self.validation.take(rows))
+        return type(self)(self.family, Z, y, weights, offset, self.validation.take(rows))
 
     def fit(
         self, columns: np.ndarray, *, deviance_only: bool = False, covariances: bool = False
@@ -144,21 +175,7 @@ class Fitter:
         summary = np.zeros((count, 4))
         slopes = np.zeros((0 if deviance_only else count, slots))
         spreads = np.zeros((count if covariances else 0, slots, slots))
-        if self.family.is_linear:
-            kernels.least_squares(self._reduced, columns, summary, slopes, spreads)
-            slopes[:, 0] += self._shift
-        elif self._kind is None:
-            any_family(self.family, self.Z, self._data, columns, summary, slopes, spreads)
-        else:
-            problem = (
-                self._design,
-                self._data,
-                self._tallies,
-                self._kind,
-                self._constants,
-                deviance_only,
-            )
-            kernels.reweighted(*problem, columns, summary, slopes, spreads)
+        self._solve(deviance_only, columns, summary, slopes, spreads)
         deviance, pearson, rank, status = summary.T
         deviance = np.maximum(deviance, self.exact)
         return Fits(
@@ -187,6 +204,69 @@ class Fitter:
     def fit_first(self, count: int) -> Fits:
         """The model of the design's first `count` columns."""
         return self.fit(np.arange(count)[None])
+
+    def guesses(self, candidates: Candidates) -> np.ndarray | None:
+        """Each candidate's deviance roughly, if there is a quick way to it."""
+        return None
+
+    def predict(self, fits: Fits, Z: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        """Rows × models, for fits that it made."""
+        return fits.linear_predictors(Z, offset)
+
+    def deviances(self, eta: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Of some of its rows, under each column of predictions."""
+        each = self.family.unit_deviance(self.y[rows, None], self.link.inverse(eta))
+        return self.weights[rows] @ each
+
+    def scores(
+        self, design: Design, settings: np.ndarray, parts: tuple[Rows, Rows], metric: str
+    ) -> np.ndarray:
+        """Parts × settings: the mean score of each row of coefficients, on both sides of a fold."""
+        family, totals = self.family, np.zeros((len(parts), len(settings)))
+        for total, rows in zip(totals, parts, strict=True):
+            for part in chunks(len(rows), _CELLS_PER_BLOCK // len(settings)):
+                block = rows.take(part)
+                y, eta = block.target[:, None], design(block.X) @ settings.T + block.offset[:, None]
+                with np.errstate(all="ignore"):
+                    mu = self.link.inverse(np.clip(eta, -30, 30) if family.takes_classes else eta)
+                    each = (mu > 0.5) == y if metric == "accuracy" else family.unit_deviance(y, mu)
+                total += block.case_weights @ each
+            total /= rows.case_weights.sum()
+        return totals
+
+    def wald(self, design: Design, rows: Rows, scale: float) -> pd.DataFrame | None:
+        """Each term, estimate, se and df of one model, or None if the rows cannot support it."""
+        Z, y, weights = design(rows.X), rows.target, rows.case_weights
+        design = design.without(repeated := aliased(Z.T @ Z))
+        if (spare := len(rows) - len(design)) < 2:
+            return None
+        fit = fit_glm(self.family, Z[:, ~repeated], y, weights, rows.offset)
+        is_separated = rows.schema.task.has_classes and fit.deviance < weights.min()
+        if is_separated or not fit.converged:
+            return None
+        covariance = scale * fit.family.glm_scale(y, fit.mu, weights, spare) * fit.spread
+        table, _ = coefficient_table(design, fit.coefficients, covariance, None, 0.95)
+        is_estimated = self.family.has_scale or scale != 1
+        return table[["term", "estimate", "se"]].assign(df=spare if is_estimated else np.inf)
+
+    def _solve(self, deviance_only: bool, columns: np.ndarray, *found: np.ndarray) -> None:
+        """Fill the summary, the coefficients and the covariances."""
+        summary, slopes, spreads = found
+        if self.family.is_linear:
+            kernels.least_squares(self._reduced, columns, summary, slopes, spreads)
+            slopes[:, 0] += self._shift
+        elif self._kind is None:
+            any_family(self.family, self.Z, self._data, columns, summary, slopes, spreads)
+        else:
+            problem = (
+                self._design,
+                self._data,
+                self._tallies,
+                self._kind,
+                self._constants,
+                deviance_only,
+            )
+            kernels.reweighted(*problem, columns, summary, slopes, spreads)
 
     def _triangular_factor(self, target: np.ndarray) -> np.ndarray:
         """Rᵀ from the QR of the weighted design and target: all that least squares needs."""

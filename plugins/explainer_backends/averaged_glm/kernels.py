@@ -15,18 +15,18 @@ from explainer_core.linear import ALIAS_TOLERANCE
 #: The fields of `summary`.
 DEVIANCE, PEARSON, RANK, STATUS = range(4)
 CONVERGED, DRIFTING, FAILED = range(3)
-LOGISTIC, POISSON, GAMMA_INVERSE, GAMMA_LOG, GAUSSIAN_LOG, NEGATIVE_BINOMIAL = range(6)
+LOGISTIC, POISSON, GAMMA_INVERSE, GAMMA_LOG, GAUSSIAN_LOG, NEGATIVE_BINOMIAL, COX = range(7)
 
 MAX_ITERATIONS = 50
 #: R's rules: for a change of deviance that ends the iterations, and for an aliased column in `lm`.
 _CONVERGENCE, _QR_TOLERANCE = 1e-8, 1e-14
-_BLOCK = 512
+BLOCK = 512
 #: Beyond this, differences of log-gammas lose their digits.
 _MOST_LOG_THETA = 16.0
-_SUMS = {"reassoc", "contract"}
+SUMS = {"reassoc", "contract"}
 
 
-@kernel(fastmath=_SUMS)
+@kernel(fastmath=SUMS)
 def least_squares(
     reduced: np.ndarray,
     columns: np.ndarray,
@@ -43,7 +43,7 @@ def least_squares(
     for i in range(length):
         residuals[0, i] = reduced[len(reduced) - 1, i]
     for model in range(len(columns)):
-        size, shared = _compare(columns, model, held)
+        size, shared = compare(columns, model, held)
         for a in range(shared, size):
             total = 0.0
             for i in range(length):
@@ -76,11 +76,11 @@ def least_squares(
         summary[model, DEVIANCE] = summary[model, PEARSON] = squares
         summary[model, RANK] = rank
         if len(coefficients):
-            _back_substitute(factor, size, projections, solution)
+            back_substitute(factor, size, projections, solution)
             for a in range(size):
                 coefficients[model, a] = solution[a]
         if len(covariances):
-            _invert(factor, size, covariances[model])
+            invert(factor, size, covariances[model])
 
 
 @kernel
@@ -107,13 +107,13 @@ def reweighted(
     eta, weight, score = np.zeros(n), np.zeros(n), np.zeros(n)
     last_eta, last_weight = np.zeros(n), np.zeros(n)
     beta, step, gradient = np.zeros(slots), np.zeros(slots), np.zeros(slots)
-    factor, block = np.zeros((slots, slots + 3)), np.zeros((slots + 4, _BLOCK))
+    factor, block = np.zeros((slots, slots + 3)), np.zeros((slots + 4, BLOCK))
     held, aliased = np.zeros(slots + 1, np.int32), np.zeros(slots, np.bool_)
     # The converged fit, if any, of each leading run of the held columns.
     saved, is_saved = np.zeros((slots + 1, slots)), np.zeros(slots + 1, np.bool_)
     held[0] = -1
     for model in range(len(columns)):
-        size, source = _compare(columns, model, held)
+        size, source = compare(columns, model, held)
         for a in range(source + 1, slots + 1):
             is_saved[a] = False
         while source and not is_saved[source]:
@@ -121,7 +121,7 @@ def reweighted(
         for a in range(size):
             beta[a], aliased[a] = saved[source, a] if a < source else 0.0, False
         if source:
-            _predict(design, data, held, size, beta, eta)
+            predict(design, data, held, size, beta, eta)
         else:
             beta[0] = intercept
             for i in range(n):
@@ -135,9 +135,9 @@ def reweighted(
 
         status = FAILED
         for iteration in range(MAX_ITERATIONS):
-            _accumulate(design, held, size, weight, score, block, factor, gradient)
-            _factorise(factor, size, gradient, aliased)
-            _back_substitute(factor, size, gradient, step)
+            accumulate(design, held, size, weight, score, block, factor, gradient)
+            factorise(factor, size, gradient, aliased)
+            back_substitute(factor, size, gradient, step)
             for a in range(size):
                 beta[a] += step[a]
                 aliased[a] |= iteration == 0 and factor[a, a] == 0
@@ -146,7 +146,7 @@ def reweighted(
             # The cold start lies outside the model, so its deviance need not be beaten.
             ceiling = previous + tolerance if iteration or source else np.inf
             for _ in range(40):
-                _predict(design, data, held, size, beta, eta)
+                predict(design, data, held, size, beta, eta)
                 deviance = _evaluate(kind, data, theta, eta, weight, score) + shift
                 if deviance < ceiling:
                     break
@@ -187,11 +187,11 @@ def reweighted(
         summary[model, DEVIANCE], summary[model, PEARSON] = deviance, pearson
         summary[model, RANK], summary[model, STATUS] = rank, status
         if len(covariances):
-            _invert(factor, size, covariances[model])
+            invert(factor, size, covariances[model])
 
 
 @kernel(inline="always")
-def _compare(columns: np.ndarray, model: int, held: np.ndarray) -> tuple[int, int]:
+def compare(columns: np.ndarray, model: int, held: np.ndarray) -> tuple[int, int]:
     """Hold a model's columns. Gives their number, and how many leading ones were held already."""
     size = shared = 0
     while size < columns.shape[1] and columns[model, size] >= 0:
@@ -203,8 +203,17 @@ def _compare(columns: np.ndarray, model: int, held: np.ndarray) -> tuple[int, in
     return size, shared
 
 
-@kernel(fastmath=_SUMS)
-def _predict(
+@kernel(fastmath=SUMS, inline="always")
+def near_exp(value: float) -> float:
+    """Within 36 of zero, as the 128th power of a series: a call to exp would not vectorise."""
+    x = value / 128
+    e = 1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x * (1 / 362880 + x / 3628800)))
+    e = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * e)))))
+    return (((e**2) ** 4) ** 4) ** 4
+
+
+@kernel(fastmath=SUMS)
+def predict(
     design: np.ndarray,
     data: np.ndarray,
     held: np.ndarray,
@@ -220,7 +229,7 @@ def _predict(
             eta[i] += slope * design[column, i]
 
 
-@kernel(fastmath=_SUMS)
+@kernel(fastmath=SUMS)
 def _evaluate(
     kind: int,
     data: np.ndarray,
@@ -232,12 +241,8 @@ def _evaluate(
     """Set each row's working weight and score, and give the deviance."""
     total, n = 0.0, len(eta)
     if kind == LOGISTIC:
-        # exp(-|eta|) as the 128th power of a series, since a call to exp would not vectorise.
         for i in range(n):
-            x = max(-abs(eta[i]), -36.0) / 128
-            e = 1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x * (1 / 362880 + x / 3628800)))
-            e = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * e)))))
-            weight[i] = (((e**2) ** 4) ** 4) ** 4
+            weight[i] = near_exp(max(-abs(eta[i]), -36.0))
         unequal = 0
         for i in range(n):
             unequal += data[1, i] != 1
@@ -246,9 +251,9 @@ def _evaluate(
             for i in range(n):
                 total += data[1, i] * np.log1p(weight[i])
         else:
-            for start in range(0, n, _BLOCK):
+            for start in range(0, n, BLOCK):
                 product = 1.0
-                for i in range(min(_BLOCK, n - start)):
+                for i in range(min(BLOCK, n - start)):
                     product *= 1 + weight[np.uint64(start + i)]
                 total += np.log(product)
         for i in range(n):
@@ -303,8 +308,8 @@ def _theta_step(data: np.ndarray, tallies: np.ndarray, theta: float, weight: np.
     return min(step, _MOST_LOG_THETA - np.log(theta))
 
 
-@kernel(fastmath=_SUMS)
-def _accumulate(
+@kernel(fastmath=SUMS)
+def accumulate(
     design: np.ndarray,
     held: np.ndarray,
     size: int,
@@ -320,8 +325,8 @@ def _accumulate(
         for b in range(a + 4):
             information[a, b] = 0
     spare = len(block) - 1
-    for start in range(0, len(weight), _BLOCK):
-        count = min(_BLOCK, len(weight) - start)
+    for start in range(0, len(weight), BLOCK):
+        count = min(BLOCK, len(weight) - start)
         for a in range(size):
             column, total = held[a], 0.0
             for i in range(count):
@@ -344,8 +349,8 @@ def _accumulate(
                 information[a, b + 3] += s3
 
 
-@kernel(fastmath=_SUMS)
-def _factorise(factor: np.ndarray, size: int, right: np.ndarray, aliased: np.ndarray) -> None:
+@kernel(fastmath=SUMS)
+def factorise(factor: np.ndarray, size: int, right: np.ndarray, aliased: np.ndarray) -> None:
     """Cholesky and forward substitution in place. A column with no pivot is left at zero."""
     for a in range(size):
         for b in range(a + 1):
@@ -363,7 +368,7 @@ def _factorise(factor: np.ndarray, size: int, right: np.ndarray, aliased: np.nda
 
 
 @kernel
-def _back_substitute(factor: np.ndarray, size: int, right: np.ndarray, out: np.ndarray) -> None:
+def back_substitute(factor: np.ndarray, size: int, right: np.ndarray, out: np.ndarray) -> None:
     for a in range(size - 1, -1, -1):
         left = right[a]
         for b in range(a + 1, size):
@@ -371,8 +376,8 @@ def _back_substitute(factor: np.ndarray, size: int, right: np.ndarray, out: np.n
         out[a] = left / factor[a, a] if factor[a, a] > 0 else 0.0
 
 
-@kernel(fastmath=_SUMS)
-def _invert(factor: np.ndarray, size: int, out: np.ndarray) -> None:
+@kernel(fastmath=SUMS)
+def invert(factor: np.ndarray, size: int, out: np.ndarray) -> None:
     """The inverse of LLᵀ, a column at a time."""
     unit = np.zeros(size)
     for column in range(size):
@@ -381,4 +386,4 @@ def _invert(factor: np.ndarray, size: int, out: np.ndarray) -> None:
             for b in range(column, a):
                 left -= factor[a, b] * unit[b]
             unit[a] = left / factor[a, a] if factor[a, a] > 0 else 0.0
-        _back_substitute(factor, size, unit, out[column])
+        back_substitute(factor, size, unit, out[column])

@@ -23,7 +23,7 @@ class Screen:
     ) -> None:
         self._rivals = rivals
         self._barred: set[Term] = set()
-        target, weights = _working_target(rows, family)
+        target, weights = family.working_target(rows)
         cross = np.zeros((len(design) + 1, len(design) + 1))
         for part in chunks(len(rows), _CELLS_PER_BLOCK // len(design)):
             block = np.column_stack([design(rows.X[part]), target[part]])
@@ -86,16 +86,3 @@ class Screen:
         self._cross[column] = self._cross[:, column] = scaled
         self._cross[column, column] = -1 / pivot
         self._swept[column] = True
-
-
-def _working_target(rows: Rows, family: Family) -> tuple[np.ndarray, np.ndarray]:
-    y, weights = rows.target, rows.case_weights
-    if family.is_linear:
-        return y - rows.offset - np.average(y - rows.offset, weights=weights), weights
-    # Only a log link's offset changes the means by enough to matter here.
-    shape = (
-        np.exp(rows.offset - rows.offset.max()) if family.link.name == "log" else np.ones(len(y))
-    )
-    mu = shape * (weights @ family.start(y, weights)) / (weights @ shape)
-    slope = family.link.slope(family.link.apply(mu))
-    return (y - mu) / slope, weights * slope**2 / family.variance(mu)

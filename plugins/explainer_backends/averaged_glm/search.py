@@ -6,8 +6,9 @@ import attrs
 import numpy as np
 
 from explainer_backends.averaged_glm import AveragedGlm, kernels
-from explainer_backends.averaged_glm.bounding import least_deviances
+from explainer_backends.averaged_glm.bounding import least_deviances, promising
 from explainer_backends.averaged_glm.candidates import Candidates
+from explainer_backends.averaged_glm.cox_fitter import CoxFitter
 from explainer_backends.averaged_glm.fitter import Fitter
 from explainer_backends.averaged_glm.space import Space, candidate_space
 from explainer_core import ExplainerError, Note, Rows
@@ -42,7 +43,7 @@ class Criterion:
 
     def of(self, fitter: Fitter, deviance: np.ndarray, rank: np.ndarray) -> np.ndarray:
         """The criterion of these fits, infinite where the rows are too few for it."""
-        n, family = len(fitter), fitter.family
+        n, family, rank = fitter.n_observations, fitter.family, fitter.n_coefficients(rank)
         count = rank + (family.has_scale or self.dispersion > 1) + bool(family.shape_name)
         if not self.name.endswith("AICc"):
             spare = n - rank + (not family.has_scale)
@@ -87,7 +88,8 @@ class Search:
 def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = None) -> Search:
     """With `best`, the ranking may stop anywhere after that many models."""
     space, notes = candidate_space(rows, family.parent, options)
-    candidates, fitter = space.candidates, Fitter.of(family.parent, space.design, rows)
+    kind = CoxFitter if family.is_timed else Fitter
+    candidates, fitter = space.candidates, kind.of(family.parent, space.design, rows)
     criterion = _criterion(fitter, options, notes)
     # A fold may hold one class only, which every candidate separates.
     worst_kept = _KEPT[options.separated if np.ptp(fitter.y) else "keep"]
@@ -96,8 +98,12 @@ def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = 
     # Only these averages give a poor model no say.
     by_weight = (options.weighting, options.average, options.tune) == ("criterion", "full", False)
     may_stop = best is not None or (by_weight and not options.rank_all)
-    floors = least_deviances(fitter, candidates) if may_stop else None
+    by_share = (options.top, options.delta) == (None, None)
+    guesses = fitter.guesses(candidates) if may_stop and by_share and best is None else None
+    floors = least_deviances(fitter, candidates) if may_stop and guesses is None else None
     waiting, is_fitted = np.arange(count), np.zeros(count, dtype=bool)
+    if guesses is not None:
+        waiting = promising(criterion.of(fitter, guesses, rank))
     if floors is not None:
         hopes = criterion.of(fitter, floors, rank)
         waiting = np.argsort(hopes, kind="stable")
@@ -108,7 +114,7 @@ def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = 
             first, waiting = np.split(models, [batch])
             models = np.sort(first)
         for part, fits in fitter.fit_each(candidates, models, deviance_only=True):
-            at = part if floors is None else models[part]
+            at = models[part]
             deviance[at], rank[at], status[at], is_fitted[at] = (
                 fits.deviance,
                 fits.rank,
@@ -211,9 +217,11 @@ def _describe(
     marked = np.flatnonzero(problem == code)
     models = counted(len(marked), "candidate")
     if code == TOO_FEW_ROWS:
+        least = fitter.n_coefficients(candidates.width[marked].min())
         return Note(
-            f"Left out {models} with {counted(candidates.width[marked].min(), 'coefficient')} or "
-            f"more: {len(fitter):,} rows are too few for their {criterion.name}.",
+            f"Left out {models} with {counted(least, 'coefficient')} or more: "
+            f"{fitter.n_observations:,} {fitter.observation}s are too few for their "
+            f"{criterion.name}.",
             LEFT_OUT,
         )
     # The smallest such models point to the cause, as the others mostly contain one of them.

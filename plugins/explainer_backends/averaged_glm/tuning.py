@@ -10,11 +10,10 @@ from explainer_backends.averaged_glm import AveragedGlm, AverageKind
 from explainer_backends.averaged_glm.averaging import conditional
 from explainer_backends.averaged_glm.search import Search, search
 from explainer_core import ExplainerError, NotApplicable, Rows
-from explainer_core.base import chunks, progress_of
+from explainer_core.base import progress_of
 from explainer_core.linear import Family
 
 KINDS = get_args(AverageKind)
-_CELLS_PER_BLOCK = 1_000_000
 
 
 @attrs.frozen(kw_only=True, eq=False)
@@ -60,7 +59,7 @@ def tune(
                     raise NotApplicable(f"A fold cannot be fitted. {error}") from None
                 largest = max(largest, min(len(found.order), max_models))
                 settings = _settings(found, max_models)
-                scores.append([_scores(found, settings, part, metric) for part in (test, train)])
+                scores.append(found.fitter.scores(found.design, settings, (test, train), metric))
                 sizes.append(test.case_weights.sum())
                 advance()
 
@@ -115,15 +114,3 @@ def _settings(found: Search, max_models: int) -> np.ndarray:
     both = both[np.minimum(np.arange(max_models), len(both) - 1)]
     null = fitter.fit_first(1)
     return np.vstack([both.reshape(-1, size), null.spread(null.coefficients, size)])
-
-
-def _scores(found: Search, settings: np.ndarray, rows: Rows, metric: str) -> np.ndarray:
-    family, total = found.fitter.family, np.zeros(len(settings))
-    for part in chunks(len(rows), _CELLS_PER_BLOCK // len(settings)):
-        block = rows.take(part)
-        y, eta = block.target[:, None], found.design(block.X) @ settings.T + block.offset[:, None]
-        with np.errstate(all="ignore"):
-            mu = family.link.inverse(np.clip(eta, -30, 30) if family.takes_classes else eta)
-            each = (mu > 0.5) == y if metric == "accuracy" else family.unit_deviance(y, mu)
-        total += block.case_weights @ each
-    return total / rows.case_weights.sum()

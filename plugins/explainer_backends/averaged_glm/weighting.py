@@ -36,7 +36,8 @@ def model_weights(search: Search, count: int, options: AveragedGlm, seed: int) -
     _check_size(search, count, rounds, name)
     columns = search.candidates.columns(search.order[:count])
     if name == "cos_squared":
-        return cos_squared(_means(fitter.fit(columns), fitter, slice(None)))
+        eta = fitter.predict(fitter.fit(columns), fitter.Z, fitter.offset)
+        return cos_squared(fitter.link.inverse(eta))
     if name == "bates_granger":
         return bates_granger(
             fitter, columns, *fitter.validation.halves(np.random.default_rng(seed))
@@ -70,7 +71,7 @@ def least_error_mix(errors: np.ndarray) -> np.ndarray:
 def bates_granger(
     fitter: Fitter, columns: np.ndarray, train: np.ndarray, test: np.ndarray
 ) -> np.ndarray:
-    errors = _errors(fitter.take(train).fit(columns), fitter, test)
+    errors = _errors(fitter, columns, train, test)
     if len(test) < 2 or not np.isfinite(errors).all():
         raise _unweighable()
     # Linear models outnumbering their columns have dependent errors, hence the pseudo-inverse.
@@ -122,20 +123,23 @@ def _unweighable() -> ExplainerError:
     )
 
 
-def _means(fits: Fits, fitter: Fitter, rows: Any) -> np.ndarray:
-    with np.errstate(all="ignore"):
-        eta = fits.linear_predictors(fitter.Z[rows], fitter.offset[rows])
-        return fitter.family.link.inverse(eta)
+def _predicted(fitter: Fitter, columns: np.ndarray, train: Any, test: Any) -> tuple[Fits, Any]:
+    """The fits to some rows, and on the link scale what they predict for others."""
+    trained = fitter.take(train)
+    fits = trained.fit(columns)
+    return fits, trained.predict(fits, fitter.Z[test], fitter.offset[test])
 
 
-def _errors(fits: Fits, fitter: Fitter, rows: np.ndarray) -> np.ndarray:
-    return (_means(fits, fitter, rows) - fitter.y[rows, None]) * np.sqrt(fitter.weights[rows, None])
+@np.errstate(all="ignore")
+def _errors(fitter: Fitter, columns: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    means = fitter.link.inverse(_predicted(fitter, columns, train, test)[1])
+    return (means - fitter.truth[test, None]) * np.sqrt(fitter.weights[test, None])
 
 
 def _left_out_errors(fitter: Fitter, columns: np.ndarray, row: int) -> np.ndarray:
 
     others = np.arange(len(fitter)) != row
-    return _errors(fitter.take(others).fit(columns), fitter, ~others)
+    return _errors(fitter, columns, others, ~others)
 
 
 def _one_round(
@@ -161,7 +165,7 @@ def _stacking(
     fitter: Fitter, columns: np.ndarray, _criterion: Criterion, rng: np.random.Generator
 ) -> np.ndarray:
     train, test = fitter.validation.halves(rng)
-    return least_error_mix(_errors(fitter.take(train).fit(columns), fitter, test))
+    return least_error_mix(_errors(fitter, columns, train, test))
 
 
 def _mixing(
@@ -169,12 +173,11 @@ def _mixing(
 ) -> np.ndarray:
     """Weights in proportion to the likelihood of one half, as fitted on the other."""
     test, train = fitter.validation.halves(rng)
-    fits, family = fitter.take(train).fit(columns), fitter.family
-    losses = family.unit_deviance(fitter.y[test, None], _means(fits, fitter, test))
+    (fits, eta), family = _predicted(fitter, columns, train, test), fitter.family
     scale: Any = criterion.dispersion
     if family.has_scale:
         scale = (fits.pearson if family.shape_name else fits.deviance) / (len(train) - fits.rank)
-    costs = fitter.weights[test] @ losses / scale + len(test) * np.log(scale)
+    costs = fitter.deviances(eta, test) / scale + len(test) * np.log(scale)
     if not (sound := np.isfinite(costs)).any():
         return np.zeros(len(costs))
     weights = np.where(sound, np.exp((costs[sound].min() - costs) / 2), 0)

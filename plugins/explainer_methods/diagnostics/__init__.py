@@ -4,7 +4,7 @@ import attrs
 
 from explainer_core.base import RowLimit
 from explainer_core.linear import FITTED_MEANS
-from explainer_core.plugin import Method, Section, hookimpl, option
+from explainer_core.plugin import EVERY_TASK, Method, Section, hookimpl, option
 
 
 @attrs.frozen(kw_only=True)
@@ -24,12 +24,13 @@ def explainer_methods() -> list[Method]:
     return [
         Method(
             name="diagnostics",
-            summary="Checks of a GAM or GLM: k, concurvity, dispersion and the residuals.",
-            reading="If the model is right, the residuals follow the diagonal, form an even band "
-            "around zero whatever the prediction, and do not resemble their neighbours.",
+            summary="Checks of a GAM, GLM or Cox model: its residuals and its assumptions.",
+            reading="If the model is right, the residuals show no pattern: they scatter evenly "
+            "around each dashed line, and do not resemble their neighbours.",
             options=Diagnostics,
             compute="explainer_methods.diagnostics.compute:compute",
             chart="explainer_methods.diagnostics.chart:chart",
+            tasks=EVERY_TASK,
             needs=(FITTED_MEANS,),
             section=Section(chapter="model", order=15, folded=True),
             keys=("check", "term"),

@@ -16,12 +16,15 @@ from explainer_core.charts import (
     thinned,
     tooltips,
 )
+from explainer_methods.diagnostics.hazards_chart import over_time
 
 _DOTS, _BINS = 1000, 12
 
 
 def chart(result: Result) -> list[Panel]:
     tables, name = result.tables, result.details["residual"]
+    if "over_time" in tables:
+        return over_time(result)
     panels = []
     if "residuals" in tables:
         drawn = _quantiles(tables["quantiles"], name)

@@ -7,9 +7,10 @@ from scipy import special
 from explainer_core import Context, Findings, NotApplicable, Rows
 from explainer_core.base import counted, listing
 from explainer_core.data import find_column, times_of
-from explainer_core.linear import FITTED_MEANS, FittedMeans
+from explainer_core.linear import FITTED_MEANS, FittedHazards, FittedMeans
 from explainer_core.models import prediction_name
 from explainer_methods.diagnostics import Diagnostics, checks
+from explainer_methods.diagnostics.hazards import proportional_hazards
 
 _POINTS = 200
 _NAMES = {"k": "the size of each basis", "distribution": "the residuals' distribution"}
@@ -18,6 +19,8 @@ _NAMES = {"k": "the size of each basis", "distribution": "the residuals' distrib
 def compute(context: Context, options: Diagnostics) -> Findings:
     fit = context.model.require(FITTED_MEANS)
     context.uses_no_rows("The checks belong to the fit")
+    if isinstance(fit, FittedHazards):
+        return proportional_hazards(context, fit, options)
     if fit.family.has_scale and np.abs(fit.rows.target - fit.mu).max() < 1e-9 * np.ptp(fit.mu):
         raise NotApplicable("The model fits every row exactly, so it has no residuals to check.")
     kind, quantiles = "quantile residual", fit.quantile_residuals(context.rng("residuals"))

@@ -9,7 +9,7 @@ import attrs
 
 from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, Level, RowLimit
 from explainer_core.base import Names as Names
-from explainer_core.plugin import AVERAGING, Method, Scale, Section, hookimpl, option
+from explainer_core.plugin import AVERAGING, EVERY_TASK, Method, Scale, Section, hookimpl, option
 from explainer_core.plugin import Capability as Capability
 
 if TYPE_CHECKING:
@@ -77,6 +77,7 @@ def explainer_methods() -> list[Method]:
             name=name,
             compute=f"{__name__}.{module}:compute",
             chart=f"{__name__}.{module}:chart",
+            tasks=EVERY_TASK,
             needs=(AVERAGING,),
             **fields,
         )

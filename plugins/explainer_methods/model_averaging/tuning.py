@@ -45,8 +45,8 @@ def compute(context: Context, options: TuningCurve) -> Findings:
     sentences = [
         f"The {tuning.average} average of {counted(tuning.n_models, 'model')} has the best "
         f"held-out {name}, {number(best, 4)} against {number(single, 4)} for the top model alone.",
-        f"With that choice cross-validated too, expect {number(tuning.honest, 4)}; the intercept "
-        f"alone gives {number(tuning.chance, 4)}.",
+        f"With that choice cross-validated too, expect {number(tuning.honest, 4)}; a model with "
+        f"no term gives {number(tuning.chance, 4)}.",
     ]
     if tuning.n_models == 1:
         sentences[0] = (
@@ -96,7 +96,7 @@ def chart(result: Result) -> list[Panel]:
     if details["chance"] is not None and abs(details["chance"] - (low + high) / 2) < high - low:
         rule = plot(estimate=[details["chance"]]).mark_rule(color=MUTED, strokeDash=[4, 3])
         layers.append(rule.encode(y=y("estimate")))
-        remark += " The dashed line is the intercept alone."
+        remark += " The dashed line is a model with no term."
     drawn = alt.layer(
         *layers,
         data=plot(table, **{field: field for field in fields}).data,

@@ -26,7 +26,7 @@ averaged <- function(global, rank = "AICc", ...) {
   models <- get.models(ranked, TRUE)
   average <- model.avg(models[1:6], rank = rank)
   table <- function(found) list(term = rownames(found), estimate = unname(found[, 1]),
-                                se = unname(found[, 2]), p_value = unname(found[, ncol(found)]))
+                                se = unname(found[, 2]), z = unname(found[, 3]))
   list(terms = unname(lapply(models, function(fit) I(attr(terms(fit), "term.labels")))),
        df = ranked$df, log_lik = as.numeric(ranked$logLik), criterion = ranked[[ncol(ranked) - 2]],
        weight = as.numeric(ranked$weight), full = table(summary(average)$coefmat.full),
