@@ -6,13 +6,20 @@ import pandas as pd
 
 import explainer_core as ex
 
-TASKS = ("numbers", "even", "rare")
+TASKS = ("numbers", "even", "rare", "survival")
+#: The task that a backend must serve for each.
+SERVED = dict(zip(TASKS, ("regression", "binary", "binary", "survival"), strict=True))
 CAUSES = ("normal", "skewed", "binary")
 #: It goes so closely with a cause that the two form one group, which is then rightly named.
 TWIN = "twin"
 #: The slope of a standardised cause at which it explains at least 5% of the target's variance, and
 #: for classes the intercept: a half or a tenth of the rows are positive.
-SLOPES = {"numbers": (0.245, 0.0), "even": (0.6, 0.0), "rare": (0.85, -3.0)}
+SLOPES = {
+    "numbers": (0.245, 0.0),
+    "even": (0.6, 0.0),
+    "rare": (0.85, -3.0),
+    "survival": (0.32, 0.0),
+}
 
 
 def table(task, truth, seed, n_rows=1500):
@@ -47,6 +54,10 @@ def table(task, truth, seed, n_rows=1500):
         signal += slope * causes[0] * causes[2]
     if task == "numbers":
         return frame.assign(y=signal + z[10])
+    if task == "survival":
+        # Two fifths are censored, and sooner where a column that is no cause is high.
+        times, ends = rng.exponential(np.exp([-signal, 0.5 - z[6] / 2]))
+        return frame.assign(y=np.ceil(100 * np.minimum(times, ends)), event=times <= ends)
     intercept = -2.2 if (task, truth) == ("rare", "noise") else intercept
     return frame.assign(y=intercept + signal + rng.logistic(size=n_rows) > 0)
 
@@ -61,7 +72,13 @@ def findings_only():
 
 
 def verdicts(backend, task, truth, seed, registry):
-    model = ex.fit(backend, table(task, truth, seed), "y", seed=seed)
+    model = ex.fit(
+        backend,
+        table(task, truth, seed),
+        "y",
+        event="event" if task == "survival" else None,
+        seed=seed,
+    )
     report = ex.report(model, registry=registry)
     assert not report.failures, report.failures
     claims = report.claims

@@ -7,6 +7,7 @@ import pytest
 import explainer_core as ex
 from explainer_core.engine.study import Study
 from explainer_core.plugin import ADDITIVE, TREES, UNCERTAINTY
+from explainer_core.testing.checks import settings_for
 from tests.model_zoo import ESTIMATORS, TASKS, build
 from tests.support import mixed_table, opaque
 
@@ -29,7 +30,10 @@ def model(request):
     kind, task = request.param
     if kind in ESTIMATORS:
         return build(kind, task)
-    return ex.fit(kind, mixed_table(task), "y", **({"n_trees": 20} if kind == "forest" else {}))
+    frame = mixed_table(task)
+    return ex.fit(
+        kind, frame, "y", **settings_for(frame), **({"n_trees": 20} if kind == "forest" else {})
+    )
 
 
 def outcome(study, method, options):

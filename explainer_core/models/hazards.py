@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from explainer_core.data.survival.follow_up import FollowUp
+from explainer_core.data.weighted import quantile
 from explainer_core.models.capabilities import TREES, Lazy
 from explainer_core.models.links import CLOGLOG
 from explainer_core.models.survival import AtHorizon, SurvivalCurves
@@ -41,6 +42,16 @@ class RiskSets:
         ending = np.bincount(seen.steps.of_rows, values * seen.events)
         return staying[self.step] - self.gone * ending[self.step]
 
+    def expected(self, scores: np.ndarray) -> tuple[np.ndarray, float]:
+        """Each row's expected events under these log hazard ratios, and their log-likelihood."""
+        seen, scores = self.seen, (scores - scores.max()).clip(-600)
+        risks, count = np.exp(scores), len(seen.steps.times)
+        rises = self.weight / (sums := self.sums(risks))
+        passed = np.bincount(self.step, rises, count).cumsum()[seen.steps.of_rows]
+        missed = np.bincount(self.step, rises * self.gone, count)[seen.steps.of_rows]
+        log_lik = (seen.weights * seen.events) @ scores - self.weight @ np.log(sums)
+        return risks * (passed - seen.events * missed), float(log_lik)
+
 
 @attrs.frozen(eq=False)
 class Baseline:
@@ -56,6 +67,18 @@ class Baseline:
         sets, centre = RiskSets.of(seen), float(np.median(scores))
         rises = sets.weight / sets.sums(np.exp((scores - centre).clip(-300, 300)))
         return cls(seen.steps.times[sets.step], rises.cumsum(), centre)
+
+    @classmethod
+    def matched(cls, seen: FollowUp, scores: np.ndarray) -> "Baseline":
+        """That with which the rows' mean curve is Kaplan and Meier's.
+
+        Scores that have learnt who leaves early would make the usual baseline too high.
+        """
+        centre, times = float(np.median(scores)), seen.steps.times[seen.steps.events > 0]
+        typical = quantile(scores - centre, (np.arange(500) + 0.5) / 500, seen.weights)
+        logs = np.linspace(-typical[-1] - 20, -typical[0] + 3, 2_000)
+        chances = CLOGLOG.inverse(logs[:, None] + typical).mean(axis=1)
+        return cls(times, np.exp(np.interp(1 - seen.survival(times), chances, logs)), centre)
 
     def log_hazard(self, times: Any) -> np.ndarray:
         """What a row's score is added to, for its log cumulative hazard."""

@@ -144,6 +144,10 @@ ROWS = [
         ]
     ),
     Row(
+        "Survival trees, medium", "timed", "our_survival", "comprisk", "comprisk_survival", 5, 0.01
+    ),
+    Row("Survival trees, medium", "timed", "our_survival", RF, "R:survival", 25, 0.01),
+    Row(
         "tuning_curve, credit",
         "credit",
         "our_tuning_curve",

@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 
 import explainer_core as ex
-from tests.known_truths import TASKS, findings_only, verdicts
+from tests.known_truths import SERVED, TASKS, findings_only, verdicts
 
 #: For each column: the truth, the verdict, and the least and the most that its rate may be.
 GOALS = {
@@ -23,7 +23,7 @@ def main(count, backends):
     for name, backend in ex.Registry().backends.items():
         has_trees = ex.plugin.TREES in backend.provides
         for task in TASKS if not backends or name in backends else ():
-            if task != "numbers" and "binary" not in backend.tasks:
+            if SERVED[task] not in backend.tasks:
                 continue
             rates = {
                 truth: pd.DataFrame(

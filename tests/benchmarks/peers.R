@@ -58,6 +58,7 @@ seconds <- system.time(values <- switch(job,
   site_gam = fitted(gam(at_sites, nb(), data))[1:2000],
   site_bam = fitted(bam(at_sites, nb(), data, discrete = TRUE))[1:2000],
   ranger = sqrt(ranger(y ~ ., data, num.trees = 100, mtry = 7, min.node.size = 8)$prediction.error),
+  survival = 1 - rfsrc(Surv(y, event) ~ ., data, ntree = 100, mtry = 5, nodesize = 15, use.uno = FALSE)$err.rate[100],
   robust = robust()
 ))[["elapsed"]]
 

@@ -254,6 +254,33 @@ def ydf_growing(folder, name):
     return seconds, model.self_evaluation().rmse
 
 
+def our_survival(folder, name):
+    """100 trees and their out-of-bag predictions, giving the concordance of those."""
+    import explainer_core as ex
+    from explainer_core.plugin import OUT_OF_BAG, TREES
+
+    frame, sizes = load(folder, name), {"n_trees": 100, "max_features": 5, "min_samples_leaf": 15}
+
+    def grow():
+        model = ex.fit("forest", frame, "y", event="event", **sizes)
+        model.require(TREES).predict(model.rows.X, model.require(OUT_OF_BAG))
+        return model
+
+    seconds, model = timed(grow)
+    return seconds, ex.explain(model, "performance").table["estimate"][0]
+
+
+def comprisk_survival(folder, name):
+    """Only its fit is timed."""
+    from comprisk import CompetingRiskForest
+
+    frame = load(folder, name)
+    X = frame.drop(columns=["y", "event"]).to_numpy()
+    forest = CompetingRiskForest(100, min_samples_leaf=15, max_features=5, random_state=0)
+    seconds, _ = timed(lambda: forest.fit(X, frame["y"].to_numpy(), frame["event"].to_numpy()))
+    return seconds, forest.oob_score()
+
+
 def our_tuning_curve(folder, name):
     """It also runs on the release, so it keeps to the calls that both have."""
     import explainer_core as ex

@@ -20,6 +20,13 @@ def in_classes(frame, count):
     return frame.assign(y="c" + pd.qcut(frame["y"], count, labels=False).astype(str))
 
 
+def in_time(frame):
+    """The target as a log hazard, with about a third of the times censored."""
+    rng, risk = np.random.default_rng(4), (frame["y"] - frame["y"].mean()) / frame["y"].std()
+    times, ends = rng.exponential(np.exp(-risk)), rng.exponential(2.2, len(frame))
+    return frame.assign(y=np.ceil(1000 * np.minimum(times, ends)), event=1 * (times <= ends))
+
+
 def linear(n_columns, logistic=False):
     rng = np.random.default_rng(1)
     X = pd.DataFrame(rng.normal(size=(1000, n_columns)) + 0.5 * rng.normal(size=(1000, 1)))
@@ -50,6 +57,7 @@ TABLES = {
     "medium": lambda: friedman(10_000),
     "medium2": lambda: in_classes(friedman(10_000), 2),
     "medium5": lambda: in_classes(friedman(10_000), 5),
+    "timed": lambda: in_time(friedman(10_000)),
     "long": lambda: friedman(100_000),
     "million": lambda: friedman(1_000_000, 30).round(4),
     "iris": lambda: table("iris").rename(columns={"Species": "y"}),

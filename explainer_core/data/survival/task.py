@@ -179,10 +179,13 @@ def usual_horizon(y: np.ndarray) -> float:
         # By then every row has had the event, or none has been followed.
         between = seen.times[(seen.times > 0) & (seen.times < seen.times.max())]
         time = seen.times.max() if not len(between) else between.max() if time else between.min()
-    rounds = [float(f"{step}e{np.floor(np.log10(time)):.0f}") for step in _ROUND]
-    below = max((own for own in rounds if own <= time), default=time)
-    # Rounding must not cost most of the events, as it can where times are coarse.
-    return float(below if 2 * (ended <= below).sum() >= (ended <= time).sum() > 0 else time)
+    for steps in (_ROUND, np.arange(10, 100) / 10):
+        rounds = [float(f"{step}e{np.floor(np.log10(time)):.0f}") for step in steps]
+        below = max((own for own in rounds if own <= time), default=time)
+        # Rounding must not cost most of the events, as it can where times are close or coarse.
+        if 2 * (ended <= below).sum() >= (ended <= time).sum() > 0:
+            return float(below)
+    return float(time)
 
 
 def as_time(value: Any) -> str:

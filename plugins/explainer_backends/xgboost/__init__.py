@@ -4,7 +4,16 @@ from typing import Literal
 
 import attrs
 
-from explainer_core.plugin import REFIT, TREES, Backend, Wrapper, hookimpl, instance_of, option
+from explainer_core.plugin import (
+    EVERY_TASK,
+    REFIT,
+    TREES,
+    Backend,
+    Wrapper,
+    hookimpl,
+    instance_of,
+    option,
+)
 
 _HERE = "explainer_backends.xgboost"
 
@@ -19,6 +28,7 @@ Objective = Literal[
     "binary:logistic",
     "multi:softprob",
     "multi:softmax",
+    "survival:cox",
     "poisson",
     "gamma",
     "tweedie",
@@ -54,7 +64,10 @@ class XGBoost:
         at_most=30,
     )
     min_child_weight: float | None = option(
-        None, "Least hessian sum in a leaf. By default 1, and less below 100 rows.", at_least=0
+        None,
+        "Least hessian sum in a leaf. By default 1, less below 100 rows, and for "
+        "survival the root of half the events.",
+        at_least=0,
     )
     objective: Objective | None = option(
         None, "The loss. By default it follows the task, and is count:poisson with an exposure."
@@ -86,6 +99,7 @@ def explainer_backends() -> list[Backend]:
             fit=f"{_HERE}.fit:fit",
             roles=f"{_HERE}.objectives:roles",
             hasty=f"{_HERE}.fit:hasty",
+            tasks=EVERY_TASK,
             provides=(TREES, REFIT),
             accepts_gaps=True,
             accepts_weights=True,

@@ -9,11 +9,12 @@ import numpy as np
 
 from explainer_backends.xgboost import XGBoost
 from explainer_backends.xgboost.convert import base_margin, flat_trees, saved_form
-from explainer_backends.xgboost.objectives import LINK_OF, objective_for
+from explainer_backends.xgboost.objectives import COX, LINK_OF, objective_for
 from explainer_backends.xgboost.training import Problem, train
-from explainer_core import ExplainerError, FittedModel, Rows
+from explainer_core import ExplainerError, FittedModel, Lazy, Rows
 from explainer_core.base import counted, own_thread, thread_count
-from explainer_core.data import Schema
+from explainer_core.data import FollowUp, Schema
+from explainer_core.models import Baseline, ProportionalHazards
 from explainer_core.plugin import TREES
 from explainer_core.trees import TreeEnsemble
 
@@ -34,6 +35,10 @@ def fit(rows: Rows, options: XGBoost, seed: int) -> FittedModel:
         )
     fitted = np.flatnonzero(~held)
     chosen = _chosen(options, objective, len(rows), len(fitted))
+    if objective == COX and options.min_child_weight is None:
+        # A leaf that expects few events takes a wild step when it meets one.
+        chosen["min_child_weight"] = round(np.sqrt(FollowUp.of(rows.target).events.sum() / 2), 1)
+
     problem = Problem.of(rows, fitted, objective)
     settings = {
         "objective": objective,
@@ -60,15 +65,20 @@ def fit(rows: Rows, options: XGBoost, seed: int) -> FittedModel:
         )
     if patience:
         notes.append(f"Early stopping chose {counted(rounds, 'round')}, {stopped_on}.")
+    predictor = partial(_predict, trees, rows.schema)
+    fields: dict[str, Any] = {
+        "holdout": rows.take(held) if held.any() else None,
+        "estimator": booster,
+        "notes": notes,
+        "provenance": {"options": chosen | {"n_trees": rounds}},
+    }
+    if objective == COX:
+        own = rows.take(fitted)
+        baseline = Baseline.matched(FollowUp.of(own.target, own.weights), predictor(own.X)[:, 0])
+        return ProportionalHazards(predictor, baseline, Lazy(lambda: trees)).model(rows, **fields)
+    link = LINK_OF[objective]
     return FittedModel(
-        rows=rows,
-        predictor=partial(_predict, trees, rows.schema),
-        link=LINK_OF[objective],
-        capabilities={TREES: trees},
-        holdout=rows.take(held) if held.any() else None,
-        estimator=booster,
-        notes=notes,
-        provenance={"options": chosen | {"n_trees": rounds}},
+        rows=rows, predictor=predictor, link=link, capabilities={TREES: trees}, **fields
     )
 
 

@@ -27,6 +27,7 @@ _ESTIMANDS = {
     "survival:aft": "survival time",
     "binary:logitraw": "log-odds",
 }
+COX = "survival:cox"
 _SHORT = {"poisson": "count:poisson", "gamma": "reg:gamma", "tweedie": "reg:tweedie"}
 _USUAL = {
     "regression": "reg:squarederror",
@@ -42,7 +43,7 @@ def gives_classes(objective: str) -> bool:
 def roles(options: XGBoost, roles: Roles, frame: pd.DataFrame) -> Roles:
     """An objective settles the task, and so does an exposure: counts of 0 and 1 are counts."""
     roles = plain_roles(options, roles, frame)
-    if roles.task is not None or roles.positive is not None:
+    if any(given is not None for given in (roles.task, roles.positive, roles.event)):
         return roles
     if options.objective is not None:
         task = "classification" if gives_classes(options.objective) else "regression"
@@ -55,6 +56,13 @@ def roles(options: XGBoost, roles: Roles, frame: pd.DataFrame) -> Roles:
 def objective_for(rows: Rows, wanted: str | None) -> str:
     schema, name = rows.schema, rows.schema.target.name
     has_exposure = any(offset.log for offset in schema.offsets)
+    if schema.task.is_timed or wanted == COX:
+        if not schema.task.is_timed or wanted not in (None, COX):
+            raise ExplainerError(
+                f"The objective {COX} is for a time to an event, and the only one for it. Give "
+                "event, and leave the objective out."
+            )
+        return COX
     if schema.task.has_classes:
         if wanted is not None and not (
             gives_classes(wanted)

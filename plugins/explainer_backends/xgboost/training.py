@@ -7,11 +7,11 @@ import attrs
 import numpy as np
 import xgboost
 
-from explainer_backends.xgboost.objectives import LINK_OF
+from explainer_backends.xgboost.objectives import COX, LINK_OF
 from explainer_core import ExplainerError, Rows
 from explainer_core.base import chunks, progress_of
-from explainer_core.data import Split, conditioning
-from explainer_core.models import IDENTITY, LOG, SOFTMAX
+from explainer_core.data import FollowUp, Split, conditioning
+from explainer_core.models import IDENTITY, LOG, SOFTMAX, RiskSets
 
 Call = Callable[..., Any]
 #: Below this many rows one division is too noisy to stop on, so three folds take turns.
@@ -65,6 +65,8 @@ class Problem:
         settings: dict[str, Any] = {}
         if link == SOFTMAX:
             settings["num_class"] = schema.n_outputs
+        elif objective == COX:
+            settings["base_score"], start = 1.0, offset if schema.offsets else None
         elif link == IDENTITY:
             y_shift, y_scale = map(float, conditioning((y - offset)[fitted]))
             y = (y - offset - y_shift) / y_scale
@@ -138,6 +140,32 @@ class _Run:
         return self.booster[:rounds]
 
 
+class _CoxRun(_Run):
+    """XGBoost's own gradients take tied times in the order of the rows, and its risk sets ignore
+    weights. So it is given those of Efron's likelihood."""
+
+    def __init__(
+        self, problem: Problem, settings: dict[str, Any], fitted: np.ndarray, watched: np.ndarray
+    ) -> None:
+        super().__init__(problem, settings, fitted, watched)
+        weights = problem.rows.case_weights / problem.rows.case_weights[problem.fitted].mean()
+        self.own, *self.others = (
+            RiskSets.of(FollowUp.of(problem.labels[which], weights[which]))
+            for which in (fitted, watched)
+            if len(which)
+        )
+
+    def step(self, round_: int) -> float:
+        seen, (expected, _) = self.own.seen, self.own.expected(self._scores(self.matrix))
+        slopes, curvatures = seen.weights * (expected - seen.events), seen.weights * expected
+        self.booster.update(self.matrix, round_, lambda *_: (slopes, curvatures))
+        pairs = zip(self.others, self.watched, strict=True)
+        return -sum(sets.expected(self._scores(rows))[1] for sets, rows in pairs)
+
+    def _scores(self, matrix: Any) -> np.ndarray:
+        return self.booster.predict(matrix, output_margin=True).astype(float)
+
+
 def train(
     call: Call,
     problem: Problem,
@@ -148,6 +176,7 @@ def train(
 ) -> tuple[Any, str]:
     """The booster, and words for the rows that it stopped on. `call` runs XGBoost's own work."""
     fitted, stopped_on = problem.fitted, ""
+    kind = _CoxRun if settings["objective"] == COX else _Run
     if patience:
         validation = problem.rows.validation.take(fitted)
         if len(fitted) < _FEW_ROWS:
@@ -160,12 +189,12 @@ def train(
                 "The rows fitted have too few groups or dates to keep some back for early "
                 "stopping. Give n_trees."
             )
-        runs = [call(_Run, problem, settings, fitted[own], fitted[rest]) for own, rest in splits]
+        runs = [call(kind, problem, settings, fitted[own], fitted[rest]) for own, rest in splits]
         rounds = _boost(call, runs, rounds, patience, "Choosing the number of trees")
         # The latest rows are worth a second fit however many the others are.
         if len(fitted) > _MANY_ROWS and validation.times is None:
             return call(runs[0].finished, rounds), f"{stopped_on}, which the trees did not see"
-    run = call(_Run, problem, settings, fitted, fitted[:0])
+    run = call(kind, problem, settings, fitted, fitted[:0])
     _boost(call, [run], rounds, 0, "Boosting")
     return call(run.finished, rounds), stopped_on
 
