@@ -42,15 +42,18 @@ class RiskSets:
         ending = np.bincount(seen.steps.of_rows, values * seen.events)
         return staying[self.step] - self.gone * ending[self.step]
 
-    def expected(self, scores: np.ndarray) -> tuple[np.ndarray, float]:
-        """Each row's expected events under these log hazard ratios, and their log-likelihood."""
-        seen, scores = self.seen, (scores - scores.max()).clip(-600)
-        risks, count = np.exp(scores), len(seen.steps.times)
-        rises = self.weight / (sums := self.sums(risks))
-        passed = np.bincount(self.step, rises, count).cumsum()[seen.steps.of_rows]
-        missed = np.bincount(self.step, rises * self.gone, count)[seen.steps.of_rows]
-        log_lik = (seen.weights * seen.events) @ scores - self.weight @ np.log(sums)
-        return risks * (passed - seen.events * missed), float(log_lik)
+    def while_at_risk(self, values: np.ndarray) -> np.ndarray:
+        """For each row, the sum of a value over the terms, as far as the row is at risk in them."""
+        steps = self.seen.steps
+        passed = np.bincount(self.step, values, len(steps.times)).cumsum()
+        missed = np.bincount(self.step, values * self.gone, len(steps.times))
+        return passed[steps.of_rows] - self.seen.events * missed[steps.of_rows]
+
+
+def tamed(scores: np.ndarray) -> tuple[np.ndarray, float]:
+    """Log hazard ratios less their centre, kept where no sum overflows, and the centre."""
+    centre = float(np.median(scores))
+    return (scores - centre).clip(-300, 300), centre
 
 
 @attrs.frozen(eq=False)
@@ -64,8 +67,8 @@ class Baseline:
     @classmethod
     def of(cls, seen: FollowUp, scores: np.ndarray) -> "Baseline":
         """From each row's log hazard ratio, with Efron's ties, as R's survfit has it."""
-        sets, centre = RiskSets.of(seen), float(np.median(scores))
-        rises = sets.weight / sets.sums(np.exp((scores - centre).clip(-300, 300)))
+        sets, (scores, centre) = RiskSets.of(seen), tamed(scores)
+        rises = sets.weight / sets.sums(np.exp(scores))
         return cls(seen.steps.times[sets.step], rises.cumsum(), centre)
 
     @classmethod
