@@ -12,6 +12,7 @@ REGISTRY = findings_only()
 CELLS = [
     ("forest", "numbers"),
     ("forest", "rare"),
+    ("forest", "survival"),
     ("xgboost", "even"),
     ("gam", "numbers"),
     ("averaged_glm", "numbers"),
@@ -26,9 +27,11 @@ def test_noise_gets_no_story_and_causes_are_found(backend, task):
     assert not (found["false"] or found["interaction"] or found["false_alarm"])
 
 
-@pytest.mark.parametrize("backend", ["forest", "xgboost"])
-def test_a_planted_interaction_is_found(backend):
-    assert verdicts(backend, "even", "interaction", 1, REGISTRY)["planted"]
+@pytest.mark.parametrize(
+    ("backend", "task"), [("forest", "even"), ("xgboost", "even"), ("forest", "survival")]
+)
+def test_a_planted_interaction_is_found(backend, task):
+    assert verdicts(backend, task, "interaction", 1, REGISTRY)["planted"]
 
 
 def test_a_model_with_no_skill_gets_one_sentence():

@@ -1,6 +1,5 @@
 from .coefficients import coefficient_table as coefficient_table
 from .columns import plain_roles as plain_roles
-from .cox.fitting import CoxFit as CoxFit
 from .cox.fitting import fit_cox as fit_cox
 from .cox.likelihood import PartialLikelihood as PartialLikelihood
 from .defaults import first_family as first_family

@@ -11,6 +11,7 @@ from explainer_backends.xgboost.objectives import COX, LINK_OF
 from explainer_core import ExplainerError, Rows
 from explainer_core.base import chunks, progress_of
 from explainer_core.data import FollowUp, Split, conditioning
+from explainer_core.linear import PartialLikelihood
 from explainer_core.models import IDENTITY, LOG, SOFTMAX, RiskSets
 
 Call = Callable[..., Any]
@@ -156,14 +157,15 @@ class _CoxRun(_Run):
         )
 
     def step(self, round_: int) -> float:
-        seen, (expected, _) = self.own.seen, self.own.expected(self._scores(self.matrix))
-        slopes, curvatures = seen.weights * (expected - seen.events), seen.weights * expected
+        here = self._likelihood(self.own, self.matrix)
+        curvatures = here.seen.weights * here.expected
+        slopes = curvatures - here.seen.weights * here.seen.events
         self.booster.update(self.matrix, round_, lambda *_: (slopes, curvatures))
-        pairs = zip(self.others, self.watched, strict=True)
-        return -sum(sets.expected(self._scores(rows))[1] for sets, rows in pairs)
+        return -sum(own.log_lik for own in map(self._likelihood, self.others, self.watched))
 
-    def _scores(self, matrix: Any) -> np.ndarray:
-        return self.booster.predict(matrix, output_margin=True).astype(float)
+    def _likelihood(self, sets: RiskSets, matrix: Any) -> PartialLikelihood:
+        scores = self.booster.predict(matrix, output_margin=True).astype(float)
+        return PartialLikelihood(sets, np.empty((len(scores), 0)), scores)
 
 
 def train(

@@ -35,7 +35,9 @@ def compute(context: Context, options: Interactions) -> Findings:
     if not pairs or len(rows) < 2:
         raise NotApplicable("An interaction takes two features and rows with a target. Name more.")
     outcomes = Outcome.all_of(model, rows)
-    columns = {at: Columns.of(schema.features[at], rows.X[:, at], rows.target) for at in adjusted}
+    # As one number a row: a class's place among the others, or else the truth itself.
+    outcome = rows.truth @ np.arange(1, schema.n_outputs + 1)
+    columns = {at: Columns.of(schema.features[at], rows.X[:, at], outcome) for at in adjusted}
     design = np.column_stack([np.ones(len(rows)), *(own.own for own in columns.values())])
     products = [columns[one].crossed(columns[other]) for one, other in pairs]
     table = pd.DataFrame(np.array(schema.names, object)[pairs], columns=["feature", "feature_2"])
