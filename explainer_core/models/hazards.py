@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from explainer_core.data.survival.follow_up import FollowUp
+from explainer_core.data.weighted import quantile
 from explainer_core.models.capabilities import TREES, Lazy
 from explainer_core.models.links import CLOGLOG
 from explainer_core.models.survival import AtHorizon, SurvivalCurves
@@ -70,6 +71,18 @@ class Baseline:
         sets, (scores, centre) = RiskSets.of(seen), tamed(scores)
         rises = sets.weight / sets.sums(np.exp(scores))
         return cls(seen.steps.times[sets.step], rises.cumsum(), centre)
+
+    @classmethod
+    def matched(cls, seen: FollowUp, scores: np.ndarray) -> "Baseline":
+        """That with which the rows' mean curve is Kaplan and Meier's.
+
+        Scores that have learnt who leaves early would make the usual baseline too high.
+        """
+        centre, times = float(np.median(scores)), seen.steps.times[seen.steps.events > 0]
+        typical = quantile(scores - centre, (np.arange(500) + 0.5) / 500, seen.weights)
+        logs = np.linspace(-typical[-1] - 20, -typical[0] + 3, 2_000)
+        chances = CLOGLOG.inverse(logs[:, None] + typical).mean(axis=1)
+        return cls(times, np.exp(np.interp(1 - seen.survival(times), chances, logs)), centre)
 
     def log_hazard(self, times: Any) -> np.ndarray:
         """What a row's score is added to, for its log cumulative hazard."""
