@@ -31,8 +31,3 @@ def reference(name):
 def opaque(model):
     """The same model with nothing but its predictions, which forces every plain path."""
     return attrs.evolve(model, capabilities={})
-
-
-def veteran():
-    """A trial in lung cancer: 137 times, 128 of them ended by death."""
-    return pd.read_csv(REFERENCE / "statistics" / "veteran.csv")

@@ -11,9 +11,9 @@ import explainer_core as ex
 from explainer_core.data import FollowUp
 from explainer_core.linear import FITTED_MEANS, fit_cox
 from explainer_core.plugin import UNCERTAINTY
-from tests.support import reference, veteran
+from tests.support import reference, table
 
-STORED = reference("statistics/cox")
+STORED = reference("survival/cox")
 PLAIN = "Surv(time, status) ~ trt + celltype + karno + diagtime + age + prior"
 TIED = "Surv(month, status) ~ trt + celltype + karno + offset(shift)"
 FITS = {
@@ -36,7 +36,7 @@ def close(ours, theirs):
 
 
 def rows():
-    frame = veteran()
+    frame = table("veteran")
     return frame.assign(
         w=np.resize([1, 2, 3], 137),
         part=np.resize([0.4, 1, 2.3], 137),
@@ -86,7 +86,7 @@ def test_bands_hold_the_baseline_and_follow_the_horizon(backend, name):
 
 
 def test_ridge():
-    frame = veteran()
+    frame = table("veteran")
     seen = FollowUp.of((frame["time"] * (2.0 * frame["status"] - 1)).to_numpy())
     fit = fit_cox(frame[["trt", "prior"]].to_numpy(float), seen, ridge=20)
     close(fit.coefficients, STORED["ridge"])

@@ -218,9 +218,10 @@ def _describe(
     models = counted(len(marked), "candidate")
     if code == TOO_FEW_ROWS:
         least = fitter.n_coefficients(candidates.width[marked].min())
+        have = counted(fitter.n_observations, fitter.observation)
         return Note(
             f"Left out {models} with {counted(least, 'coefficient')} or more: "
-            f"{fitter.n_observations:,} {fitter.observation}s are too few for their "
+            f"{have} {'is' if fitter.n_observations == 1 else 'are'} too few for their "
             f"{criterion.name}.",
             LEFT_OUT,
         )

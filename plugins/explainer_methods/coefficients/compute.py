@@ -71,7 +71,8 @@ def compute(context: Context, options: Coefficients) -> Findings:
 def _describe(table: pd.DataFrame, outcome: str, level: float) -> str:
     slopes = table.assign(term=names_of(table))[table["term"] != INTERCEPT]
     if slopes.empty:
-        return f"The model of {outcome} has no coefficient besides its intercept."
+        besides = " besides its intercept" if len(table) else ""
+        return f"The model of {outcome} has no coefficient{besides}."
     among = f"Of {counted(len(slopes), 'coefficient')} for {outcome}"
     if slopes["lower"].isna().all():
         largest = slopes.iloc[(-slopes["estimate"].abs()).argsort(kind="stable")[:4]]

@@ -61,11 +61,13 @@ def _verdict(table: pd.DataFrame, terms: list[Term]) -> list[str]:
             f"the check of proportional hazards ({shown} for all terms together)."
         ]
     failed = table[:-1].query("failed").sort_values("p_value")
-    names = listing(failed["term"]) if len(failed) else "the terms together"
+    found = (
+        f"The effect of {listing(failed['term'])} changes" if len(failed) else "Some effects change"
+    )
     text = (
-        f"The effect of {names} changes over time, and a Cox model assumes that it does not. So a "
-        "hazard ratio here is an average over the follow-up, and chances at early or late horizons "
-        "may be off. The forest backend lets effects change."
+        f"{found} over time, which a Cox model assumes does not happen. So a hazard ratio here is "
+        "an average over the follow-up, and chances at early or late horizons may be "
+        "off. The forest backend lets effects change."
     )
     features = dict.fromkeys(name for at in failed.index for name in terms[at].columns)
     return [Claim(text, "caution", features)]

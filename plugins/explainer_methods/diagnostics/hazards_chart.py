@@ -26,7 +26,7 @@ def over_time(result: Result) -> list[Panel]:
     panels: list[Panel] = []
     for test in tests.head(_TERMS).itertuples():
         p_value = "p < 0.001" if test.p_value < 0.001 else f"p = {test.p_value:.2g}"
-        remarks = [f"{'It changes' if test.failed else 'No clear change'} ({p_value})."]
+        remarks = [f"It changes ({p_value})." if test.failed else f"For a trend, {p_value}."]
         if not panels:
             remarks.append("The model assumes the dashed line. The band is 95%.")
             if len(tests) > _TERMS:

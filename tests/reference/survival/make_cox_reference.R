@@ -1,10 +1,10 @@
 # Makes cox.json: Cox models, their curves and tests, and MuMIn's averages of them.
-# Run from the repository's root: Rscript tests/reference/statistics/make_cox_reference.R
+# Run from the repository's root: Rscript tests/reference/survival/make_cox_reference.R
 library(survival)
 library(splines)
 library(MuMIn)
 options(na.action = "na.fail")
-veteran <- read.csv("tests/reference/statistics/veteran.csv")
+veteran <- read.csv("examples/data/veteran.csv")
 veteran <- transform(veteran, w = rep_len(c(1, 2, 3), 137), part = rep_len(c(0.4, 1, 2.3), 137),
                      site = rep_len(1:40, 137), shift = age / 50, month = ceiling(time / 30))
 exact <- coxph.control(eps = 1e-13, toler.chol = 1e-14, iter.max = 100)
@@ -53,4 +53,4 @@ averages <- list(
   fractional = averaged(coxph(plain, veteran, weights = part, control = exact), "AIC")
 )
 jsonlite::write_json(list(fits = fits, ridge = unname(coef(ridged)), averages = averages),
-                     "tests/reference/statistics/cox.json", digits = I(11), auto_unbox = TRUE)
+                     "tests/reference/survival/cox.json", digits = I(11), auto_unbox = TRUE)
