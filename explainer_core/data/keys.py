@@ -10,7 +10,10 @@ from explainer_core.base.errors import ExplainerError
 from explainer_core.data.feature import Feature, WrongKind, label_of
 
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_IDENTIFIER_WORDS = {"id", "uuid", "guid", "rownames", "rowname", "rowid", "unnamed"}
+_IDENTIFIER_WORDS = {
+    *("id", "uid", "uuid", "guid", "pid", "patid", "ptid", "subjid", "seqno", "recno"),
+    *("rownames", "rowname", "rowid", "unnamed"),
+}
 _TIME_WORDS = {"time", "date", "day", "week", "month", "year", "period", "quarter", "timestamp"}
 _COLUMNS_AT_ONCE = 4
 

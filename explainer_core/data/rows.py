@@ -95,6 +95,11 @@ class Rows:
         return self.schema.task.truth(self.target, self.schema.target, self.weights)
 
     @property
+    def evidence(self) -> np.ndarray:
+        """`truth` for tests. For a time to an event it draws on the whole follow-up."""
+        return self.schema.task.evidence(self.target, self.schema.target, self.weights)
+
+    @property
     def validation(self) -> Validation:
         return Validation(len(self), self.schema.task.strata(self.target), self.groups, self.times)
 

@@ -64,6 +64,10 @@ class Task(str, ABC):
     def truth(self, y: np.ndarray, target: Feature, weights: Weights = None) -> np.ndarray:
         """Rows × outputs: what was observed, on the scale of predictions."""
 
+    def evidence(self, y: np.ndarray, target: Feature, weights: Weights = None) -> np.ndarray:
+        """`truth` as tests take it: on the same scale, but with all that the rows can tell."""
+        return self.truth(y, target, weights)
+
     def subject(self, target: Feature) -> str:
         """What is predicted, as in "Status = good"."""
         return target.name

@@ -149,7 +149,7 @@ def has_skill(scoring: Scoring, predictions: np.ndarray) -> bool:
     rows, model = scoring.rows, scoring.model
     if not scoring.is_honest or len(rows) < 3:
         return False
-    truth, guess = rows.truth, PlainGuess.of(model, rows)(rows)
+    truth, guess = rows.evidence, PlainGuess.of(model, rows)(rows)
     if model.schema.offsets and model.link != IDENTITY:
         with np.errstate(all="ignore"):
             predictions = model.link.apply(predictions) - model.link.apply(guess)

@@ -144,6 +144,14 @@ class Survival(Task):
             values[known] = seen.pseudo_values(self.horizon)
         return values[:, None]
 
+    def evidence(self, y: np.ndarray, target: Feature, weights: Weights = None) -> np.ndarray:
+        """Log-rank scores, scaled to the change in the chance that proportional hazards give."""
+        seen = FollowUp.of(y, weights)
+        left, rate = seen.survival(self.horizon), np.average(seen.events, weights=weights)
+        if not 0 < left < 1:
+            return self.truth(y, target, weights)
+        return 1 - left - left * np.log(left) / rate * seen.log_rank_scores()[:, None]
+
     def subject(self, target: Feature) -> str:
         return f"{self.event.wording} by {target.name} {as_time(self.horizon)}"
 

@@ -50,7 +50,8 @@ class UniqueGains:
         exposure = guess / guess.mean() if is_rate else np.ones((len(rows), 1))
         self._root = np.sqrt(relative(rows.weights, len(rows))[:, None] * exposure).clip(1e-150)
         self._scale = self._root / exposure
-        self._truth = (rows.truth - guess) * self._scale
+        self._truth = (rows.evidence - guess) * self._scale
+        self._guess = guess
         self._predictions = (scoring.predictions() - guess) * self._scale
         self._removed, self._effects = (own * self._scale[..., None] for own in effects)
         columns, self._owners = _flexible(rows, groups, self._leading())
@@ -100,7 +101,7 @@ class UniqueGains:
         of_effect = special.stdtr(df, -t / (CROSSED if self._scoring.is_crossed else 1))
         of_columns = min(min(test.p_value for test in by_data) * len(by_data), 1)
         p = min(2 * of_effect, 2 * of_columns if t > _BORNE_OUT else 1, 1)
-        without = rows.truth - freed[..., 0].T / self._scale
+        without = self._guess + (self._truth - freed[..., 0].T) / self._scale
         added = np.column_stack([test.added for test in in_all]) / self._scale
         choose = decision_of(self._scoring.model).of_chances
         before, after = (
