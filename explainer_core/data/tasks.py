@@ -88,6 +88,10 @@ class Task(str, ABC):
         """One row's target as it reads after its name."""
         return target.describe(encoded)
 
+    def settled(self, y: np.ndarray) -> np.ndarray:
+        """A mask of the rows of which it is known whether a prediction came true."""
+        return ~np.isnan(y)
+
     def views(self, y: np.ndarray, target: Feature) -> list[View]:
         """The target for work that takes only numbers and classes."""
         return [View(self, target, y)]

@@ -123,13 +123,8 @@ def _prediction(study: Study, picked: Picked) -> Result:
         text += f"{target.labels[decision_of(model).of_rows(X, values)[0]]}. The "
         text += "chances are" if model.task.is_by_class else f"{prediction_name(model)} is"
         text += f" {_amounts(model, values)}."
-    actual = picked.table.get(target.name)
-    if model.task.is_timed:
-        if (y := picked.rows.y) is not None and not np.isnan(y[0]):
-            text += f" The actual {target.name} is {model.task.describe(y[0], target)}."
-    elif actual is not None and pd.notna(known := actual.iloc[picked.rows.positions[0]]):
-        is_amount = isinstance(known, float) and not model.task.has_classes
-        text += f" The actual {target.name} is {number(known) if is_amount else label_of(known)}."
+    if actual := _actual(model.schema, picked.table.iloc[picked.rows.positions[:1]]):
+        text += f" The actual {target.name} is {actual}."
     return Result(
         _beside_others(picked),
         [text, *_fitted_on(study, picked)],
@@ -137,6 +132,17 @@ def _prediction(study: Study, picked: Picked) -> Result:
         row_level="table",
         provenance={"rows_used": 1, "models": [describe_model(model)]},
     )
+
+
+def _actual(schema: Schema, row: pd.DataFrame) -> str:
+    """Empty if the row does not tell it."""
+    if not schema.has_target(row) or row[list(schema.target_columns)].isna().any(axis=None):
+        return ""
+    if schema.task.is_timed:
+        return schema.task.describe(schema.task.read(row, schema.target)[0], schema.target)
+    known = row[schema.target.name].iloc[0]
+    is_amount = isinstance(known, float) and not schema.task.has_classes
+    return number(known) if is_amount else label_of(known)
 
 
 def _amounts(model: FittedModel, values: np.ndarray) -> str:

@@ -12,7 +12,7 @@ from explainer_core.data.survival.follow_up import FollowUp
 
 #: The integral is exact up to this many rows × times. Past it, it takes even steps.
 _CELLS, _STEPS = 2_000_000, (20, 100)
-_DRAWN_TIMES = 60
+_DRAWN_TIMES = 50
 
 
 def concordance(seen: FollowUp, risks: np.ndarray) -> tuple[float, np.ndarray]:
@@ -46,9 +46,10 @@ class SurvivalMetrics(Metrics):
         if "over_time" in tally:
             edges, (ours, guessed) = tally["edges"][0], tally["over_time"] / tally["weight"]
             metrics["integrated_brier"] = np.array([ours, guessed]) @ np.diff(edges) / edges[-1]
-            at = np.unique(np.linspace(0, len(ours) - 1, _DRAWN_TIMES).astype(np.intp))
-            times = (edges[1:] + edges[:-1]) / 2
-            lines = {"time": times[at], "estimate": ours[at], "baseline": guessed[at]}
+            # At even steps, since the edges may be single rows' times.
+            times = np.linspace(0, edges[-1], _DRAWN_TIMES + 1)[1:]
+            at = np.searchsorted(edges, times) - 1
+            lines = {"time": times, "estimate": ours[at], "baseline": guessed[at]}
             tables["over_time"] = pd.DataFrame(lines)
         if np.isnan(ranked):
             notes = ["No row scored had the event before another, so there is no concordance."]

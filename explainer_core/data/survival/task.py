@@ -166,6 +166,9 @@ class Survival(Task):
         is_censored = np.signbit(y)
         return (~is_censored).astype(np.intp) if is_censored.any() else None
 
+    def settled(self, y: np.ndarray) -> np.ndarray:
+        return (abs(y) >= self.horizon) | ((y >= 0) & ~np.signbit(y))
+
     def views(self, y: np.ndarray, target: Feature) -> list[View]:
         seen, name = FollowUp.of(y), self.event.name
         # A censored time often follows from the day of entry, and tells nothing of the event.
