@@ -64,6 +64,10 @@ class Task(str, ABC):
     def truth(self, y: np.ndarray, target: Feature, weights: Weights = None) -> np.ndarray:
         """Rows × outputs: what was observed, on the scale of predictions."""
 
+    def evidence(self, y: np.ndarray, target: Feature, weights: Weights = None) -> np.ndarray:
+        """`truth` as tests take it: on the same scale, but with all that the rows can tell."""
+        return self.truth(y, target, weights)
+
     def subject(self, target: Feature) -> str:
         """What is predicted, as in "Status = good"."""
         return target.name
@@ -83,6 +87,10 @@ class Task(str, ABC):
     def describe(self, encoded: float, target: Feature) -> str:
         """One row's target as it reads after its name."""
         return target.describe(encoded)
+
+    def settled(self, y: np.ndarray) -> np.ndarray:
+        """A mask of the rows of which it is known whether a prediction came true."""
+        return ~np.isnan(y)
 
     def views(self, y: np.ndarray, target: Feature) -> list[View]:
         """The target for work that takes only numbers and classes."""
