@@ -64,7 +64,7 @@ class AveragedGlm:
     rank_all: bool = option(
         True,
         "False passes over candidates that are sure to have next to no weight, as the folds of a "
-        "cross-validation do. It is quicker, and predicts the same.",
+        "cross-validation do. It is quicker, and predicts all but the same.",
     )
     separated: Literal["auto", "keep", "drop"] = option(
         "auto",

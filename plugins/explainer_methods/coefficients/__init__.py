@@ -16,7 +16,8 @@ class Coefficients:
     )
     ratios: bool | None = option(
         None,
-        "Draw odds ratios or rate ratios, where the link has them. By default if per is given.",
+        "Draw odds, rate or hazard ratios, where the link has them. By default if per is given, "
+        "and for a Cox model.",
     )
 
 
@@ -25,7 +26,7 @@ def explainer_methods() -> list[Method]:
     return [
         Method(
             name="coefficients",
-            summary="Each coefficient with its interval, also as an odds ratio or a rate ratio.",
+            summary="Each coefficient with its interval, also as an odds, rate or hazard ratio.",
             reading="A coefficient is the change for one more unit of its term, or for a level "
             "against the first, with the other terms held still. Where an interval crosses the "
             "dashed line, the data leave the direction open.",

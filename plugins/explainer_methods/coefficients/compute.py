@@ -52,7 +52,8 @@ def compute(context: Context, options: Coefficients) -> Findings:
     printed = found.printed or ("table",)
     if figures := {name: found.details[name] for name in _FIGURES if name in found.details}:
         tables["fit"], printed = pd.DataFrame([figures]), (*printed, "fit")
-    draws_ratios = bool(ratio and (steps if options.ratios is None else options.ratios))
+    by_default = steps or model.task.is_timed
+    draws_ratios = bool(ratio and (by_default if options.ratios is None else options.ratios))
     usual = f"{100 * options.level:g}% interval"
     describe = partial(_sentences, outcome, ratio, options.level, found.sentences)
     return attrs.evolve(

@@ -65,8 +65,8 @@ def _verdict(table: pd.DataFrame, terms: list[Term]) -> list[str]:
         f"The effect of {listing(failed['term'])} changes" if len(failed) else "Some effects change"
     )
     text = (
-        f"{found} over time, which a Cox model assumes does not happen. So a hazard ratio here is "
-        "an average over the follow-up, and chances at early or late horizons may be "
+        f"{found} over time, but a Cox model holds every effect constant. So its hazard ratios are "
+        "averages over the follow-up, and its chances by any one time may be "
         "off. The forest backend lets effects change."
     )
     features = dict.fromkeys(name for at in failed.index for name in terms[at].columns)

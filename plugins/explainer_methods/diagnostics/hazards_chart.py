@@ -1,5 +1,7 @@
 """Draws each effect of a Cox model over time, through its scaled Schoenfeld residuals."""
 
+from typing import Any
+
 import altair as alt
 import pandas as pd
 
@@ -45,11 +47,12 @@ def _course(
 ) -> alt.LayerChart | alt.FacetChart:
     # Most events come early, and would crowd into a corner.
     is_skewed = curve["time"].max() > 5 * curve["time"].median()
+    ticks: Any = [float(f"{curve['time'].max() * part:.1g}") for part in (0, 0.04, 0.15, 0.4, 0.8)]
     x = alt.X(
         "time:Q",
         title=clean(f"{time} (square-root scale)" if is_skewed else time),
         scale=alt.Scale(type="sqrt" if is_skewed else "linear", nice=False),
-        axis=alt.Axis(labelOverlap="greedy", labelSeparation=4),
+        axis=alt.Axis(values=ticks, format=",~r") if is_skewed else alt.Axis(),
     )
 
     def y(field: str) -> alt.Y:
@@ -74,7 +77,7 @@ def _course(
         if len(near) < len(dots):
             remarks = [
                 *remarks,
-                f"{len(dots) - len(near):,} of {len(dots):,} events lie off the chart.",
+                f"Off the chart: {len(dots) - len(near):,} of {len(dots):,} events.",
             ]
         remarks = [*remarks, remark]
         points = packed(shown, time="time", estimate="estimate")
