@@ -14,6 +14,7 @@ nav:
   - findings.md
   - gallery.md
   - data.md
+  - survival.md
   - formulas.md
   - Backends:
       - backends/forest.md

@@ -48,6 +48,10 @@ class Loss(ABC):
     def by_row(self, y: np.ndarray, predictions: np.ndarray, choose: Choose) -> np.ndarray:
         """From the target, and predictions with the outputs along their last axis."""
 
+    def times(self, rows: Rows) -> np.ndarray | None:
+        """Any times at which it takes the chances of the event, in place of the predictions."""
+        return None
+
     def on(self, rows: Rows) -> Loss:
         """Itself, ready for `by_row` on any part of these rows."""
         return self
@@ -162,6 +166,24 @@ class SurvivalError(CensoredBrier):
     """The usual loss for a time to an event."""
 
     name = "error"
+
+
+class IntegratedBrier(CensoredBrier):
+    """The mean of the Brier score over the time up to the horizon, in twenty even steps."""
+
+    name, wording, is_by_row = "integrated_brier", "integrated Brier score", False
+
+    def times(self, rows: Rows) -> np.ndarray:
+        import numpy as np
+
+        task: Any = rows.schema.task
+        return task.horizon * (np.arange(20) + 0.5) / 20
+
+    def of_rows(self, rows: Rows, predictions: np.ndarray, choose: Choose) -> np.ndarray:
+        if predictions.shape[1] != len(times := self.times(rows)):
+            raise NotApplicable(f'The {self.wording} serves only vimp. Use loss="brier".')
+        bound: Any = self.on(rows)
+        return bound._seen.squared_errors(rows.target[:, None], predictions, times).mean(axis=1)
 
 
 class PooledLoss(Loss):

@@ -105,13 +105,17 @@ class Scoring:
             self._predicted.append(self.evaluate(self._rows.X))
         return self._predicted[0].copy()
 
+    def curves(self, X: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """As `evaluate`, for a model with survival curves: rows × rising times."""
+        X, values = np.asarray(X), np.empty((len(X), len(times)))
+        for own, its in self._by_fold():
+            values[its] = own.require(SURVIVAL).survival(X[its], times, self.out_of_bag)
+        return values
+
     def survival(self, times: np.ndarray) -> np.ndarray:
-        """Rows × rising times, for a model with survival curves."""
+        """The `curves` of these rows as they are."""
         if (key := times.tobytes()) not in self._curves:
-            X, values = self._rows.X, np.empty((len(self._rows), len(times)))
-            for own, its in self._by_fold():
-                values[its] = own.require(SURVIVAL).survival(X[its], times, self.out_of_bag)
-            self._curves[key] = values
+            self._curves[key] = self.curves(self._rows.X, times)
         return self._curves[key]
 
     def classes(self, chances: np.ndarray) -> np.ndarray:

@@ -35,11 +35,15 @@ def test_the_forest_ranks_as_well_as_random_forest_src(name):
     assert ours > reference("survival/scores")["forest_concordance"][name] - 0.01
 
 
-def test_bilirubin_leads_on_pbc_by_either_loss():
-    model = ex.fit("forest", table("pbc"), "time", event="status", n_trees=100)
-    for loss in ("error", "concordance"):
-        ranked = list(ex.explain(model, "vimp", loss=loss).table["feature"])
-        assert ranked[0] == "bili" and "alk.phos" not in ranked[:8]
+def test_bilirubin_leads_on_pbc_by_every_score():
+    model = ex.fit("forest", table("pbc"), "time", event="status", n_trees=60)
+    scores = ex.explain(model, "performance").table.set_index("metric")["estimate"]
+    scores["concordance"] = 1 - scores["concordance"]
+    for loss, score in scores.items():
+        result = ex.explain(model, "vimp", loss=loss, block_size="all", repeats=2)
+        ranked = list(result.table["feature"])
+        assert ranked[0] == "bili" and "alk.phos" not in ranked[:5]
+        assert result.details["baseline"] == pytest.approx(score, rel=0.01)
 
 
 def test_each_split_is_the_best_by_its_own_nodes_log_rank_scores():

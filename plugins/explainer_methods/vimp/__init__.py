@@ -27,7 +27,7 @@ class Drivers:
     loss: LossChoice | None = option(
         None,
         "A name, or a function of the target and the predictions. By default the squared error, "
-        "the Brier score for classes, and the deviance for a model of rates.",
+        "the Brier score for chances, and the deviance for a model of rates.",
         choices=LOSS_NAMES,
     )
     unique: bool | None = option(
@@ -56,8 +56,8 @@ class Disturbance:
     )
     loss: LossChoice = option(
         "error",
-        "By default the squared error or the misclassification rate. The others also see a rare "
-        "class. A function takes the target and the predictions.",
+        "By default the squared error, the misclassification rate, or for survival the Brier "
+        "score. The others also see a rare class. A function takes the target and the predictions.",
         choices=LOSS_NAMES,
     )
     repeats: int | None = option(

@@ -220,7 +220,14 @@ def tally_pooled(scoring: Scoring, request: Request) -> Tally:
             'noise="permute". Choose another loss.'
         )
     rows, loss, rng = scoring.rows, request.loss, np.random.default_rng(request.seed)
-    clean = loss.of_rows(rows, scoring.predictions(), scoring.classes)
+    times = loss.times(rows)
+
+    def losses(X: np.ndarray) -> np.ndarray:
+        values = scoring.evaluate(X) if times is None else 1 - scoring.curves(X, times)
+        return loss.of_rows(rows, values, scoring.classes)
+
+    clean = losses(rows.X)
+
     check_direction(loss, scoring)
     folds = np.zeros(len(rows)) if scoring.folds is None else scoring.folds
     by_row = np.zeros((len(rows), len(request.features) + 2))
@@ -230,8 +237,8 @@ def tally_pooled(scoring: Scoring, request: Request) -> Tally:
         donors = np.empty(len(rows), dtype=np.intp)
         donors[np.argsort(folds, kind="stable")] = np.lexsort([rng.random(len(rows)), folds])
         for at, members in enumerate(request.members):
-            values = scoring.evaluate(np.where(members, rows.X[donors], rows.X))
-            by_row[:, at] += (loss.of_rows(rows, values, scoring.classes) - clean) / request.repeats
+            shuffled = np.where(members, rows.X[donors], rows.X)
+            by_row[:, at] += (losses(shuffled) - clean) / request.repeats
     by_row *= rows.case_weights[:, None]
     rises = row_moments(attrs.evolve(rows, groups=loss.units(rows).units), by_row, 0 * by_row)
     return Tally(rises, np.zeros((1, 0)), np.ones(1))
