@@ -81,7 +81,7 @@ def rates(tables, backend, design, settings):
 
 
 if __name__ == "__main__":
-    tables = int(sys.argv[1]) if sys.argv[1:] else 500
+    tables = int(sys.argv[1]) if sys.argv[1:] else 1500
     cases = {("glm", name): case for name, case in DESIGNS.items()}
     cases |= {("averaged_glm", name): DESIGNS[name] for name in ("plain", "60 groups")}
     cases["glm", "crossing"] = {"early": 0.7, "late": -0.7}, {}

@@ -14,8 +14,8 @@ from explainer_backends.averaged_glm.candidates import Candidates
 from explainer_backends.averaged_glm.fitter import Fitter
 from explainer_core.base import run_tasks
 
-#: The share of the guessed weight that goes unfitted. A default average drops five times as much.
-_SLIGHT = 0.01
+#: The share of the guessed weight that goes unfitted. A default average drops ten times as much.
+_SLIGHT = 0.005
 
 
 def promising(guessed: np.ndarray) -> np.ndarray:
