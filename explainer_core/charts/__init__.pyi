@@ -5,6 +5,8 @@ from .curves import MAX_LEVELS as MAX_LEVELS
 from .curves import MAX_PANELS as MAX_PANELS
 from .curves import curve_chart as curve_chart
 from .curves import curve_panels as curve_panels
+from .lifetimes import lowest_share as lowest_share
+from .lifetimes import survival_chart as survival_chart
 from .limits import features_shown as features_shown
 from .panel import Panel as Panel
 from .scatter import dots_per_panel as dots_per_panel

@@ -37,6 +37,8 @@ from .metrics import Metric as Metric
 from .metrics import Tally as Tally
 from .metrics import added as added
 from .preparation import Roles as Roles
+from .rounding import round_quantiles as round_quantiles
+from .rounding import round_times as round_times
 from .scaling import conditioning as conditioning
 from .schema import Schema as Schema
 from .survival.follow_up import FollowUp as FollowUp

@@ -30,8 +30,10 @@ def association(rows: Rows, features: Sequence[int] | None = None) -> np.ndarray
     return column_association(sample, [rows.schema.features[at].is_category for at in chosen])
 
 
-def column_association(columns: np.ndarray, is_category: Sequence[bool]) -> np.ndarray:
-    """`association` for any encoded columns, on all their rows."""
+def column_association(
+    columns: np.ndarray, is_category: Sequence[bool], first_is_ranked: bool = False
+) -> np.ndarray:
+    """`association` for any encoded columns, on all their rows. The first may hold ranks."""
     # A number with one value can differ only by its gaps.
     is_flat = np.fmin.reduce(columns, initial=np.inf) == np.fmax.reduce(columns, initial=-np.inf)
     is_category = list(is_flat | np.array(is_category, dtype=bool))
@@ -41,7 +43,9 @@ def column_association(columns: np.ndarray, is_category: Sequence[bool]) -> np.n
         for at, category in enumerate(is_category)
         if category
     }
-    ranks = pd.DataFrame(columns[:, numbers]).rank().to_numpy()
+    ranks = pd.DataFrame(columns[:, numbers]).rank().to_numpy(copy=True)
+    if first_is_ranked and not is_category[0]:
+        ranks[:, 0] = columns[:, 0]
     seen = np.isfinite(ranks).astype(float)
     ranks = np.nan_to_num(ranks - (seen.sum(axis=0) + 1) / 2)
 

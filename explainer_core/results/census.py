@@ -13,6 +13,7 @@ import pandas as pd
 from explainer_core.base.errors import ExplainerError
 from explainer_core.data.feature import MISSING, Feature, label_of
 from explainer_core.data.rows import Rows
+from explainer_core.data.survival.follow_up import FollowUp
 
 #: Nothing on a public page rests on fewer rows than this.
 FEWEST_ROWS = 5
@@ -186,7 +187,10 @@ class Census:
     def is_of_few(self) -> bool:
         """Whether all that a model can learn rests on a few rows, as with a very rare outcome."""
         targets = (self.columns.get(rows.schema.target.name) for rows in self._each[:1])
-        return any(target and target.singles_out_few for target in targets)
+        return any(target and target.singles_out_few for target in targets) or any(
+            rows.schema.task.is_timed and FollowUp.of(rows.target).events.sum() < FEWEST_ROWS
+            for rows in self._each[:1]
+        )
 
     def singles_out_few(self, name: object) -> bool:
         column = self.columns.get(str(name))

@@ -6,6 +6,7 @@ import pandas as pd
 from explainer_core.data.feature import label_of
 from explainer_core.data.grids import positions, shares
 from explainer_core.results.census import FEWEST_ROWS, Census, Column
+from explainer_core.results.coarsening import is_over_time, too_fine
 
 _COUNTS = ("n_rows", "count", "n", "size")
 _EXTREMES, _QUARTILES = ("min", "max", "low", "high"), ("q1", "median", "q3", "25%", "50%", "75%")
@@ -27,6 +28,8 @@ def thinned(
     table, counts = table.reset_index(drop=True), row_counts(table, n_rows).reset_index(drop=True)
     is_curve = table["value"].notna() if _has_points(table) else np.zeros(len(table), dtype=bool)
     is_few = _names_few(table, census) | _in_thin_cell(table, census)
+    if is_over_time(table):
+        is_few = too_fine(table, is_few)
     if of_means and "feature" in table:
         is_few |= _covering(table, counts, is_few | (counts < FEWEST_ROWS))
     table = table[(is_curve | ~(counts < FEWEST_ROWS)) & ~is_few]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
+import pandas as pd
 
 from explainer_core.data.weighted import Weights
 
@@ -61,6 +62,33 @@ class FollowUp:
     def log_rank_scores(self) -> np.ndarray:
         """Each row's event less the events expected of it, by Nelson and Aalen's hazard."""
         return self.events - self._hazards.cumsum()[self.steps.of_rows]
+
+    def expected_ranks(self) -> np.ndarray:
+        """Peto's ranks of the times. A censored row gets the mean of those that it may yet take."""
+        after = self.survival(self.times)
+        before = np.append(1, self.survival(self.steps.times))[self.steps.of_rows]
+        return len(after) * (1 - np.where(self.events, before + after, after) / 2) + 0.5
+
+    def log_errors(self, units: np.ndarray) -> np.ndarray:
+        """At each step, the standard error of the log of the curve, with a number for each unit.
+
+        It is the infinitesimal jackknife, which for single rows of equal weight is Greenwood's.
+        """
+        steps, order = self.steps, self.order
+        left = steps.censored + np.append(steps.at_risk[1:], 0)
+        jumps = np.divide(1, left, out=np.zeros(len(left)), where=left > 0)
+        owed = (self._hazards * jumps).cumsum()
+        step, weights = steps.of_rows[order], self.weights[order]
+        # A unit's influence is what its ended rows have settled, less `owed` for each that stays.
+        settles = weights * (self.events[order] * jumps[step] - owed[step])
+        by_unit = pd.DataFrame({"settles": settles, "weights": weights}).groupby(units[order])
+        settled, gone = by_unit.cumsum().to_numpy().T
+        staying = by_unit["weights"].transform("sum").to_numpy() - gone
+        after = np.array([settled**2, settled * staying, staying**2])
+        settled, staying = settled - settles, staying + weights
+        changes = after - [settled**2, settled * staying, staying**2]
+        squares, products, stays = (np.bincount(step, own).cumsum() for own in changes)
+        return np.sqrt((squares - 2 * owed * products + owed**2 * (stays - stays[-1])).clip(0))
 
     def pseudo_values(self, horizon: float) -> np.ndarray:
         """Each row's part in Kaplan and Meier's chance of the event by the horizon.

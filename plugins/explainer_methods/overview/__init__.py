@@ -2,7 +2,7 @@
 
 import attrs
 
-from explainer_core.base import FeatureNames, RowLimit
+from explainer_core.base import FeatureNames, Level, RowLimit
 from explainer_core.base import Names as Names
 from explainer_core.plugin import EVERY_TASK, Method, Section, hookimpl, option
 
@@ -26,6 +26,12 @@ class Overview:
     )
 
 
+@attrs.frozen(kw_only=True)
+class KaplanMeier:
+    by: Names = option((), "Columns by whose levels, or thirds, the rows get a curve each.")
+    level: Level = option(0.95, "The level of the bands.", above=0, below=1)
+
+
 @hookimpl
 def explainer_methods() -> list[Method]:
     return [
@@ -42,5 +48,19 @@ def explainer_methods() -> list[Method]:
             section=Section(
                 chapter="data", order=10, plan=lambda _: {"top": 6, "pairs": 5}, folded=True
             ),
-        )
+        ),
+        Method(
+            name="kaplan_meier",
+            title="Survival over time",
+            summary="Kaplan-Meier curves with bands and numbers at risk, overall or by groups.",
+            reading="These are the data, with no model: the share of rows that have not yet had "
+            "the event, allowing for those whose follow-up ended first. Trust a curve less where "
+            "few rows are at risk.",
+            options=KaplanMeier,
+            compute="explainer_methods.overview.lifetimes:compute",
+            tasks=("survival",),
+            chart="explainer_methods.overview.lifetime_chart:chart",
+            section=Section(chapter="data", order=5, headline=1),
+            keys=("feature", "level", "time"),
+        ),
     ]

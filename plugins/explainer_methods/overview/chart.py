@@ -25,6 +25,7 @@ from explainer_core.charts import (
     tooltips,
 )
 from explainer_core.data import bulk, smooth, smooth_points
+from explainer_methods.overview.lifetime_chart import lifetime_panels
 
 _PAIRS_DOTS = 1800
 _BARS = 12
@@ -35,9 +36,13 @@ _MARGIN = 0.06
 def chart(result: Result) -> list[Panel]:
     tables, details = result.tables, result.details
     panels = []
-    if details["order"]:
+    if "at_risk" in tables:
+        panels = lifetime_panels(
+            result, tables.get("survival"), [details["time"], *details["order"]]
+        )
+    if details["order"] and "trend" in tables:
         titles = {name: name for name in details["order"]}
-        panels = row_panels(tables, "feature", titles, axis=result.axis)
+        panels += row_panels(tables, "feature", titles, axis=result.axis)
     if "pairs" in tables:
         panels.append(_pairs(tables["pairs"], tables["correlation"], result.table["count"].max()))
     if not panels:
