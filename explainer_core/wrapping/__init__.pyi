@@ -8,6 +8,9 @@ from .inputs import Recoding as Recoding
 from .inputs import form_of as form_of
 from .inputs import in_form as in_form
 from .inputs import remembering_form as remembering_form
+from .lifetimes import from_hazard_ratios as from_hazard_ratios
+from .lifetimes import from_own_curves as from_own_curves
+from .lifetimes import trees_of as trees_of
 from .native import NATIVE as NATIVE
 from .native import Native as Native
 from .native import Signature as Signature

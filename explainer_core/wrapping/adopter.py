@@ -15,6 +15,7 @@ from explainer_core.data.class_metrics import as_chances
 from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
+from explainer_core.data.survival.task import Survival
 from explainer_core.models.capabilities import DECISION, ESTIMAND, Lazy
 from explainer_core.models.decision import Decision, with_decision
 from explainer_core.models.gaps import predicts, refused_gaps, takes_gaps
@@ -24,6 +25,7 @@ from explainer_core.plugin.registry import Registry
 from explainer_core.wrapping.dispatch import model_of
 from explainer_core.wrapping.estimators import name_of
 from explainer_core.wrapping.inputs import unseen_levels
+from explainer_core.wrapping.lifetimes import direction_notes, rewrapping, with_task
 from explainer_core.wrapping.native import FEED, NATIVE, Signature
 from explainer_core.wrapping.refitting import Refitter, faithful_refitter
 from explainer_core.wrapping.trials import complete_rows, spread, typical_rows
@@ -55,6 +57,7 @@ class Adopter:
     seed: int
     #: The user's cut-off, which goes before the estimator's own rule.
     decision: Decision | None = None
+    horizon: float | None = None
 
     def tried(self, rows: Rows, holdout: Rows | None, given: Any, notes: list[str]) -> FittedModel:
         """The model, once it has shown that it predicts the rows `given` as the estimator does."""
@@ -81,8 +84,14 @@ class Adopter:
             if holdout is not None:
                 holdout = without(holdout, refused(holdout.X), "the holdout", reason, notes)
             model = model if rows is model.rows else self.bare(rows)
+        if isinstance(task := rows.schema.task, Survival):
+            # Only now is it known which rows stay, and so what their follow-up can bear.
+            task = task.on(rows.frame, rows.schema.target, self.horizon, notes)
+            if task.horizon != model.horizon:
+                model = self.bare(with_task(rows, task))
+                holdout = None if holdout is None else with_task(holdout, task)
         check_predictions(model, given)
-        notes += _numbering_notes(model, self.signature)
+        notes += [*_numbering_notes(model, self.signature), *direction_notes(model)]
         return WrappedRecipe(self, model, holdout, accepts_gaps, notes).finished()
 
     def bare(self, rows: Rows) -> FittedModel:
@@ -116,6 +125,8 @@ class WrappedRecipe(Recipe):
         capabilities = dict(with_decision(model.capabilities, adopter.decision))
         if model.task.has_classes:
             capabilities.setdefault(DECISION, Lazy(partial(decision, model, signature)))
+        elif model.task.is_timed:
+            capabilities |= rewrapping(model, adopter.bare)
         elif signature.estimand:
             capabilities[ESTIMAND] = signature.estimand
         record = {"estimator": name_of(adopter.estimator), "options": signature.settings}

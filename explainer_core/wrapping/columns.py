@@ -19,7 +19,8 @@ from explainer_core.data.tasks import Task, describe_target
 
 def without_roles(frame: pd.DataFrame, roles: Roles) -> pd.DataFrame:
     """The columns that may be the estimator's inputs."""
-    taken = {roles.target, roles.weights, *roles.exclude, *(own.column for own in roles.offsets)}
+    offsets = (own.column for own in roles.offsets)
+    taken = {roles.target, roles.event, roles.weights, *roles.exclude, *offsets}
     return frame.loc[:, [str(label) not in taken for label in frame.columns]]
 
 
@@ -46,7 +47,7 @@ def fitted_features(
         names = free
     coded = {names[at] for at in categories}
     # A pipeline may have been shown the target, only to drop it.
-    names = [name for name in names if name != roles.target]
+    names = [name for name in names if name not in (roles.target, roles.event)]
     if absent := [repr(name) for name in names if name not in labels]:
         raise ExplainerError(
             f"X lacks the {plural(len(absent), 'column')} {listing(absent)}, which the estimator "

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
+from explainer_core.base.words import listing
 from explainer_core.data.frames import as_frame
 from explainer_core.data.preparation import Roles, with_ties
 from explainer_core.data.rows import Rows
@@ -25,8 +26,16 @@ from explainer_core.wrapping.columns import (
     without_roles,
 )
 from explainer_core.wrapping.dispatch import signature_of
+from explainer_core.wrapping.estimators import name_of
 from explainer_core.wrapping.inputs import form_of, remembering_form
 from explainer_core.wrapping.native import Signature
+from explainer_core.wrapping.outcomes import (
+    as_fitted,
+    is_paired,
+    timed_task,
+    unpaired,
+    with_outcome,
+)
 from explainer_core.wrapping.outputs import class_codes
 
 
@@ -42,6 +51,8 @@ def wrap(
     exposure: Any = None,
     task: str | None = None,
     positive: Any = None,
+    event: Any = None,
+    horizon: float | None = None,
     group_by: Any = None,
     order_by: Any = None,
     threshold: float | None = None,
@@ -52,9 +63,9 @@ def wrap(
 ) -> FittedModel:
     """Explain an estimator that is already fitted, or a function from rows to predictions.
 
-    `y` (or `target`), `weights`, `offset`, `exposure`, `group_by` and `order_by` each name a column
-    of `X` or give one value a row.
-    `holdout` is `(X_test, y_test)`, or one table that holds the target too.
+    `y` (or `target`), `event`, `weights`, `offset`, `exposure`, `group_by` and `order_by` each name
+    a column of `X` or give one value a row.
+    `holdout` is `(X_test, y_test)`, with any events third, or one table that holds the target too.
     """
     if isinstance(estimator, FittedModel):
         raise ExplainerError("This is a model already. To explain other rows, give them as data=.")
@@ -64,7 +75,7 @@ def wrap(
         raise ExplainerError("X must be a table. Give a single column as a table of one column.")
     registry = _wrappers_of(registry or default_registry())
     y = target if y is None else y
-    frame, target = with_column(remembering_form(X), y, "target", is_fitted=True)
+    frame, target, event = with_outcome(remembering_form(X), y, event)
     if frame.empty:
         raise ExplainerError("X is empty. Give the rows on which to explain the estimator.")
     frame, weights = with_column(frame, weights, "weights")
@@ -77,12 +88,15 @@ def wrap(
         offsets=offsets,
         task=task,
         positive=positive,
+        event=event,
+        horizon=horizon,
         group_by=group_by,
         order_by=order_by,
         display_names=display_names,
         exclude=tuple(name for name in (group_by, order_by) if name and name not in given),
     )
     signature = signature_of(estimator, without_roles(frame, roles), registry)
+    frame, roles = as_fitted(frame, roles, signature, name_of(estimator))
     roles = attrs.evolve(roles, exclude=(*roles.exclude, *signature.supplied))
     if signature.offsets and not offsets:
         frame, offsets = with_offsets(frame, *map(signature.offsets.get, ("offset", "exposure")))
@@ -102,6 +116,7 @@ def wrap(
         label,
         checked_seed(seed) or 0,
         Decision.at(threshold, schema),
+        horizon,
     )
     rows = _usable(Rows.encode(schema, frame), "X", notes)
     rows = with_ties(rows, roles, notes)
@@ -129,17 +144,29 @@ def _named(frame: pd.DataFrame, roles: Roles, names: list[str]) -> pd.DataFrame:
 def _holdout_frame(
     holdout: Any, frame: pd.DataFrame, roles: Roles, signature: Signature
 ) -> pd.DataFrame:
-    is_pair = isinstance(holdout, tuple | list) and len(holdout) == 2
-    X, y = holdout if is_pair else (holdout, None)
+    is_split = isinstance(holdout, tuple | list) and 2 <= len(holdout) <= 2 + bool(roles.event)
+    X, y, event = (*holdout, None)[:3] if is_split else (holdout, None, None)
+    if roles.event and is_paired(y):
+        y, event = (own.to_numpy() for own in unpaired(y))
     held = remembering_form(X, signature.absent_is_gap)
     if form_of(held) in ("array", "sparse"):
         free = without_roles(frame, roles).columns
         held = held.set_axis(free, axis=1) if len(free) == held.shape[1] else held
     held, name = with_column(as_frame(held), y, "holdout target")
+    if event is None and roles.event and signature.is_uncensored and roles.event not in held:
+        event = np.ones(len(held), dtype=bool)
+    held, event = with_column(held, event, "holdout event")
     held = held.set_axis([str(label) for label in held.columns], axis=1)
     target = _target_name(frame, roles)
     if name is not None:
         held[target] = held[name]
+    if event is not None:
+        held[roles.event] = held[event]
+    if roles.event and roles.event not in held:
+        raise ExplainerError(
+            f"The holdout needs its events too. Keep {roles.event!r} in it, or give "
+            "holdout=(X_test, times, events)."
+        )
     if held.empty or target not in held:
         raise ExplainerError(
             "The holdout needs rows and their true values. Give holdout=(X_test, y_test)."
@@ -164,7 +191,9 @@ def _schema(
     known = [frame.iloc[:, at] for at, label in enumerate(frame.columns) if str(label) == name]
     known += [] if held is None else [held[name]]
     y = pd.concat(known, ignore_index=True).dropna() if known else pd.Series([], dtype=float)
-    target, task = fitted_target(y.rename(name), signature.classes, signature.is_regressor, roles)
+    target, task = timed_task(frame, roles) or fitted_target(
+        y.rename(name), signature.classes, signature.is_regressor, roles
+    )
     for at, code in signature.missing.items():
         if at < len(features) and features[at].kind in ("number", "integer"):
             features[at] = attrs.evolve(features[at], missing=code)
@@ -181,8 +210,9 @@ def _schema(
 
 
 def _usable(rows: Rows, where: str, notes: list[str]) -> Rows:
-    if (target := rows.schema.target.name) in rows.source:
-        rows = without(rows, np.isnan(rows.target), where, f"no {target}", notes)
+    if rows.schema.has_target(rows.source):
+        reason = f"no {listing(rows.schema.target_columns, last='or')}"
+        rows = without(rows, np.isnan(rows.target), where, reason, notes)
     if rows.times is not None:
         rows = without(rows, np.isnan(rows.times), where, f"no {rows.schema.order_by}", notes)
     return without(rows, np.isnan(rows.offset), where, "no offset or exposure", notes)

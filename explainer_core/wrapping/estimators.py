@@ -15,6 +15,7 @@ from explainer_core.models.capabilities import TREES, Capability, Lazy
 from explainer_core.models.links import LOG, LOGIT, Link
 from explainer_core.models.model import FittedModel
 from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.wrapping.lifetimes import Survive, timed
 from explainer_core.wrapping.native import FEED, NATIVE, Native
 from explainer_core.wrapping.outputs import task_link
 from explainer_core.wrapping.trials import trial_rows
@@ -92,7 +93,7 @@ def wrapped(
     held: dict[Capability[Any], Any] = {NATIVE: native, FEED: feed, **(capabilities or {})}
     if trees is not None:
         held[TREES] = Lazy(partial(_checked_trees, trees, rows, predictor))
-    return FittedModel(
+    model = FittedModel(
         rows=rows,
         predictor=predictor,
         link=link,
@@ -100,6 +101,23 @@ def wrapped(
         estimator=estimator,
         notes=notes,
     )
+    # The last step of a pipeline has no target, and stays a score for the whole to build on.
+    if native.curves is None or not schema.task.is_timed or rows.y is None:
+        return model
+    survive = native.survive and partial(_survival, name, feed, native.survive)
+    return timed(model, native.curves(model, survive))
+
+
+def _survival(
+    name: str, feed: Callable[[np.ndarray], Any], survive: Survive, X: np.ndarray, times: np.ndarray
+) -> np.ndarray:
+    values = predicted_by(name, lambda: survive(feed(X), times))
+    if values.shape != (len(X), len(times)) or not np.isfinite(values).all():
+        raise ExplainerError(
+            f"The {name} did not give a survival curve for every row. It must, including for rows "
+            "that mix values from different rows."
+        )
+    return values
 
 
 def _check_offsets(schema: Schema, link: Link, name: str, takes_offset: bool) -> None:

@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.errors import ExplainerError
+from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
+from explainer_core.models.capabilities import SURVIVAL
 from explainer_core.models.model import FittedModel
 from explainer_core.plugin.registry import Registry
 from explainer_core.wrapping.estimators import predicted_by, wrapped
@@ -18,6 +19,8 @@ from explainer_core.wrapping.native import Native, Signature
 from explainer_core.wrapping.outputs import NO_CHANCES, class_codes, several_targets
 from explainer_core.wrapping.trials import complete_rows, few_rows
 
+_ONE_HORIZON = "A function gives the chance by its one horizon. Wrap another for another time."
+
 
 def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
     """A function shows what it is by what it returns for a few rows."""
@@ -25,7 +28,7 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
     answer = predicted_by("function", lambda: _function_of(estimator)(given))
     values = _as_columns(answer)
     if values.shape[1] == 1:
-        return Signature(try_gaps=False)
+        return Signature(try_gaps=False, takes_event=True, needs_horizon=True)
     if values.dtype.kind not in "biuf" or np.any(abs(values.sum(axis=1) - 1) > 1e-3):
         raise several_targets("function")
     return Signature(classes=_classes(estimator, answer), try_gaps=False)
@@ -40,8 +43,10 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
             values.dtype.kind != "f" or not rows.schema.task.has_positive_class
         ):
             notes.append(NO_CHANCES)
-    native = Native(score=partial(_score, estimator, rows.schema))
-    return wrapped(estimator, rows, native, feed, notes=notes)
+    is_timed = rows.schema.task.is_timed
+    native = Native(score=partial(_score, estimator, rows.schema), takes_offset=not is_timed)
+    held: dict[Any, Any] = {SURVIVAL: NotApplicable(_ONE_HORIZON)} if is_timed else {}
+    return wrapped(estimator, rows, native, feed, capabilities=held, notes=notes)
 
 
 def _function_of(estimator: Any) -> Any:
@@ -72,7 +77,13 @@ def _score(estimator: Any, schema: Schema, data: Any) -> np.ndarray:
     if not schema.task.has_classes:
         if values.dtype.kind in "OU" and isinstance(values[0, 0], str):
             raise ExplainerError("The function returns classes. Give y, so that all are known.")
-        return values.astype(float)
+        values = values.astype(float)
+        if schema.task.is_timed and np.any(abs(values - 0.5) > 0.5 + 1e-9):
+            raise ExplainerError(
+                "The function returns values outside 0 to 1. Return the chance of the event by the "
+                "horizon, or leave y and event out to explain a score as it is."
+            )
+        return values
     if values.shape[1] > 1:
         order = class_codes(schema, _classes(estimator, answer))
         return (values.astype(float) @ np.eye(len(schema.classes))[order])[:, -schema.n_outputs :]

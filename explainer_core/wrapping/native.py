@@ -9,6 +9,7 @@ import numpy as np
 from explainer_core.base.errors import ExplainerError
 from explainer_core.models.capabilities import Capability
 from explainer_core.models.links import IDENTITY, Link
+from explainer_core.wrapping.lifetimes import CurvesOf
 from explainer_core.wrapping.refitting import Copier
 
 
@@ -36,6 +37,15 @@ class Signature:
     supplied: Sequence[str] = ()
     #: The `offset` and `exposure` of its fit, as `ex.wrap` takes them, unless the user gives any.
     offsets: Mapping[str, Any] = attrs.field(factory=dict)
+    #: Whether it can be read as a model of a time to an event, and whether only as that.
+    takes_event: bool = False
+    needs_event: bool = False
+    #: Whether it predicts for one horizon, which only the user knows.
+    needs_horizon: bool = False
+    #: Whether its fit took every time to end in the event.
+    is_uncensored: bool = False
+    #: The columns that its fit had as "target", "event", "weights" and "group_by".
+    roles: Mapping[str, str] = attrs.field(factory=dict)
     #: Its own settings, for the record.
     settings: Mapping[str, Any] = attrs.field(factory=dict)
 
@@ -55,6 +65,11 @@ class Native:
     #: The constant in `score` whose place an offset takes, as with XGBoost's `base_margin`.
     replaced_by_offset: np.ndarray | None = None
     takes_offset: bool = True
+    #: For a time to an event: how curves follow from `score`, as in `from_hazard_ratios`. Without
+    #: it, a survival task takes `score` for the chance of the event by the horizon.
+    curves: CurvesOf | None = None
+    #: The library's own curves: from its input and rising times to rows × times.
+    survive: Callable[[Any, np.ndarray], np.ndarray] | None = None
 
 
 #: The `Native` of a model that `wrapped` made.

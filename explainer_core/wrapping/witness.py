@@ -10,6 +10,7 @@ import pandas as pd
 from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
+from explainer_core.models.capabilities import SURVIVAL
 from explainer_core.models.decision import Decision
 from explainer_core.models.model import FittedModel
 from explainer_core.wrapping.estimators import predicted_by
@@ -34,7 +35,7 @@ def check_predictions(model: FittedModel, given: Any) -> None:
         own = predicted_by("estimator", partial(_own, model, native, _as_given(rows, given), rows))
     except ExplainerError:
         return  # Boosters, say, take no text, which our feed has turned into their categories.
-    if not agree(model.evaluate(rows.X), own, _TOLERANCE):
+    if not agree(_ours(model, native, rows.X), own, _TOLERANCE):
         raise ExplainerError(
             "The estimator predicts the same rows differently once they are copied. It must not "
             "be random or read the index, a column must spell its gaps in one way (None or NaN), "
@@ -50,9 +51,20 @@ def _as_given(rows: Rows, given: Any) -> Any:
     return in_form(rows.frame[rows.schema.names].set_axis(labels, axis=1), form_of(rows.source))
 
 
+def _ours(model: FittedModel, native: Native, X: np.ndarray) -> np.ndarray:
+    """A survival model whose library has no curves can be held only to that library's score."""
+    curves: Any = model.get(SURVIVAL)
+    if curves is None or native.survive is not None:
+        return model.evaluate(X)
+    return native.link.inverse(curves.score(X))
+
+
 def _own(model: FittedModel, native: Native, data: Any, rows: Rows) -> np.ndarray:
+    if native.survive is not None:
+        return 1 - native.survive(data, np.array([model.horizon]))
     if native.respond is None:
-        return model.link.inverse(native.score(data) + rows.offset[:, None])
+        link = native.link if model.task.is_timed else model.link
+        return link.inverse(native.score(data) + rows.offset[:, None])
     offsets = model.schema.offsets
     return native.respond(data, rows.offset * offsets[0].sign if offsets else None)
 

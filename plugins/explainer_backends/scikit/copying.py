@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import attrs
+import numpy as np
 
 from explainer_core.wrapping import Copier, CopyJob
 
@@ -17,6 +18,8 @@ class Template:
     make: Callable[[], Any]
     #: What the copy's `fit` must be told besides the rows.
     fit_settings: Mapping[str, Any] = attrs.field(factory=dict)
+    #: Turns our labels into those that it takes.
+    labelled: Callable[[np.ndarray], Any] = np.asarray
 
     @classmethod
     def of(cls, estimator: Any) -> "Template | None":
@@ -57,9 +60,8 @@ class Template:
             if splitter.random_state is None or job.reseeds:
                 splitter.random_state = job.seed
         with config_context(enable_metadata_routing=routing):
-            fresh.fit(
-                job.data, job.labels, **self.fit_settings, **dict.fromkeys(weights_as, job.weights)
-            )
+            weights = dict.fromkeys(weights_as, job.weights)
+            fresh.fit(job.data, self.labelled(job.labels), **self.fit_settings, **weights)
         return fresh
 
 

@@ -28,6 +28,7 @@ from explainer_core import (
     Registry,
     Rows,
 )
+from explainer_core.models import IDENTITY
 from explainer_core.plugin import ADDITIVE, COEFFICIENTS, OUT_OF_BAG, OWN_SHAP, TREES, Capability
 from explainer_core.trees import Inputs, TreeEnsemble
 from explainer_core.wrapping import (
@@ -74,6 +75,9 @@ def describe(pipeline: Any, frame: pd.DataFrame, registry: Registry) -> Signatur
             if columns.shape[1] == count and not columns.iloc[:, at].hasnans
         },
         estimand=last.estimand,
+        takes_event=last.takes_event,
+        needs_event=last.needs_event,
+        needs_horizon=last.needs_horizon,
     )
 
 
@@ -89,6 +93,11 @@ def wrap(pipeline: Any, rows: Rows, registry: Registry) -> FittedModel:
     try:
         return _composed(_Parts(pipeline, steps, rows, registry))
     except NotApplicable as refusal:
+        if rows.schema.task.is_timed:
+            raise ExplainerError(
+                f"This Pipeline cannot be read as a survival model. {refusal} Wrap a function that "
+                "gives each row's chance of the event by a horizon."
+            ) from None
         model = generic.wrap(pipeline, rows, registry)
         reason = NotApplicable(*refusal.args)
         return attrs.evolve(
@@ -189,6 +198,7 @@ def _composed(parts: _Parts) -> FittedModel:
         respond=OwnPredictions.of(pipeline, rows.schema, last.link)
         if last.respond is None or isinstance(last.respond, OwnPredictions)
         else partial(_through, steps, last.respond),
+        survive=last.survive and partial(_through, steps, last.survive),
     )
     trees = parts.trees if TREES in inner.capabilities else None
     model = wrapped(pipeline, rows, native, steps.feed, trees=trees, notes=inner.notes)
@@ -199,7 +209,8 @@ def _composed(parts: _Parts) -> FittedModel:
     capabilities = dict(model.capabilities)
     if OUT_OF_BAG in inner.capabilities and trees:
         capabilities[OUT_OF_BAG] = Lazy(partial(parts.out_of_bag, capabilities[TREES]))
-    if ADDITIVE in inner.capabilities:
+    # A score may add up where the chances made from it do not.
+    if ADDITIVE in inner.capabilities and not (last.curves and model.link == IDENTITY):
         capabilities[ADDITIVE] = Lazy(parts.additive)
     if COEFFICIENTS in inner.capabilities:
         capabilities[COEFFICIENTS] = Lazy(parts.coefficients)
@@ -231,7 +242,8 @@ def _behind(pipeline: Any, last: Native) -> Native:
     if not isinstance(own, Template) or Template.of(pipeline) is None:
         return attrs.evolve(last, copiers=None)
     settings = {f"{name}__{key}": value for key, value in own.fit_settings.items()}
-    return attrs.evolve(last, copiers=Template(partial(_template, pipeline, own.make), settings))
+    make = partial(_template, pipeline, own.make)
+    return attrs.evolve(last, copiers=attrs.evolve(own, make=make, fit_settings=settings))
 
 
 def _template(pipeline: Any, last: Any) -> Any:

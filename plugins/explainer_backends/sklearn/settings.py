@@ -17,6 +17,11 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
     """scikit-learn's signature, with what the estimators inside this one add to it."""
     signature = sklearn_signature(estimator, frame, registry)
     members = [inner_signature(member, frame, registry) for member in _held_by(estimator)]
+    if any(member.needs_event for member in members):
+        raise ExplainerError(
+            f"This {type(estimator).__name__} holds survival models, and gives only their risk "
+            "score. Wrap one of them, or a function that gives the chance by a horizon."
+        )
     codes = next((member.missing for member in members if member.missing), {})
     # Members that see some of the columns, or in another order, number them otherwise.
     if hasattr(estimator, "support_") or hasattr(estimator, "estimators_features_"):

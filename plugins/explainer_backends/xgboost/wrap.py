@@ -13,6 +13,7 @@ from explainer_backends.scikit.conventions import chosen_settings
 from explainer_backends.scikit.copying import Template
 from explainer_backends.xgboost.categories import training_levels
 from explainer_backends.xgboost.convert import base_margin, flat_trees, saved_form
+from explainer_backends.xgboost.lifetimes import TIMED, WITHOUT_EVENT, timed_native
 from explainer_backends.xgboost.objectives import LINK_OF, estimand, gives_classes
 from explainer_backends.xgboost.unnamed import misread_levels, with_unnamed
 from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows
@@ -129,6 +130,7 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
         absent_is_gap=True,
         settings=chosen_settings(estimator),
         estimand=estimand(fit.learner["objective"]),
+        takes_event=fit.objective in TIMED,
     )
 
 
@@ -156,6 +158,10 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
         else None,
         takes_offset=is_one_sum,
     )
+    if schema.task.is_timed:
+        native = timed_native(native, fit.learner["objective"])
+    elif fit.objective in TIMED:
+        notes = [*notes, WITHOUT_EVENT]
     model = wrapped(
         estimator,
         rows,
