@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from explainer_core.data.survival.follow_up import FollowUp
+from explainer_core.data.weighted import quantile
 from explainer_core.models.capabilities import TREES, Lazy
 from explainer_core.models.links import CLOGLOG
 from explainer_core.models.survival import AtHorizon, SurvivalCurves
@@ -41,6 +42,19 @@ class RiskSets:
         ending = np.bincount(seen.steps.of_rows, values * seen.events)
         return staying[self.step] - self.gone * ending[self.step]
 
+    def while_at_risk(self, values: np.ndarray) -> np.ndarray:
+        """For each row, the sum of a value over the terms, as far as the row is at risk in them."""
+        steps = self.seen.steps
+        passed = np.bincount(self.step, values, len(steps.times)).cumsum()
+        missed = np.bincount(self.step, values * self.gone, len(steps.times))
+        return passed[steps.of_rows] - self.seen.events * missed[steps.of_rows]
+
+
+def tamed(scores: np.ndarray) -> tuple[np.ndarray, float]:
+    """Log hazard ratios less their centre, kept where no sum overflows, and the centre."""
+    centre = float(np.median(scores))
+    return (scores - centre).clip(-300, 300), centre
+
 
 @attrs.frozen(eq=False)
 class Baseline:
@@ -53,9 +67,21 @@ class Baseline:
     @classmethod
     def of(cls, seen: FollowUp, scores: np.ndarray) -> "Baseline":
         """From each row's log hazard ratio, with Efron's ties, as R's survfit has it."""
-        sets, centre = RiskSets.of(seen), float(np.median(scores))
-        rises = sets.weight / sets.sums(np.exp((scores - centre).clip(-300, 300)))
+        sets, (scores, centre) = RiskSets.of(seen), tamed(scores)
+        rises = sets.weight / sets.sums(np.exp(scores))
         return cls(seen.steps.times[sets.step], rises.cumsum(), centre)
+
+    @classmethod
+    def matched(cls, seen: FollowUp, scores: np.ndarray) -> "Baseline":
+        """That with which the rows' mean curve is Kaplan and Meier's.
+
+        Scores that have learnt who leaves early would make the usual baseline too high.
+        """
+        centre, times = float(np.median(scores)), seen.steps.times[seen.steps.events > 0]
+        typical = quantile(scores - centre, (np.arange(500) + 0.5) / 500, seen.weights)
+        logs = np.linspace(-typical[-1] - 20, -typical[0] + 3, 2_000)
+        chances = CLOGLOG.inverse(logs[:, None] + typical).mean(axis=1)
+        return cls(times, np.exp(np.interp(1 - seen.survival(times), chances, logs)), centre)
 
     def log_hazard(self, times: Any) -> np.ndarray:
         """What a row's score is added to, for its log cumulative hazard."""
