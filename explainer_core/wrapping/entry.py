@@ -75,6 +75,7 @@ def wrap(
         raise ExplainerError("X must be a table. Give a single column as a table of one column.")
     registry = _wrappers_of(registry or default_registry())
     y = target if y is None else y
+    positive = 1 if positive is None and is_paired(y) else positive
     frame, target, event = with_outcome(remembering_form(X), y, event)
     if frame.empty:
         raise ExplainerError("X is empty. Give the rows on which to explain the estimator.")
@@ -154,7 +155,7 @@ def _holdout_frame(
         held = held.set_axis(free, axis=1) if len(free) == held.shape[1] else held
     held, name = with_column(as_frame(held), y, "holdout target")
     if event is None and roles.event and signature.is_uncensored and roles.event not in held:
-        event = np.ones(len(held), dtype=bool)
+        event = np.ones(len(held), dtype=np.int64)
     held, event = with_column(held, event, "holdout event")
     held = held.set_axis([str(label) for label in held.columns], axis=1)
     target = _target_name(frame, roles)

@@ -29,7 +29,7 @@ def timed(scored: FittedModel, curves: SurvivalCurves) -> FittedModel:
     held = {key: own for key, own in scored.capabilities.items() if key != TREES}
     if isinstance(curves, OwnCurves):
         held.pop(ADDITIVE, None)
-    notes = list(scored.notes)
+    notes: list[str] = list(scored.notes)
     if type(getattr(curves, "baseline", None)) is Baseline:
         notes.append("It gives only relative hazards, so the baseline is taken from these rows.")
     return curves.model(scored.rows, capabilities=held, estimator=scored.estimator, notes=notes)

@@ -24,9 +24,9 @@ def is_paired(y: Any) -> bool:
 
 
 def unpaired(y: Any) -> tuple[pd.Series, pd.Series]:
-    """Its times and its events."""
+    """Its times, and its events as the 0 and 1 that most tables have."""
     event, time = (pd.Series(np.asarray(y[name]), name=name) for name in y.dtype.names)
-    return time, event
+    return time, event.astype(np.int64)
 
 
 def with_outcome(frame: pd.DataFrame, y: Any, event: Any) -> tuple[pd.DataFrame, Any, Any]:
@@ -62,7 +62,7 @@ def as_fitted(
     }
     roles = attrs.evolve(roles, **known)  # type: ignore[arg-type]
     if roles.event is None and roles.target is not None and signature.is_uncensored:
-        frame, event = with_column(frame, np.ones(len(frame), dtype=bool), "event")
+        frame, event = with_column(frame, np.ones(len(frame), dtype=np.int64), "event")
         roles = attrs.evolve(roles, event=event)
     if roles.event is None:
         if signature.needs_event or roles.task == Survival.name:
@@ -85,8 +85,8 @@ def as_fitted(
             f"Give horizon, the time by which the {name} gives the chance of the event."
         )
     values = _with_text_labels(frame)[roles.event].dropna()
-    is_own = roles.event == signature.roles.get("event") and values.dtype.kind in "iuf"
-    if roles.positive is None and (is_own or values.dtype.kind == "b") and signature.needs_event:
+    is_own = roles.event == signature.roles.get("event") and values.dtype.kind in "biuf"
+    if roles.positive is None and is_own:
         # Its fit took every value but zero for the event, whatever the column is called.
         roles = attrs.evolve(roles, positive=sorted(values[values != 0].unique().tolist()) or None)
     return frame, roles

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import attrs
 import numpy as np
 
 from explainer_backends.scikit.trees import sklearn_tree
@@ -18,15 +19,20 @@ def leaf_curves(forest: Any, data: Any, steps: np.ndarray) -> np.ndarray:
     members = _members(forest)
     tables = [member.tree_.value[:, steps, _SURVIVAL] for member in members]
     leaves = np.reshape(forest.apply(data), (-1, len(members)))
-    return sum(table[own] for table, own in zip(tables, leaves.T, strict=True)) / len(members)
+    total = np.zeros((len(leaves), len(steps)))
+    for table, own in zip(tables, leaves.T, strict=True):
+        total += table[own]
+    return total / len(members)
 
 
 def forest_at(forest: Any, schema: Schema, step: np.ndarray) -> TreeEnsemble:
     """The chance of the event by one step in time."""
-    trees = [
-        sklearn_tree(member.tree_, (1 - member.tree_.value[:, step, _SURVIVAL]) * (step >= 0))
-        for member in _members(forest)
-    ]
+    trees = []
+    for member in _members(forest):
+        chances = (1 - member.tree_.value[:, step, _SURVIVAL]) * (step >= 0)
+        # Log-rank splits record an infinite impurity, and so no gain.
+        with np.errstate(invalid="ignore"):
+            trees.append(attrs.evolve(sklearn_tree(member.tree_, chances), gain=None))
     return _built(trees, schema, averaged=True)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Claim, Context, ExplainerError, Findings, FittedModel, Retelling
-from explainer_core.base import listing, number
-from explainer_core.data import FollowUp, as_time, round_quantiles
+from explainer_core.base import listing
+from explainer_core.data import FollowUp, as_time, round_times
 from explainer_core.models import band_wording, curve_means, curve_table
 from explainer_methods.over_time import HorizonEffects
 from explainer_methods.over_time.choosing import chosen_features
@@ -50,7 +50,10 @@ def _horizons(model: FittedModel, given: Sequence[float] | None) -> list[float]:
     if given is None:
         seen, own = FollowUp.of(model.rows.target), float(model.horizon or 0)
         ended = seen.times[seen.events & (seen.times <= own) & (seen.times > 0)]
-        given = [*(round_quantiles(ended, _EARLIER, None) if len(ended) else ()), own]
+        times = round_times(own)
+        times, given = times[times >= ended.min(initial=np.inf)], [own]
+        if len(times):
+            given = [own, *(times[abs(times - at).argmin()] for at in np.quantile(ended, _EARLIER))]
     if not 0 < len(horizons := sorted(set(map(float, given)))) <= _MOST_HORIZONS:
         raise ExplainerError(f"Give 1 to {_MOST_HORIZONS} horizons, not {len(horizons):,}.")
     return horizons
@@ -60,7 +63,7 @@ def _describe(table: pd.DataFrame, axis: str, time: str) -> list[str]:
     sentences: list[str] = []
     for name, part in table.groupby("feature", sort=False):
         spans = [
-            f"{number(100 * _span(curve), 2)}{'' if place else ' points'} at "
+            f"{100 * _span(curve):.1f}{'' if place else ' percentage points'} at "
             f"{'' if place else f'{time} '}{as_time(horizon)}"
             for place, (horizon, curve) in enumerate(part.groupby("horizon"))
         ]

@@ -121,11 +121,7 @@ class Lifetimes:
         distinct, sizes = np.unique(values[~is_gap], return_counts=True)
         if is_in_ranges(feature, values):
             breaks = round_quantiles(values[~is_gap], [1 / 3, 2 / 3], self.seen.weights[~is_gap])
-            breaks = np.unique(np.minimum(breaks, distinct[-2]))
-            ends = _written(feature, breaks)
-            middle = [f"over {low} to {high}" for low, high in pairwise(ends)]
-            labels = [f"up to {ends[0]}", *middle, f"over {ends[-1]}"]
-            codes = np.searchsorted(breaks, values)
+            labels, codes = _ranges(feature, values, breaks, breaks[-1] == distinct[-1])
         else:
             most = _MOST_GROUPS - (len(distinct) > _MOST_GROUPS)
             points = np.sort(distinct[np.argsort(-sizes, kind="stable")[:most]])
@@ -160,7 +156,7 @@ class Lifetimes:
         coarse = pd.DataFrame({"time": at, "at_risk": rows.at_risk(at).astype(np.int64)})
         for name, values in shares.items():
             coarse[name] = np.where(coarse["at_risk"], np.append(1, values)[passed], np.nan)
-        line = {"n_rows": len(lines), "events": int(events.sum())}
+        line: dict[str, float] = {"n_rows": len(lines), "events": int(events.sum())}
         line |= {name: _median(steps.times, values) for name, values in shares.items()}
         is_followed = rows.at_risk(horizon) > 0 or estimate[-1] == 0
         by_horizon = 1 - seen.survival(horizon) if is_followed else np.nan
@@ -199,6 +195,21 @@ def compute(context: Context, options: KaplanMeier) -> Findings:
 def is_in_ranges(feature: Feature, values: np.ndarray) -> bool:
     """Whether a column has too many values for each to get a curve."""
     return not feature.is_category and pd.Series(values).nunique() > _MOST_GROUPS
+
+
+def _ranges(
+    feature: Feature, values: np.ndarray, breaks: np.ndarray, ends_at_the_top: bool
+) -> tuple[list[str], np.ndarray]:
+    """Labels, and each row's place. A highest value that many rows share is a group of its own."""
+    ends, codes = _written(feature, breaks), np.searchsorted(breaks, values)
+    over, under = ("after", "before") if feature.kind == "date" else ("over", "under")
+    middle = [f"{over} {low} to {high}" for low, high in pairwise(ends)]
+    labels = [f"up to {ends[0]}", *middle, f"{over} {ends[-1]}"]
+    if ends_at_the_top:
+        start = f"{over} {ends[0]}, " if middle else ""
+        labels[-2:] = [f"{start}{under} {ends[-1]}", ends[-1]]
+        codes += values == breaks[-1]
+    return labels, codes
 
 
 def _written(feature: Feature, points: np.ndarray) -> list[str]:
