@@ -144,6 +144,14 @@ class Survival(Task):
             values[known] = seen.pseudo_values(self.horizon)
         return values[:, None]
 
+    def evidence(self, y: np.ndarray, target: Feature, weights: Weights = None) -> np.ndarray:
+        """Log-rank scores, scaled to the change in the chance that proportional hazards give."""
+        seen = FollowUp.of(y, weights)
+        left, rate = seen.survival(self.horizon), np.average(seen.events, weights=weights)
+        if not 0 < left < 1:
+            return self.truth(y, target, weights)
+        return 1 - left - left * np.log(left) / rate * seen.log_rank_scores()[:, None]
+
     def subject(self, target: Feature) -> str:
         return f"{self.event.wording} by {target.name} {as_time(self.horizon)}"
 
@@ -157,6 +165,9 @@ class Survival(Task):
     def strata(self, y: np.ndarray) -> np.ndarray | None:
         is_censored = np.signbit(y)
         return (~is_censored).astype(np.intp) if is_censored.any() else None
+
+    def settled(self, y: np.ndarray) -> np.ndarray:
+        return (abs(y) >= self.horizon) | ((y >= 0) & ~np.signbit(y))
 
     def views(self, y: np.ndarray, target: Feature) -> list[View]:
         seen, name = FollowUp.of(y), self.event.name
