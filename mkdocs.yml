@@ -33,6 +33,7 @@ nav:
       - methods/tree_structure.md
       - methods/dependence.md
       - methods/ale.md
+      - methods/over_time.md
       - methods/h_statistic.md
       - methods/shap.md
       - methods/what_if.md

@@ -1,9 +1,10 @@
-"""Redraws the gallery and the README's picture: python docs/tools/pictures.py
+"""Redraws the gallery and the README's picture: python docs/tools/pictures.py [method ...]
 
 It needs the `test` extra, and Chromium on the PATH.
 """
 
 import shutil
+import sys
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -38,12 +39,20 @@ def examples():
         ],
         ex.fit("forest", table("boston"), "medv", exclude=["black"]): ["interactions"],
         sat: ["posterior", "posterior_pairs", "predictive_check"],
+        ex.fit("forest", table("pbc"), "time", event="status"): [
+            "kaplan_meier",
+            "survival_curves",
+            "horizon_effects",
+        ],
         boosted: ["gain_importance", "shap", "shap_interactions", "what_if", "counterfactuals"],
     }
     options = dict.fromkeys(("partial_dependence", "ale", "variable_dependence"), three)
     options |= {
         "overview": {"top": 3},
         "effects": {"features": ["Records", "Income", "Amount"]},
+        "kaplan_meier": {"by": ["bili", "edema", "sex"]},
+        "survival_curves": {"features": ["bili", "albumin", "age"]},
+        "horizon_effects": {"features": ["bili", "albumin", "age"]},
         "segments": {"by": "Job"},
         "what_if": {"rows": [9], **three},
         "counterfactuals": {"rows": [9], "to": "good", "fixed": ["Age", "Marital"]},
@@ -70,11 +79,13 @@ def main():
             page.wait_for_function(SETTLED)
             return page
 
-        for name, (model, options) in methods.items():
+        for name in sys.argv[1:] or methods:
+            model, options = methods[name]
             page = opened(ex.explain(model, name, **options).to_html(text=False), 980)
             page.locator(".explainer-panels").screenshot(path=images / f"{name}.png")
         # Just what the README's command writes.
-        opened(ex.report(forest).to_html(), 1280).screenshot(path=images / "report.png")
+        if not sys.argv[1:]:
+            opened(ex.report(forest).to_html(), 1280).screenshot(path=images / "report.png")
 
 
 if __name__ == "__main__":

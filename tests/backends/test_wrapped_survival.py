@@ -107,7 +107,7 @@ def test_accelerated_times_have_the_likelihood_that_xgboost_gives(error, law, tm
 def test_a_saved_booster_is_explained_from_the_command_line(explainer):
     cox_booster().fit(X, SIGNED).save_model("model.json")
     NUMBERS.to_csv("rows.csv", index=False)
-    command = "explain survival_curves rows.csv --target time --event status --fitted model.json"
+    command = "explain rows.csv survival_curves --target time --event status --fitted model.json"
     status, _, messages = explainer(*command.split(), "--horizon", 50, "--out", "curves.json")
     assert not status, messages
     assert "free of status = 1 to time 50" in ex.load("curves.json").summary()
