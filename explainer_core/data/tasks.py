@@ -120,6 +120,8 @@ class Task(str, ABC):
 
 
 class Regression(Task):
+    """The task of predicting a number."""
+
     name, metrics = "regression", NumberMetrics()
     prediction_wording, observed_wording = "predicted {}", "{}"
 

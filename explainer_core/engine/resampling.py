@@ -39,6 +39,9 @@ def explain_with_intervals(
     check_refits(refits)
     if refits == 0:
         return study.explain(method, options)
+    if study.registry.method(method).ignores_model:
+        result = study.explain(method, options)
+        return attrs.evolve(result, notes=[*result.notes, "No model is used, so none is refitted."])
     if study.partitions is not None:
         raise NotApplicable("Refits cannot be explained on a Dask table. Give rows in memory.")
     try:

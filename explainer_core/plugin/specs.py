@@ -147,6 +147,8 @@ class Method:
     #: Whether its column `clear` is the verdict on each `feature`, or on each pair with a
     #: `feature_2`, that other methods get from `context.verdicts`.
     judges: Literal["features", "pairs"] | None = None
+    #: Whether it reads the table alone, so that every refit would give the same result.
+    ignores_model: bool = False
     #: Whether its table is empty where it finds nothing.
     may_find_nothing: bool = False
     #: Whether it gives a table of metric and estimate, which the leaderboard takes on each fold.

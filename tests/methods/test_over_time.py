@@ -53,6 +53,7 @@ def test_curves_bands_and_medians_equal_survfit():
     ticks = result.tables["at_risk"].query("feature == 'time' and time % 200 == 0")
     assert ticks["at_risk"].tolist() == stored["at_risk"]
     assert_as_in_r(ex.explain(veteran(), "kaplan_meier", level=0.8).table, stored["narrow"])
+    assert_as_in_r(ex.explain(veteran(), "kaplan_meier", refits=5).table, stored["all"])
 
 
 @pytest.mark.parametrize(("key", "group_by"), [("weighted", False), ("grouped", "pair")])

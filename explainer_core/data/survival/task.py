@@ -200,4 +200,5 @@ def usual_horizon(y: np.ndarray) -> float:
 
 
 def as_time(value: Any) -> str:
+    """A time as it reads in a sentence."""
     return f"{float(value):,.10g}"

@@ -44,6 +44,7 @@ def explainer_methods() -> list[Method]:
             options=Overview,
             compute="explainer_methods.overview.compute:compute",
             tasks=EVERY_TASK,
+            ignores_model=True,
             chart="explainer_methods.overview.chart:chart",
             section=Section(
                 chapter="data", order=10, plan=lambda _: {"top": 6, "pairs": 5}, folded=True
@@ -61,6 +62,6 @@ def explainer_methods() -> list[Method]:
             tasks=("survival",),
             chart="explainer_methods.overview.lifetime_chart:chart",
             section=Section(chapter="data", order=5, headline=1),
-            keys=("feature", "level", "time"),
+            ignores_model=True,
         ),
     ]
