@@ -29,14 +29,16 @@ def test_every_method_draws_on_a_dark_phone(visit):
     registry, frame = ex.Registry(), mixed_table()
     options = {"forest": {"n_trees": 20}, "averaged_glm": {"tune": True}}
     models = {name: ex.fit(name, frame, "y", **options.get(name, {})) for name in registry.backends}
-    report = ex.Report("Everything")
+    timed = ex.fit("forest", mixed_table("survival"), "y", event="event", n_trees=20)
+    report = ex.Report("Everything").add(ex.explain(timed, "overview"))
     for name, method in registry.methods.items():
         serving = (
             b
             for b in ["forest", *models]
             if set(method.needs) <= set(registry.backends[b].provides)
         )
-        report.add(ex.explain(models[next(serving)], name))
+        model = models[next(serving)] if "regression" in method.tasks else timed
+        report.add(ex.explain(model, name))
     for variant in ({"ice": True}, {"surface": True}):
         report.add(
             ex.explain(models["forest"], "partial_dependence", features=["x", "colour"], **variant)
