@@ -65,7 +65,9 @@ def efron_curves(scores):
 def test_a_cox_booster_gets_a_baseline_and_keeps_its_trees(steps):
     fitted = make_pipeline(*steps, cox_booster()).fit(X, SIGNED)
     model = ex.wrap(fitted, NUMBERS, "time", event="status")
-    assert_has_curves(model, efron_curves(np.log(fitted.predict(X))), has_trees=True, atol=1e-5)
+    assert_has_curves(
+        model, matched_curves(fitted.predict(X).astype(float)), has_trees=True, atol=1e-5
+    )
     assert source_of_scores(model) == "cross-validated"
 
 
