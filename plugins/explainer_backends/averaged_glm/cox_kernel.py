@@ -26,8 +26,8 @@ from explainer_backends.averaged_glm.kernels import (
 )
 from explainer_core.base import kernel
 
-#: The gains in -2 log L that a step must promise, or the fit ends: where only the deviance is
-#: wanted, which then counts the promise as kept; where a coefficient still strides; and otherwise.
+#: A fit ends with a step that promises less of -2 log L than this: if only the deviance is wanted,
+#: if coefficients are, or one still strides, and if covariances are, which precede that last step.
 _NEAR, _FLAT, _SETTLED = 1e-5, 1e-8, 1e-15
 #: The change in a score that counts as a stride towards infinity.
 _STRIDE = 0.1
@@ -61,6 +61,7 @@ def partial_likelihoods(
     saved, is_saved = np.zeros((slots + 1, slots)), np.zeros(slots + 1, np.bool_)
     slopes, term_weights, unit = held[1:], terms[1], data[1].mean()
     ranges = np.array([column.max() - column.min() for column in design])
+    enough = _NEAR if warm else _SETTLED if len(covariances) else _FLAT
     held[0] = -1
     for model in range(len(columns)):
         size, source = compare(columns, model, held)
@@ -93,7 +94,7 @@ def partial_likelihoods(
                 gain += gradient[a] ** 2
                 strides |= abs(step[a]) * ranges[slopes[a]] > _STRIDE
                 strides |= factor[a, a] == 0 and not aliased[a]
-            if gain < unit * (_FLAT if strides else _NEAR if warm else _SETTLED):
+            if gain < unit * (_FLAT if strides else enough):
                 deviance, status = deviance - gain, DRIFTING if strides else CONVERGED
                 for a in range(p):
                     beta[a + 1] += step[a]
