@@ -41,6 +41,8 @@ class Course(NamedTuple):
 
 @attrs.frozen(eq=False, slots=False)
 class Proportionality:
+    """Tests and curves of how a Cox model's effects change over time."""
+
     model: CoxModel
 
     @cached_property
