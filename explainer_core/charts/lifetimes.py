@@ -7,15 +7,7 @@ import pandas as pd
 
 from explainer_core.charts.curves import HEIGHT
 from explainer_core.charts.scatter import packed
-from explainer_core.charts.style import (
-    MUTED,
-    PRIMARY,
-    colour_by,
-    heading,
-    layered,
-    plot,
-    tooltips,
-)
+from explainer_core.charts.style import MUTED, PRIMARY, colour_by, heading, layered, plot, tooltips
 from explainer_core.charts.text import clean
 from explainer_core.data.rounding import TICK_EVERY, round_times
 

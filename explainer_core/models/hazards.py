@@ -16,6 +16,8 @@ from explainer_core.trees.ensemble import TreeEnsemble
 
 #: Stands for no hazard at all, as before a fold's first event, so that the link stays finite.
 _LEAST_HAZARD = 1e-12
+#: So many quantiles of the scores stand for more rows, when a baseline is matched.
+_MATCHED_ROWS = 300
 
 
 @attrs.frozen(eq=False)
@@ -78,9 +80,12 @@ class Baseline:
         Scores that have learnt who leaves early would make the usual baseline too high.
         """
         centre, times = float(np.median(scores)), seen.steps.times[seen.steps.events > 0]
-        typical = quantile(scores - centre, (np.arange(500) + 0.5) / 500, seen.weights)
-        logs = np.linspace(-typical[-1] - 20, -typical[0] + 3, 2_000)
-        chances = CLOGLOG.inverse(logs[:, None] + typical).mean(axis=1)
+        typical, weights = scores - centre, seen.weights
+        if len(scores) > _MATCHED_ROWS:
+            shares = (np.arange(_MATCHED_ROWS) + 0.5) / _MATCHED_ROWS
+            typical, weights = quantile(typical, shares, weights), np.ones(_MATCHED_ROWS)
+        logs = np.linspace(-typical.max() - 20, -typical.min() + 3, 4_000)
+        chances = CLOGLOG.inverse(logs[:, None] + typical) @ weights / weights.sum()
         return cls(times, np.exp(np.interp(1 - seen.survival(times), chances, logs)), centre)
 
     def log_hazard(self, times: Any) -> np.ndarray:

@@ -49,7 +49,8 @@ def from_hazard_ratios(scored: FittedModel, survive: Survive | None) -> Survival
             # Rows with a gap that it cannot take are about to be left out.
             rows = rows.take(~np.isnan(rows.X).any(axis=1))
             scores = scored.predictor(rows.X)
-        baseline = Baseline.of(FollowUp.of(rows.target, rows.weights), scores[:, 0])
+        baseline_of = Baseline.of if trees is None else Baseline.matched
+        baseline = baseline_of(FollowUp.of(rows.target, rows.weights), scores[:, 0])
         return ProportionalHazards(scored.predictor, baseline, trees)
     X = complete_rows(rows)
     scores = scored.predictor(X)[:, 0]

@@ -5,12 +5,14 @@ import pytest
 import xgboost
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.optimize import brentq
 from sklearn.ensemble import BaggingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import explainer_core as ex
+from explainer_core.data.survival.follow_up import FollowUp
 from explainer_core.plugin import ADDITIVE, REFIT, TREES
 from tests.core.test_cli import explainer as explainer
 from tests.support import table
@@ -61,11 +63,23 @@ def efron_curves(scores):
     return np.exp(-np.outer(risks, hazards))
 
 
+def matched_curves(risks):
+    """Those whose mean is Kaplan and Meier's."""
+
+    def gap(hazard, left):
+        return np.exp(-hazard * risks).mean() - left
+
+    hazards = [brentq(gap, 0, 1e3, (left,)) for left in FollowUp.of(SIGNED * 1.0).survival(TIMES)]
+    return np.exp(-np.outer(risks, hazards))
+
+
 @pytest.mark.parametrize("steps", [[], [StandardScaler()]])
 def test_a_cox_booster_gets_a_baseline_and_keeps_its_trees(steps):
     fitted = make_pipeline(*steps, cox_booster()).fit(X, SIGNED)
     model = ex.wrap(fitted, NUMBERS, "time", event="status")
-    assert_has_curves(model, efron_curves(np.log(fitted.predict(X))), has_trees=True, atol=1e-5)
+    assert_has_curves(
+        model, matched_curves(fitted.predict(X).astype(float)), has_trees=True, atol=1e-5
+    )
     assert source_of_scores(model) == "cross-validated"
 
 

@@ -9,7 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import explainer_core as ex
-from explainer_core.data import FollowUp, round_quantiles, round_times
+from explainer_core.data.rounding import round_quantiles, round_times
+from explainer_core.data.survival.follow_up import FollowUp
 from tests.support import reference, table
 
 SHARES = ["estimate", "lower", "upper"]

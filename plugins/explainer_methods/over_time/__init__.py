@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, RowLimit
-from explainer_core.plugin import SURVIVAL, Method, Section, hookimpl, option
+from explainer_core.models import SURVIVAL
+from explainer_core.plugin import Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context

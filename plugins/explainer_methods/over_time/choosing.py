@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from explainer_core import Context
 from explainer_core.base import GridSpec, listing
-from explainer_core.models import extrapolated
-from explainer_core.plugin import SURVIVAL
+from explainer_core.models import SURVIVAL, extrapolated
 from explainer_methods.over_time import LEADING
 
 

@@ -19,8 +19,7 @@ from explainer_core.data import (
     round_quantiles,
     round_times,
 )
-from explainer_core.models import CELLS_PER_BATCH, Sweep, check_count
-from explainer_core.plugin import SURVIVAL
+from explainer_core.models import CELLS_PER_BATCH, SURVIVAL, Sweep, check_count
 from explainer_methods.over_time import SurvivalCurves
 from explainer_methods.over_time.choosing import chosen_features
 
