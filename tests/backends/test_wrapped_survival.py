@@ -5,12 +5,14 @@ import pytest
 import xgboost
 from numpy.testing import assert_allclose
 from scipy import stats
+from scipy.optimize import brentq
 from sklearn.ensemble import BaggingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import explainer_core as ex
+from explainer_core.data.survival.follow_up import FollowUp
 from explainer_core.plugin import ADDITIVE, REFIT, TREES
 from tests.core.test_cli import explainer as explainer
 from tests.support import table
@@ -58,6 +60,16 @@ def efron_curves(scores):
         tied = Y["cens"] & (Y["days"] == time)
         for gone in np.arange(tied.sum()) / tied.sum():
             hazards += (time <= TIMES) / (risks[Y["days"] >= time].sum() - gone * risks[tied].sum())
+    return np.exp(-np.outer(risks, hazards))
+
+
+def matched_curves(risks):
+    """Those whose mean is Kaplan and Meier's."""
+
+    def gap(hazard, left):
+        return np.exp(-hazard * risks).mean() - left
+
+    hazards = [brentq(gap, 0, 1e3, (left,)) for left in FollowUp.of(SIGNED * 1.0).survival(TIMES)]
     return np.exp(-np.outer(risks, hazards))
 
 
