@@ -13,6 +13,7 @@ from .roles import Level as Level
 from .roles import Names as Names
 from .roles import Role as Role
 from .roles import RowLimit as RowLimit
+from .roles import listed_points as listed_points
 from .row_choice import ROWS_HELP as ROWS_HELP
 from .row_choice import RowChoice as RowChoice
 from .row_choice import Table as Table

@@ -43,3 +43,8 @@ GRID_HELP = "How many quantiles, or the values by feature. By default 25, and mo
 
 #: The help text of the usual `test` option.
 TEST_HELP = "Add the column `clear`, from a test that may take refits. A report does."
+
+
+def listed_points(grid: GridSpec | None) -> Mapping[str, Sequence[Any]]:
+    """By feature, the points that a `grid` option lists. A count lists none."""
+    return grid if isinstance(grid, Mapping) else {}

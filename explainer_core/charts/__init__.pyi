@@ -12,6 +12,7 @@ from .scatter import packed as packed
 from .scatter import row_panels as row_panels
 from .scatter import thinned as thinned
 from .style import ACCENT as ACCENT
+from .style import GUIDE as GUIDE
 from .style import MUTED as MUTED
 from .style import PALETTE as PALETTE
 from .style import PRIMARY as PRIMARY

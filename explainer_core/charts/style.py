@@ -18,6 +18,8 @@ PRIMARY = PALETTE[0]
 ACCENT = PALETTE[1]
 #: The colour for what is in the background.
 MUTED = PALETTE[-1]
+#: The look of a line to compare with, as in `mark_rule(**GUIDE)`.
+GUIDE: dict[str, Any] = {"color": MUTED, "strokeDash": [4, 3]}
 
 
 def plot(table: pd.DataFrame | None = None, /, **fields: Any) -> alt.Chart:

@@ -15,12 +15,16 @@ from .feature import Kind as Kind
 from .feature import label_of as label_of
 from .frames import densely as densely
 from .frames import find_column as find_column
+from .frames import stacked as stacked
 from .grids import MAX_LEVELS as MAX_LEVELS
 from .grids import default_grid as default_grid
+from .grids import holds_dates as holds_dates
+from .grids import lies_outside as lies_outside
 from .grids import point_name as point_name
 from .grids import positions as positions
 from .grids import support as support
 from .grids import typical_row as typical_row
+from .intervals import margin as margin
 from .keys import dates_of as dates_of
 from .keys import is_named_as_time as is_named_as_time
 from .keys import times_of as times_of

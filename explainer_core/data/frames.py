@@ -1,7 +1,7 @@
 """Whatever table the user holds, as a pandas frame."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -91,3 +91,12 @@ def densely(matrix: Any, absent: float) -> np.ndarray:
     stored, filled = matrix.tocoo(), np.full(values.shape, absent, np.result_type(values, "f4"))
     filled[stored.row, stored.col] = values[stored.row, stored.col]
     return filled
+
+
+def stacked(parts: Iterable[Mapping[str, pd.DataFrame]]) -> dict[str, pd.DataFrame]:
+    """Several sets of named tables as one, with the tables of each name end to end."""
+    by_name: dict[str, list[pd.DataFrame]] = {}
+    for part in parts:
+        for name, table in part.items():
+            by_name.setdefault(name, []).append(table)
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in by_name.items()}

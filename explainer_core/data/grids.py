@@ -90,6 +90,16 @@ def positions(feature: Feature, points: np.ndarray, suffix: str = "") -> pd.Data
     return pd.DataFrame({name + suffix: values for name, values in columns.items()})
 
 
+def holds_dates(table: pd.DataFrame, suffix: str = "") -> bool:
+    """Whether the `positions` in a table are dates."""
+    return f"date{suffix}" in table and bool(table[f"date{suffix}"].notna().any())
+
+
+def lies_outside(values: np.ndarray, column: np.ndarray) -> bool:
+    """Whether any of the values is beyond the range of a column. Gaps count on neither side."""
+    return bool(np.any((values < np.fmin.reduce(column)) | (values > np.fmax.reduce(column))))
+
+
 def shares(
     feature: Feature, column: np.ndarray, points: np.ndarray, weights: Weights = None
 ) -> np.ndarray:

@@ -1,4 +1,5 @@
 from .coefficients import coefficient_table as coefficient_table
+from .coefficients import wald_columns as wald_columns
 from .columns import plain_roles as plain_roles
 from .cox.fitting import fit_cox as fit_cox
 from .cox.likelihood import PartialLikelihood as PartialLikelihood

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from explainer_core.data.intervals import margin
 from explainer_core.linear.design import Design
 
 
@@ -17,19 +18,24 @@ def coefficient_table(
     to_raw = design.to_raw
     estimate = to_raw @ coefficients
     se = np.sqrt(np.maximum(np.einsum("ij,ij->i", to_raw @ covariance, to_raw), 0))
-    with np.errstate(all="ignore"):
-        statistic = estimate / se
-    half = se * special.stdtrit(df or np.inf, (1 + level) / 2)
-    table = pd.DataFrame(
-        {
-            "term": design.names,
-            "estimate": estimate,
-            "se": se,
-            "lower": estimate - half,
-            "upper": estimate + half,
-            "statistic": statistic,
-            "p_value": 2 * special.stdtr(df or np.inf, -np.abs(statistic)),
-        }
-    )
+    table = pd.DataFrame({"term": design.names, **wald_columns(estimate, se, df, level)})
     basis = "the normal distribution" if df is None else f"t on {df:,.1f} degrees of freedom"
     return table, f"{100 * level:g}% confidence interval, from {basis}"
+
+
+def wald_columns(
+    estimate: np.ndarray, se: np.ndarray, df: float | None, level: float
+) -> dict[str, np.ndarray]:
+    """The columns estimate, se, lower, upper, statistic and p_value, by t on any `df`."""
+    df = df or np.inf
+    with np.errstate(all="ignore"):
+        statistic = estimate / se
+    half = margin(se, level, df)
+    return {
+        "estimate": estimate,
+        "se": se,
+        "lower": estimate - half,
+        "upper": estimate + half,
+        "statistic": statistic,
+        "p_value": 2 * special.stdtr(df, -np.abs(statistic)),
+    }

@@ -25,7 +25,6 @@ from explainer_core.plugin import (
     hookimpl,
     option,
 )
-from explainer_core.plugin import Capability as Capability
 
 AverageKind = Literal["full", "conditional"]
 Weighting = Literal[

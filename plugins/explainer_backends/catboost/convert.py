@@ -23,7 +23,8 @@ def flat_trees(model: Any, transform: Inputs, probe: Callable[[], np.ndarray]) -
     if model.get_tree_leaf_counts().sum() > _MOST_LEAVES:
         raise NotApplicable(f"Its trees have more than {_MOST_LEAVES:,} leaves.")
     with TemporaryDirectory() as scratch:
-        model.save_model(str(path := Path(scratch, "model.json")), format="json")
+        path = Path(scratch, "model.json")
+        model.save_model(str(path), format="json")
         saved = json.loads(path.read_bytes())
     splits, (scale, bias) = _Splits.of(saved["features_info"]), saved["scale_and_bias"]
     if "oblivious_trees" in saved:
@@ -95,9 +96,8 @@ def _symmetric(tree: Any, splits: _Splits, scale: float, probed: np.ndarray | No
     for depth, bit in enumerate(reversed(range(len(by_bit)))):
         if probed is not None and splits.is_category[by_bit[bit]]:
             go_right = np.flatnonzero(probed >> bit & 1).tolist()
-            categories |= dict.fromkeys(
-                range(2**depth - 1, 2 ** (depth + 1) - 1), (go_right, False)
-            )
+            at_depth = range(2**depth - 1, 2 ** (depth + 1) - 1)
+            categories |= dict.fromkeys(at_depth, (go_right, False))
     left = np.where(tests < 0, -1, 2 * np.arange(len(tests)) + 1)
     return splits.tree(
         tests,

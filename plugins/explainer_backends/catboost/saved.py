@@ -15,7 +15,7 @@ def load(path: Path, start: bytes, is_trusted: bool) -> Any:
     catboost = optional_module("catboost", "A CatBoost model", "catboost")
     form = "cbm" if start.startswith(b"CBM1") else "json"
     model = catboost.CatBoost().load_model(str(path), form)
+    if not len(model.classes_):
+        return model
     # Only a classifier predicts classes and chances unasked.
-    return (
-        catboost.CatBoostClassifier().load_model(str(path), form) if len(model.classes_) else model
-    )
+    return catboost.CatBoostClassifier().load_model(str(path), form)

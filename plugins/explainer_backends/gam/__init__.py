@@ -26,7 +26,6 @@ from explainer_core.plugin import (
     instance_of,
     option,
 )
-from explainer_core.plugin import Capability as Capability
 
 
 @attrs.frozen(kw_only=True)

@@ -36,7 +36,10 @@ def blocks_of(rows: Rows, knots: Knots, select: bool, smooth: Smooth) -> list[Bl
         is_scaled = smooth.by is not None and levels == [None]
         given = [knots.get(argument.label, ()) for argument in smooth.arguments]
         basis = _basis(smooth, arguments, given, is_centred=not is_scaled)
-        basis = basis.unpenalised() if smooth.fixed else basis.selectable() if select else basis
+        if smooth.fixed:
+            basis = basis.unpenalised()
+        elif select:
+            basis = basis.selectable()
     return [Block(smooth, schema, basis, level) for level in levels]
 
 

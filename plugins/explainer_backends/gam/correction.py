@@ -7,10 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from explainer_backends.gam.criteria import square_root
+from explainer_backends.gam.algebra import square_root
 from explainer_backends.gam.layout import Layout
 from explainer_backends.gam.likelihood import Likelihood
-from explainer_backends.gam.smoothing import Solution, sensitivity
+from explainer_backends.gam.smoothing import sensitivity
+from explainer_backends.gam.solver import Solution
 from explainer_backends.gam.summary import Posterior
 
 #: mgcv's prior precision for a log smoothing parameter, which bounds the second term.
@@ -24,15 +25,15 @@ def corrected_covariance(
     """`order` lists the blocks as the formula has them."""
     hessian, moves = sensitivity(source, solution)
     curvatures, axes = np.linalg.eigh(hessian)
-    slopes, moves = solution.score.penalty.roughness * np.exp(solution.log_lambda), moves @ axes
+    slopes = solution.score.penalty.roughness * np.exp(solution.log_lambda)
+    moves = moves @ axes
     is_curved = curvatures > _FLAT
     through_means = (moves[:, is_curved] / curvatures[is_curved]) @ moves[:, is_curved].T
 
     root = _triangular_root(posterior.spread, source.layout, order)
     total = np.zeros_like(root)
-    for direction in (
-        slopes @ axes[: slopes.shape[1]] / np.sqrt(np.maximum(curvatures, 0) + _PRIOR)
-    ).T:
+    directions = slopes @ axes[: slopes.shape[1]] / np.sqrt(np.maximum(curvatures, 0) + _PRIOR)
+    for direction in directions.T:
         # The derivative of a Cholesky factor is the upper half of this matrix times the factor.
         half = np.triu((root.T * direction) @ root)
         np.fill_diagonal(half, half.diagonal() / 2)

@@ -1,9 +1,12 @@
 """GCV, UBRE and REML as functions of the log smoothing parameters, without touching a row."""
 
+from functools import reduce
 from typing import Literal
 
 import attrs
 import numpy as np
+
+from explainer_backends.gam.algebra import eliminated, inverse
 
 Criterion = Literal["GCV", "UBRE", "REML"]
 #: A value, with its gradient and its Hessian in the log smoothing parameters.
@@ -50,7 +53,7 @@ class Quadratic:
         return inverse(self.information if expected else self.hessian, penalty, self.tail)
 
     def log_determinant(self, penalty: np.ndarray) -> float:
-        head, pivots, _ = _eliminated(self.hessian, penalty, self.tail)
+        head, pivots, _ = eliminated(self.hessian, penalty, self.tail)
         return np.linalg.slogdet(head)[1] + np.log(np.abs(pivots)).sum()
 
     def minimum(self, penalty: np.ndarray) -> np.ndarray:
@@ -134,52 +137,14 @@ def prediction_error(criterion: str, deviance: float, edf: float, n: int, scale:
     return float((deviance + (2 * edf - n) * scale) / n)
 
 
-def inverse(gram: np.ndarray, penalty: np.ndarray, tail: int = 0) -> np.ndarray:
-    """(H + P)⁻¹, through a unit diagonal, since a straight smooth has a huge penalty."""
-    head, pivots, ratios = _eliminated(gram, penalty, tail)
-    unit = np.abs(np.diag(head)) ** -0.5
-    scaling = np.outer(unit, unit)
-    head = np.linalg.inv(head * scaling) * scaling
-    if not tail:
-        return head
-    lead = np.vstack([np.eye(len(head)), -ratios])
-    total = lead @ head @ lead.T
-    np.einsum("ii->i", total)[-tail:] += 1 / pivots
-    return total
-
-
-def square_root(covariance: np.ndarray) -> np.ndarray:
-    """C with CCᵀ equal to it, which rounding error cannot make fail."""
-    unit = np.sqrt(np.diag(covariance))
-    scaled = covariance / np.outer(unit, unit)
-    try:
-        return unit[:, None] * np.linalg.cholesky(scaled)
-    except np.linalg.LinAlgError:
-        sizes, axes = np.linalg.eigh(scaled)
-        return unit[:, None] * axes * np.sqrt(np.maximum(sizes, 1e-15))
-
-
-def _eliminated(
-    gram: np.ndarray, penalty: np.ndarray, tail: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """H + P once its diagonal tail is eliminated, that tail, and the multipliers used."""
-    lead = len(gram) - tail
-    pivots = np.diag(gram)[lead:] + penalty[lead:]
-    ratios = gram[lead:, :lead] / pivots[:, None]
-    return (
-        gram[:lead, :lead] + np.diag(penalty[:lead]) - gram[:lead, lead:] @ ratios,
-        pivots,
-        ratios,
-    )
-
-
 def _shrinkage(spread: np.ndarray, penalty: np.ndarray) -> np.ndarray:
     root = np.sqrt(penalty)
     return spread * np.outer(root, root)
 
 
 def _sum(*parts: Expansion) -> Expansion:
-    return tuple(map(sum, zip(*parts, strict=True)))  # type: ignore[return-value]
+    values, gradients, hessians = zip(*parts, strict=True)
+    return sum(values), reduce(np.add, gradients), reduce(np.add, hessians)
 
 
 def _log(of: Expansion, times: float) -> Expansion:

@@ -16,10 +16,8 @@ from explainer_core import NotApplicable
 from explainer_core.base import listing
 
 _DISTRIBUTIONS = {"gaussian": "normal"}
-_FAMILIES, _LINKS = (
-    ("gaussian", "binomial", "poisson", "gamma"),
-    ("identity", "log", "logit", "inverse"),
-)
+_FAMILIES = ("gaussian", "binomial", "poisson", "gamma")
+_LINKS = ("identity", "log", "logit", "inverse")
 _CLASSES = {
     ("gaussian", "identity"): pygam.LinearGAM,
     ("binomial", "logit"): pygam.LogisticGAM,
@@ -83,6 +81,13 @@ def as_pygam(fitted: Fit) -> Any:
     model.coef_ = np.append(posterior.coefficients, 1)[order]
     # pyGAM's scale is a standard deviation. Marked as known, it gives normal quantiles, as ours.
     model.distribution.scale, model.distribution._known_scale = np.sqrt(posterior.scale), True
+    _add_statistics(model, fitted, order, p_values)
+    return model
+
+
+def _add_statistics(model: Any, fitted: Fit, order: np.ndarray, p_values: list[float]) -> None:
+    """What pyGAM's own fit leaves behind. `order` has our place for each of its coefficients."""
+    rows, posterior = fitted.rows, fitted.posterior
     edf = np.append(np.diag(posterior.influence), 0)[order]
     covariance = np.pad(fitted.band_covariance, (0, 1))[np.ix_(order, order)]
     observed = {"y": rows.target, "mu": fitted.mu, "weights": rows.case_weights}
@@ -107,7 +112,6 @@ def as_pygam(fitted: Fit) -> Any:
         statistics["AICc"] = model._estimate_AICc(**observed)
         statistics["pseudo_r2"] = model._estimate_r2(**observed)
     statistics["pseudo_r2"]["explained_deviance"] = figures["deviance_explained"]
-    return model
 
 
 def _check(fitted: Fit) -> None:
@@ -123,8 +127,8 @@ def _check(fitted: Fit) -> None:
         lacking.append(f"the {family.link.name} link of a chance")
     if named := listing(dict.fromkeys(lacking)):
         raise NotApplicable(
-            f"model.estimator is a pyGAM model, which cannot stand for {named} "
-            "as fitted here. Use model.predict, and the smooth_terms and coefficients methods."
+            f"model.estimator is a pyGAM model, which cannot stand for {named} as fitted here. "
+            "Use model.predict, and the smooth_terms and coefficients methods."
         )
 
 

@@ -38,14 +38,15 @@ def fit(rows: Rows, options: Gam, seed: int) -> FittedModel:
     # GCV hardly shrinks random effects, so only a family that is named keeps R's default for them.
     usual = "reml" if layout.tail and options.family is None else "gcv"
     criterion = "reml" if family.shape_name else options.criterion or usual
-    fitted = _fitted(source, opening, criterion, rows, terms, options)
+    solved = partial(_solved, rows, terms, options.unconditional)
+    fitted = solved(source, opening, criterion)
     if options.family is None:
         sound, reasons = sound_family(family, rows, fitted.means)
         notes += reasons
         if sound != family:
             criterion = "reml" if sound.shape_name else options.criterion or "reml"
             source = attrs.evolve(source, family=sound)
-            fitted = _fitted(source, source.opening(), criterion, rows, terms, options)
+            fitted = solved(source, source.opening(), criterion)
             factor, reasons = widening(fitted.means())
             if reasons:
                 fitted, notes = attrs.evolve(fitted, widening=factor), notes + reasons
@@ -57,7 +58,6 @@ def fit(rows: Rows, options: Gam, seed: int) -> FittedModel:
         predictor = Predictor.of(layout, fitted.solution.coefficients, random=False)
         notes.append("Predictions leave the random effects out, so they are for a typical group.")
     no_smooth = NotApplicable("All its terms are parametric. Put s(x) in a formula to get one.")
-    means = Lazy(partial(fitted.means, with_smooths=True))
     return FittedModel(
         rows=rows,
         predictor=predictor,
@@ -69,7 +69,7 @@ def fit(rows: Rows, options: Gam, seed: int) -> FittedModel:
             COEFFICIENTS: fitted.coefficients,
             UNCERTAINTY: Lazy(partial(_uncertainty, fitted, options.random_effects)),
             ADDITIVE: additive_features(terms, rows.schema),
-            FITTED_MEANS: means,
+            FITTED_MEANS: Lazy(partial(fitted.means, with_smooths=True)),
             NEW_LEVELS: _only_groups(terms, rows),
         },
         notes=[*notes, *_warnings(fitted)],
@@ -81,17 +81,17 @@ def fit(rows: Rows, options: Gam, seed: int) -> FittedModel:
     )
 
 
-def _fitted(
+def _solved(
+    rows: Rows,
+    terms: tuple[Term, ...],
+    unconditional: bool,
     source: Likelihood,
     opening: Quadratic,
     criterion: str,
-    rows: Rows,
-    terms: tuple[Term, ...],
-    options: Gam,
 ) -> Fit:
     name: Criterion = "GCV" if source.family.has_scale else "UBRE"
     solution = solve(source, opening, "REML" if criterion == "reml" else name)
-    return Fit(rows, terms, source.layout, solution, options.unconditional)
+    return Fit(rows, terms, source.layout, solution, unconditional)
 
 
 def _identified(

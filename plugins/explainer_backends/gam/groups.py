@@ -55,9 +55,9 @@ class Groups:
         return matrix
 
     def mixed(self, weights: np.ndarray) -> "Groups":
-        return attrs.evolve(
-            self, weights=weights if self.weights is None else self.weights @ weights
-        )
+        if self.weights is not None:
+            weights = self.weights @ weights
+        return attrs.evolve(self, weights=weights)
 
     @property
     def names(self) -> tuple[str, ...]:

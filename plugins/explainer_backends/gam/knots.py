@@ -27,7 +27,8 @@ def _sampled(count: int) -> np.ndarray:
 
     Any even sample would make a sound basis. This one makes large fits equal to mgcv's.
     """
-    words, moved, drawn = _random_words(), {}, []  # type: ignore[var-annotated]
+    words, drawn = _random_words(), []
+    moved: dict[int, int] = {}
     for left in range(count, count - MAX_KNOTS, -1):
         bits, pick = (left - 1).bit_length(), left
         while pick >= left:

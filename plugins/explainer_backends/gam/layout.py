@@ -112,8 +112,9 @@ class Layout:
         if not matrix.sparse:
             return matrix.dense
         whole = np.pad(matrix.dense, ((0, 0), (0, len(self) - self.n_fixed)))
-        for span, places, values in matrix.sparse if random else ():
-            whole[np.arange(len(X)), span.start + places] = values
+        if random:
+            for span, places, values in matrix.sparse:
+                whole[np.arange(len(X)), span.start + places] = values
         return whole
 
     def row_blocks(self, n_rows: int) -> list[slice]:

@@ -39,11 +39,14 @@ class Likelihood:
         start = self.family.start(self.y, self.weights)
         centre, link = np.zeros(len(self.layout)), self.family.link
         centre[0] = link.apply(np.average(start, weights=self.weights)) - self.offset.mean()
-        if not np.isfinite((near := self._summed(centre, start)).deviance):
-            # Under the log link of a chance, only this keeps every mean below 1.
-            lower = centre - np.eye(len(centre))[0] * (self.offset.max() - self.offset.mean())
-            return other if np.isfinite((other := self._summed(lower, start)).deviance) else near
-        return near
+        near = self._summed(centre, start)
+        if np.isfinite(near.deviance):
+            return near
+        # Under the log link of a chance, only this keeps every mean below 1.
+        lower = centre.copy()
+        lower[0] -= self.offset.max() - self.offset.mean()
+        other = self._summed(lower, start)
+        return other if np.isfinite(other.deviance) else near
 
     def around(self, centre: np.ndarray) -> Quadratic:
         return self._summed(centre, None)
@@ -90,7 +93,6 @@ class Likelihood:
 
 @np.errstate(all="ignore")  # A step too far gives no finite deviance, and is then halved.
 def _expand(source: Likelihood, centre: np.ndarray, start: np.ndarray | None, block: slice) -> list:
-
     family, y, prior = source.family, source.y[block], source.weights[block]
     design = source.design(block)
     eta = design.times(centre) + source.offset[block]
@@ -108,7 +110,6 @@ def _expand(source: Likelihood, centre: np.ndarray, start: np.ndarray | None, bl
 def _tilt(
     source: Likelihood, centre: np.ndarray, matrix: np.ndarray, observed: bool, block: slice
 ) -> np.ndarray:
-
     design = source.design(block)
     mu = source.family.means(design.times(centre) + source.offset[block])
     _, expected, actual = source.family.derivatives(source.y[block], mu)

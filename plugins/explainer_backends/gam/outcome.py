@@ -13,7 +13,7 @@ from explainer_backends.gam.correction import corrected_covariance
 from explainer_backends.gam.criteria import prediction_error
 from explainer_backends.gam.layout import Block, Layout
 from explainer_backends.gam.likelihood import Likelihood
-from explainer_backends.gam.smoothing import Solution
+from explainer_backends.gam.solver import Solution
 from explainer_backends.gam.splines import Splines
 from explainer_backends.gam.summary import Posterior, SmoothTerm, Summary, goodness
 from explainer_core import Findings, Rows
@@ -131,19 +131,8 @@ class Fit:
         return self._corrected if self.has_wider_bands else self.posterior.covariance
 
     def means(self, with_smooths: bool = False) -> FittedMeans:
-        posterior, X, checks = self.posterior, self.rows.X, []
-        for block, span in self.placed if with_smooths else ():
-            if not block.smooth.is_random:
-                used = block.factor(X) != 0
-                check = SmoothCheck(
-                    label=block.label,
-                    features=block.smooth.columns,
-                    rows=used,
-                    points=np.column_stack(block.arguments(X))[used],
-                    size=len(block.basis),
-                    edf=float(posterior.edf[span].sum()),
-                )
-                checks.append(check)
+        posterior = self.posterior
+        checks = self._smooth_checks() if with_smooths else []
         return FittedMeans(
             rows=self.rows,
             family=self.family,
@@ -153,6 +142,23 @@ class Fit:
             smooths=checks,
             concurvity=self._concurvity if checks else None,
         )
+
+    def _smooth_checks(self) -> list[SmoothCheck]:
+        X, checks = self.rows.X, []
+        for block, span in self.placed:
+            if block.smooth.is_random:
+                continue
+            used = block.factor(X) != 0
+            check = SmoothCheck(
+                label=block.label,
+                features=block.smooth.columns,
+                rows=used,
+                points=np.column_stack(block.arguments(X))[used],
+                size=len(block.basis),
+                edf=float(self.posterior.edf[span].sum()),
+            )
+            checks.append(check)
+        return checks
 
     def _concurvity(self) -> pd.DataFrame:
         return concurvity(self.layout, self.rows.X, self.posterior.coefficients)

@@ -34,7 +34,8 @@ def half_shrunk(bases: Sequence[Basis], grams: Sequence[np.ndarray]) -> np.ndarr
             starts.append(data[penalised].mean() / rough[penalised].mean())
             total += starts[-1] * rough * penalised
         odds.append((total / data)[(total > 0) & (data > 1e-100)])
-    if not len(pooled := np.concatenate([[], *odds])):
+    pooled = np.concatenate([[], *odds])
+    if not len(pooled):
         return np.log(starts)
     factors = 10.0 ** np.arange(-12, 13)
     freedom = np.mean(1 / (1 + factors[:, None] * pooled), axis=1)
@@ -57,7 +58,8 @@ def descend(
     initial = value
     for count in range(_MAX_STEPS):
         held = np.where(gradient > 0, point <= low, point >= high)
-        if not (free := ~held & (np.abs(gradient) > _NEGLIGIBLE)).any():
+        free = ~held & (np.abs(gradient) > _NEGLIGIBLE)
+        if not free.any():
             break
         step, cautious = np.zeros_like(point), cautious and count < _CAUTIOUS_STEPS
         step[free] = _direction(gradient[free], hessian[np.ix_(free, free)], cautious)

@@ -1,22 +1,19 @@
-"""Fits the coefficients and chooses the smoothing parameters, in few passes over the rows.
+"""Chooses the smoothing parameters, in few passes over the rows.
 
 Each round settles the coefficients, and then minimises a stand-in for the criterion that has its
 value and gradient there but needs no rows. For a Gaussian model the stand-in is exact.
 """
 
-from collections.abc import Callable
-from functools import cached_property
-
 import attrs
 import numpy as np
 
-from explainer_backends.gam.criteria import Criterion, Penalty, Quadratic, Score
+from explainer_backends.gam.criteria import Criterion, Penalty, Quadratic
 from explainer_backends.gam.likelihood import Likelihood
 from explainer_backends.gam.search import descend, half_shrunk, past_humps, trusted_step
-from explainer_core import ExplainerError
-from explainer_core.linear import Family, shape_slopes, shape_step
+from explainer_backends.gam.solver import Solution, Solver
+from explainer_core.linear import shape_slopes, shape_step
 
-_MAX_ROUNDS, _MAX_STEPS, _MAX_HALVINGS = 50, 100, 30
+_MAX_ROUNDS = 50
 #: How far a log smoothing parameter may go from its start: to no penalty, and to a straight line.
 _BELOW, _ABOVE = 30.0, 40.0
 #: Keeps a coefficient finite where the classes are separated, and is too small to move any other.
@@ -31,48 +28,16 @@ _FAR_STEP = 0.5
 _NUDGE, _LITTLE_WORK = 0.05, 3e9
 
 
-@attrs.frozen(eq=False, slots=False)
-class Solution:
-    log_lambda: np.ndarray
-    score: Score
-    #: The criterion on the scale of a deviance.
-    value: float
-    #: With the estimate of any further parameter.
-    family: Family
-    #: Whether the coefficients settled, and whether the smoothing parameters did.
-    converged: bool = True
-    searched: bool = True
-
-    @property
-    def penalty(self) -> np.ndarray:
-        return self.score.penalty.diagonal(self.log_lambda)
-
-    @property
-    def restricted_scale(self) -> float:
-        """REML's estimate of the scale, if it made one."""
-        if self.score.scale_df is None:
-            return 1.0
-        near, penalty = self.score.quadratic, self.penalty
-        downhill = near.pull - penalty * near.centre
-        least = near.deviance + penalty @ near.centre**2 - near.minimum(penalty) @ downhill
-        return float(max(least, 1e-12 * near.deviance) / self.score.scale_df)
-
-    @cached_property
-    def coefficients(self) -> np.ndarray:
-        near = self.score.quadratic
-        return near.centre + near.minimum(self.penalty) if self.converged else near.centre
-
-
 def solve(source: Likelihood, opening: Quadratic, criterion: Criterion) -> Solution:
     layout = source.layout
     grams = [opening.information[span, span] for span in layout.spans]
     start = half_shrunk([block.basis for block in layout.blocks], grams)
     low, high = start - _BELOW, start + _ABOVE
-    solver = _Solver(source, _penalty(source, opening), criterion)
+    solver = Solver(source, _penalty(source, opening), criterion)
     if source.family.is_linear:
         score = solver.judged(opening, start).score
         point = descend(score, start, low, high, criterion == "GCV")[0]
-        if criterion == "GCV" and len(source.y) <= _FEW_ROWS and len(layout) <= _FEW_COEFFICIENTS:
+        if criterion == "GCV" and _is_small(source):
             point = past_humps(score, point, low, high)
         return solver.judged(opening, point)
 
@@ -82,7 +47,11 @@ def solve(source: Likelihood, opening: Quadratic, criterion: Criterion) -> Solut
     return _searched(solver, best, low, high, is_cold=True)
 
 
-def _with_shape(solver: "_Solver", best: Solution, low: np.ndarray, high: np.ndarray) -> Solution:
+def _is_small(source: Likelihood) -> bool:
+    return len(source.y) <= _FEW_ROWS and len(source.layout) <= _FEW_COEFFICIENTS
+
+
+def _with_shape(solver: Solver, best: Solution, low: np.ndarray, high: np.ndarray) -> Solution:
     """Estimates the family's further parameter too, by secant steps on REML's profile."""
     start = best.log_lambda
     # With a shape far from the truth, the first search could straighten a smooth for good.
@@ -115,12 +84,12 @@ def _with_shape(solver: "_Solver", best: Solution, low: np.ndarray, high: np.nda
 
 
 def _searched(
-    solver: "_Solver", best: Solution, low: np.ndarray, high: np.ndarray, is_cold: bool
+    solver: Solver, best: Solution, low: np.ndarray, high: np.ndarray, is_cold: bool
 ) -> Solution:
     """The best smoothing parameters for the family as it stands."""
-    source, layout, reach = solver.source, solver.source.layout, np.inf
-    if is_cold and len(low) and len(source.y) <= _FEW_ROWS and len(layout) <= _FEW_COEFFICIENTS:
+    if is_cold and len(low) and _is_small(solver.source):
         best = _approached(solver, best, low, high)
+    reach = np.inf
     for _ in range(_MAX_ROUNDS):
         here = best.log_lambda
         bounds = np.maximum(low, here - reach), np.minimum(high, here + reach)
@@ -138,7 +107,7 @@ def _searched(
     return attrs.evolve(best, searched=bool(gain < 1e-2))
 
 
-def _approached(solver: "_Solver", best: Solution, low: np.ndarray, high: np.ndarray) -> Solution:
+def _approached(solver: Solver, best: Solution, low: np.ndarray, high: np.ndarray) -> Solution:
     """Go near a minimum by mgcv's route, refitting at every step."""
     for _ in range(_MAX_ROUNDS):
         step, gain = trusted_step(best.score, best.log_lambda)
@@ -153,7 +122,7 @@ def _approached(solver: "_Solver", best: Solution, low: np.ndarray, high: np.nda
 
 def sensitivity(source: Likelihood, best: Solution) -> tuple[np.ndarray, np.ndarray]:
     """REML's Hessian and the coefficients' slopes, in the log λs and then any shape."""
-    solver, here = _Solver(source, best.score.penalty, "REML"), best.log_lambda
+    solver, here = Solver(source, best.score.penalty, "REML"), best.log_lambda
     hessian, near = best.score(here)[2], best.score.quadratic
     slopes = solver.penalty.roughness * np.exp(here) * best.coefficients[:, None]
     moves = -near.inverse(best.penalty) @ slopes
@@ -185,121 +154,9 @@ def _penalty(source: Likelihood, opening: Quadratic) -> Penalty:
         parts.append(np.pad(block.basis.roughness, ((span.start, len(layout) - span.stop), (0, 0))))
     roughness, family = np.hstack(parts), source.family
     # A row's weight on the link scale is free of the target's units only if the scale is known.
-    weight = (
-        opening.information[0, 0] / len(source.y) if family.has_scale else source.weights.mean()
-    )
+    if family.has_scale:
+        weight = opening.information[0, 0] / len(source.y)
+    else:
+        weight = source.weights.mean()
     ridge = _RIDGE * weight if family.can_separate else 0
     return Penalty(roughness, ridge * ~roughness.any(axis=1))
-
-
-@attrs.frozen(eq=False)
-class _Solver:
-    source: Likelihood
-    penalty: Penalty
-    criterion: Criterion
-
-    @property
-    def tolerance(self) -> float:
-        """A negligible change in deviance. With many rows, a looser one moves the fit as little."""
-        return float(np.clip(1e-13 * len(self.source.y) ** 2, 1e-9, 1e-3))
-
-    def first(self, opening: Quadratic, log_lambda: np.ndarray) -> Quadratic:
-        """Where to iterate from: one step on from the opening, unless a constant fits better."""
-        step = opening.minimum(self.penalty.diagonal(log_lambda))
-        near = self.source.around(opening.centre + step)
-        if near.deviance < opening.deviance:
-            return near
-        if np.isfinite(opening.deviance):
-            return self.source.around(opening.centre)
-        if np.isfinite(near.deviance):
-            return near
-        raise ExplainerError(
-            f"The {self.source.family.link.name} link gives no valid mean to start from with this "
-            "offset. Check that the offset is on the link scale, or set another link."
-        )
-
-    def at(self, log_lambda: np.ndarray, near: Quadratic) -> Solution:
-        """The fit with these smoothing parameters, by Newton's method with halved steps."""
-        penalty = self.penalty.diagonal(log_lambda)
-
-        def objective(quadratic: Quadratic) -> float:
-            return quadratic.deviance + penalty @ quadratic.centre**2
-
-        for _ in range(_MAX_STEPS):
-            downhill, step = near.pull - penalty * near.centre, near.minimum(penalty)
-            if not step @ downhill > 0:
-                step = near.inverse(penalty, expected=True) @ downhill
-            scale = self._scale(near)
-            if step @ downhill <= self.tolerance * scale:
-                return self.judged(near, log_lambda)
-            # The slack lets the last small steps through, whose gain is lost in rounding error.
-            ceiling = objective(near) + 1e-3 * scale
-            for _ in range(_MAX_HALVINGS):
-                if objective(tried := self.source.around(near.centre + step)) < ceiling:
-                    near = tried
-                    break
-                step /= 2
-            else:
-                break
-        return attrs.evolve(self.judged(near, log_lambda), converged=False)
-
-    def judged(self, near: Quadratic, log_lambda: np.ndarray) -> Solution:
-        source, penalty = self.source, self.penalty.diagonal(log_lambda)
-        score = Score(
-            criterion=self.criterion, quadratic=near, penalty=self.penalty, n_rows=len(source.y)
-        )
-        is_reml, shift = self.criterion == "REML", 0.0
-        if len(log_lambda) and not source.family.is_linear:
-            spread = near.inverse(penalty, expected=not is_reml)
-            matrix = spread if is_reml else (spread * penalty) @ spread
-            score = attrs.evolve(score, tilt=source.tilt(near.centre, matrix, is_reml))
-        if is_reml:
-            scale_df, shift = self._scale_part(
-                source.family, near.deviance + penalty @ near.centre**2
-            )
-            score = attrs.evolve(score, scale_df=scale_df)
-        return Solution(log_lambda, score, score(log_lambda)[0] + shift, source.family)
-
-    def reshaped(
-        self, family: Family, last: Solution, log_lambda: np.ndarray
-    ) -> tuple["_Solver", Solution]:
-        """The solver for a family with another shape, and its fit."""
-        solver = attrs.evolve(self, source=attrs.evolve(self.source, family=family))
-        return solver, solver.at(log_lambda, solver.source.around(last.coefficients))
-
-    def shape_cost(self, best: Solution) -> Callable[[Family], float]:
-        """A stand-in for REML as a function of the family's shape, with its slope at this fit."""
-        y, weights, beta = self.source.y, self.source.weights, best.coefficients
-        spread = best.score.quadratic.inverse(best.penalty)
-        direction = spread @ np.broadcast_to(best.score.tilt, beta.shape)
-        if not len(best.log_lambda):
-            direction = spread @ self.source.tilt(beta, spread, True)
-        mu, leverages, pulls = self.source.sensitivities(beta, spread, direction)
-        roughness = best.penalty @ beta**2
-
-        def cost(family: Family) -> float:
-            penalised = family.deviance(y, mu, weights) + roughness
-            scale_df, shift = self._scale_part(family, penalised)
-            fit = penalised if scale_df is None else scale_df * np.log(penalised)
-            # log|H + P| moves with the rows' weights, directly and through the coefficients.
-            score, _, observed = family.derivatives(y, mu)
-            total = weights @ (leverages * observed.value + pulls * score) - own
-            return float(fit + shift + count * np.log(max(1 + total / count, 0.01)))
-
-        score, _, observed = best.family.derivatives(y, mu)
-        own = weights @ (leverages * observed.value + pulls * score)
-        count = max(weights @ (leverages * observed.value), 1.0)
-        return cost
-
-    def _scale(self, near: Quadratic) -> float:
-        """Roughly what one row adds to the deviance, with a floor for an exact fit."""
-        family, weights = self.source.family, self.source.weights
-        if not family.has_scale:
-            return 1.0
-        size = near.information[0, 0] if family.has_units else weights.sum()
-        return max(near.deviance, 1e-10 * size) / len(weights)
-
-    def _scale_part(self, family: Family, penalised: float) -> tuple[float | None, float]:
-        """Twice REML's terms in the scale, as the d and c of `d log(penalised deviance) + c`."""
-        source = self.source
-        return family.restricted_terms(penalised, source.y, source.weights, self.penalty.n_free)

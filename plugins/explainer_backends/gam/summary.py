@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_backends.gam.criteria import inverse
+from explainer_backends.gam.algebra import inverse
 from explainer_backends.gam.term_test import variance_test, wald_test
 
 BAND = "confidence band from the model's Bayesian covariance, with the smoothness taken as known"

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from explainer_backends.gam.criteria import square_root
+from explainer_backends.gam.algebra import square_root
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(48)
 _NODES, _WEIGHTS = (_NODES + 1) / 2, _WEIGHTS / 2

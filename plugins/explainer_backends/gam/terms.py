@@ -74,7 +74,7 @@ def lay_out(options: Gam, rows: Rows) -> tuple[Layout, tuple[Term, ...], list[st
     # Threads only pay where there are many values to sort.
     job, many = partial(blocks_of, rows, knots, options.select), len(rows) > 10 * MAX_KNOTS
     blocks = [block for made in (run_tasks if many else map)(job, tasks) for block in made]
-    blocks.sort(key=lambda block: block.smooth.is_random * len(block.basis))
+    blocks.sort(key=lambda block: len(block.basis) if block.smooth.is_random else 0)
     return Layout(parametric, tuple(blocks)), used(), notes + _notes(wanted, sizes)
 
 
@@ -99,7 +99,7 @@ def _wanted(smooth: Smooth, rows: Rows, knots: Knots) -> tuple[int, ...]:
     usual = MARGIN_K if is_tensor else _PLATE_K[len(smooth.arguments)]
     sizes = list(smooth.sizes or (usual,) * len(smooth.bases))
     for at, least in enumerate(_least(smooth)):
-        given = len(knots.get(smooth.arguments[at].label, ())) * (smooth.bases[at] != "tp")
+        given = 0 if smooth.bases[at] == "tp" else len(knots.get(smooth.arguments[at].label, ()))
         if given > 2 and (given < least or (smooth.sizes and given != sizes[at])):
             raise ExplainerError(
                 f"{smooth.label} needs {max(sizes[at], least)} knots, and {given} are given. "
@@ -116,7 +116,7 @@ def _wanted(smooth: Smooth, rows: Rows, knots: Knots) -> tuple[int, ...]:
 def _least(smooth: Smooth) -> list[int]:
     if smooth.function == "s" and len(smooth.arguments) > 1:
         return [n_powers(len(smooth.arguments)) + 1]
-    return [SMALLEST_K + (basis == "cc") for basis in smooth.bases]
+    return [SMALLEST_K + 1 if basis == "cc" else SMALLEST_K for basis in smooth.bases]
 
 
 def _supported(smooth: Smooth, sizes: tuple[int, ...], rows: Rows, knots: Knots) -> tuple[int, ...]:

@@ -1,21 +1,16 @@
 """A user's own fitted pyGAM model, which keeps its terms, constraints and coefficients."""
 
-from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_backends.gam.criteria import inverse, prediction_error
-from explainer_backends.gam.layout import row_blocks
-from explainer_backends.gam.summary import BAND, Posterior, SmoothTerm, Summary, goodness
+from explainer_backends.gam.wrapped_fit import Reading, family_of, margins_of, reads_of, terms_of
 from explainer_backends.scikit.conventions import chosen_settings
-from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows, Uncertainty
-from explainer_core.base import run_tasks
-from explainer_core.linear import FAMILIES, gram, null_deviance
-from explainer_core.models import LINKS, Link
+from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows
+from explainer_core.models import LINKS
 from explainer_core.plugin import ADDITIVE, SMOOTHS, UNCERTAINTY
 from explainer_core.wrapping import (
     Native,
@@ -27,10 +22,6 @@ from explainer_core.wrapping import (
     wrapped,
 )
 
-_FAMILIES = {"normal": "gaussian", "inv_gauss": "inverse Gaussian"}
-#: pyGAM adds this to the diagonal of every penalty.
-_RIDGE = np.sqrt(np.finfo(float).eps)
-
 
 def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
     if not estimator._is_fitted:
@@ -38,7 +29,7 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
     is_classifier = hasattr(estimator, "predict_proba") or (
         estimator.link._name == "logit" and getattr(estimator.distribution, "levels", 0) == 1
     )
-    parts = [part for term in _terms(estimator).values() for part in _margins(term)]
+    parts = [part for term in terms_of(estimator).values() for part in margins_of(term)]
     factors = {part.feature for part in parts if part.dtype == "categorical"}
     return Signature(
         n_columns=estimator.statistics_["m_features"],
@@ -61,7 +52,7 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     else:
         outputs = Outputs.of(schema, [0, 1] if schema.task.has_positive_class else None, link)
         native = Native(score=partial(_linear, estimator, outputs), link=link)
-        reading = _Reading(estimator, rows, feed, link, float(outputs.matrix[0, 0]))
+        reading = Reading(estimator, rows, feed, link, float(outputs.matrix[0, 0]))
         bayesian = Lazy(reading.bayesian)
         held = {
             ADDITIVE: _additive(estimator, len(schema.features)),
@@ -69,13 +60,8 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
             SMOOTHS: Lazy(partial(reading.summary, bayesian)),
         }
     model = wrapped(estimator, rows, native, feed, capabilities=held)
-    provenance = {**model.provenance, "family": _family(estimator)}
+    provenance = {**model.provenance, "family": family_of(estimator)}
     return attrs.evolve(model, accepts_gaps=False, provenance=provenance)
-
-
-def _family(estimator: Any) -> str:
-    name = estimator.distribution._name
-    return _FAMILIES.get(name, name)
 
 
 def _response(estimator: Any, Z: np.ndarray) -> np.ndarray:
@@ -86,173 +72,11 @@ def _linear(estimator: Any, outputs: Outputs, Z: np.ndarray) -> np.ndarray:
     return outputs(estimator._linear_predictor(Z))
 
 
-def _terms(estimator: Any) -> dict[int, Any]:
-    return {at: term for at, term in enumerate(estimator.terms) if not term.isintercept}
-
-
-def _margins(term: Any) -> list[Any]:
-    return list(term) if term.istensor else [term]
-
-
-def _reads(term: Any) -> list[int]:
-    """The columns that a term depends on."""
-    columns = getattr(term, "reads", None) or [part.feature for part in _margins(term)]
-    columns = [*columns, *(getattr(part, "by", None) for part in [*_margins(term), term])]
-    return list(dict.fromkeys(column for column in columns if column is not None))
-
-
 def _additive(estimator: Any, count: int) -> frozenset[int]:
-    terms = _terms(estimator).values()
+    terms = terms_of(estimator).values()
     if not all(type(t).__module__ == "pygam.terms" or hasattr(t, "reads") for t in terms):
         return frozenset()  # A term of the user's own making may read any column.
-    crossed = {column % count for term in terms if len(_reads(term)) > 1 for column in _reads(term)}
+    crossed = {
+        column % count for term in terms if len(reads_of(term)) > 1 for column in reads_of(term)
+    }
     return frozenset(range(count)) - crossed
-
-
-@attrs.frozen(eq=False)
-class _Columns:
-    """From an encoded matrix to one term's columns, or to all, less a centre."""
-
-    estimator: Any
-    feed: Callable[[np.ndarray], np.ndarray]
-    centre: np.ndarray | float = 0.0
-    term: int = -1
-
-    def __call__(self, X: np.ndarray) -> np.ndarray:
-        return self.estimator.terms.build_columns(self.feed(X), self.term).toarray() - self.centre
-
-
-def _block_sums(columns: _Columns, X: np.ndarray, block: slice) -> np.ndarray:
-
-    return columns(X[block]).sum(axis=0)
-
-
-def _block_gram(columns: _Columns, X: np.ndarray, weights: np.ndarray, block: slice) -> np.ndarray:
-
-    return gram(columns(X[block]), weights[block])
-
-
-@attrs.frozen(eq=False)
-class _Bayesian:
-    columns: _Columns
-    posterior: Posterior
-    #: The target and its fitted means, as the estimator counts them.
-    rows: Rows
-    mu: np.ndarray
-
-
-@attrs.frozen(eq=False)
-class _Reading:
-    estimator: Any
-    rows: Rows
-    feed: Recoding
-    link: Link
-    #: -1 if our positive class is the estimator's class 0.
-    sign: float
-
-    def bayesian(self) -> _Bayesian:
-        """pyGAM keeps only the frequentist covariance, so this is rebuilt from the fitted rows."""
-        model, rows = self.estimator, self.rows
-        if self.sign < 0 and rows.y is not None:
-            rows = attrs.evolve(rows, y=1 - rows.y)
-        if hasattr(model, "expectile"):
-            raise NotApplicable("An expectile fit has no likelihood to base tests on.")
-        eta = self._fitted(rows)
-        mu, blocks = self.link.inverse(eta), row_blocks(len(rows), len(model.coef_))
-        columns = _Columns(model, self.feed)
-        if intercepts := [at for at, term in enumerate(model.terms) if term.isintercept]:
-            # Centring sets each curve's level, which pyGAM leaves confounded with the intercept.
-            centre = reduce(np.add, run_tasks(partial(_block_sums, columns, rows.X), blocks)) / len(
-                rows
-            )
-            centre[model.terms.get_coef_indices(intercepts[0])] = 0
-            columns = attrs.evolve(columns, centre=centre)
-        variance = np.maximum(model.distribution.V(mu=mu), np.finfo(float).tiny)
-        weights = rows.case_weights * self.link.slope(eta) ** 2 / variance
-        information = reduce(
-            np.add, run_tasks(partial(_block_gram, columns, rows.X, weights), blocks)
-        )
-        penalty = (model._P() + model._C() if model.terms.hasconstraint else model._P()).toarray()
-        spread = inverse(information + penalty, np.full(len(penalty), _RIDGE))
-        residual_df = len(rows) - float(np.sum(spread * information))
-        posterior = Posterior(
-            coefficients=self.sign * model.coef_,
-            information=information,
-            spread=(spread + spread.T) / 2,
-            scale=float(model.distribution.scale**2),
-            residual_df=None if model.distribution._known_scale else residual_df,
-        )
-        return _Bayesian(columns, posterior, rows, mu)
-
-    def _fitted(self, rows: Rows) -> np.ndarray:
-        """The linear predictor, if these rows are the fitted ones: they then give its deviance."""
-        model = self.estimator
-        if rows.y is not None and len(rows) == model.statistics_["n_samples"]:
-            parts = (rows.X[block] for block in row_blocks(len(rows), len(model.coef_)))
-            eta = np.concatenate([model._linear_predictor(self.feed(X)) for X in parts])
-            eta += self.sign * rows.offset
-            mu, weights = self.link.inverse(eta), rows.case_weights
-            deviance = model.distribution.deviance(y=rows.y, mu=mu, weights=weights).sum()
-            if np.isclose(deviance, model.statistics_["deviance"], rtol=1e-5):
-                return eta
-        raise NotApplicable(
-            "Its smooths can only be tested on the rows that it was fitted on. Give ex.wrap those "
-            "rows, with y and any weights or exposure, and other rows as the holdout."
-        )
-
-    def uncertainty(self, bayesian: Lazy[_Bayesian]) -> Uncertainty:
-        try:
-            fit = bayesian()
-        except NotApplicable:
-            return Uncertainty(
-                design=_Columns(self.estimator, self.feed),
-                covariance=self.estimator.statistics_["cov"],
-                wording="confidence band from pyGAM's own covariance, which makes no allowance for "
-                "the bias of smoothing",
-            )
-        return Uncertainty(design=fit.columns, covariance=fit.posterior.covariance, wording=BAND)
-
-    def summary(self, bayesian: Lazy[_Bayesian]) -> Summary:
-        model, fit, names = self.estimator, bayesian(), self.rows.schema.names
-        terms = []
-        for number, term in _terms(model).items():
-            is_curve = term._name == "spline_term" and term.dtype == "numerical"
-            if is_curve or term.istensor or (hasattr(term, "reads") and any(term.lam)):
-                own, reads = model.terms.get_coef_indices(number), _reads(term)
-                centre = np.broadcast_to(fit.columns.centre, len(model.coef_))[own]
-                inside = ",".join(names[at] for at in reads)
-                smooth = SmoothTerm(
-                    feature=":".join(names[at] for at in reads),
-                    label=f"{'te' if term.istensor else 's'}({inside})",
-                    span=slice(own[0], own[-1] + 1),
-                    columns=_Columns(model, self.feed, centre, number),
-                    position=reads[0] % len(names) if len(reads) == 1 else None,
-                    lead=np.arange(len(own), dtype=float),
-                    facts={"k": len(own)},
-                )
-                terms.append(smooth)
-        if not terms:
-            raise NotApplicable("It has no spline or tensor term.")
-        return Summary(fit.posterior, terms, self._figures(fit))
-
-    def _figures(self, fit: _Bayesian) -> dict[str, Any]:
-        distribution, name = self.estimator.distribution, _family(self.estimator)
-        y, weights = fit.rows.target, fit.rows.case_weights
-
-        def deviance_of(mu: np.ndarray) -> float:
-            return distribution.deviance(y=y, mu=mu, weights=weights, scaled=False).sum()
-
-        n, edf, deviance = len(y), np.trace(fit.posterior.influence), deviance_of(fit.mu)
-        if name not in FAMILIES or name == "gaussian" or not fit.rows.schema.offsets:
-            null = deviance_of(np.full(n, np.average(y, weights=weights)))
-        else:
-            null = null_deviance(FAMILIES[name](self.link), fit.rows)
-        scale = fit.posterior.scale
-        criterion = "UBRE" if fit.posterior.residual_df is None else "GCV"
-        return {
-            "family": name,
-            "link": self.link.name,
-            "criterion": criterion,
-            "score": prediction_error(criterion, deviance, edf, n, scale),
-            **goodness(y, fit.mu, weights, edf, deviance, null),
-        }

@@ -72,6 +72,11 @@ def _tree(tree: Fields, columns: np.ndarray, kinds: np.ndarray, factor: float, o
     gap_left = np.where(kinds >> 2 == _NOTHING_MISSING, thresholds >= 0, kinds & _DEFAULT_LEFT > 0)
     bounds, words = _numbers(tree, "cat_boundaries", int), _numbers(tree, "cat_threshold", np.int64)
     counts = np.append(_numbers(tree, "internal_count"), _numbers(tree, "leaf_count"))
+    categories = {}
+    for at in np.flatnonzero(by_category).tolist():
+        # Such a split's threshold is the number of its bitset.
+        number = int(thresholds[at])
+        categories[at] = (set_bits(words[bounds[number] : bounds[number + 1]]), True)
     return Tree(
         column=np.append(columns, at_leaves),
         threshold=np.append(thresholds, at_leaves),
@@ -81,9 +86,6 @@ def _tree(tree: Fields, columns: np.ndarray, kinds: np.ndarray, factor: float, o
         cover=counts if n_splits else np.ones(1),
         gain=np.append(_numbers(tree, "split_gain"), at_leaves),
         missing_left=np.append(gap_left & ~by_category, at_leaves),
-        categories={
-            int(at): (set_bits(words[slice(*bounds[int(thresholds[at]) :][:2])]), True)
-            for at in np.flatnonzero(by_category)
-        },
+        categories=categories,
         output=output,
     )

@@ -38,17 +38,12 @@ def describe(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signatu
     booster = _booster(estimator)
     names, header = booster.feature_name(), _header(booster)
     classes = _classes(estimator, header)
-    objective, estimand = header.get("objective", "").partition(" ")[0], None
-    if objective == "quantile":
-        estimand = quantile_name(float(booster.params.get("alpha", 0.9)))
-    elif objective in ("lambdarank", "rank_xendcg"):
-        estimand = "ranking score"
     zero_is_gap = booster.params.get("zero_as_missing") and booster.params.get("use_missing", True)
     return Signature(
         columns=spelt_as_given(names, frame),
         settings=chosen_settings(estimator),
         missing=dict.fromkeys(range(len(names)), 0.0) if zero_is_gap else {},
-        estimand=estimand,
+        estimand=_estimand(booster, header),
         n_columns=len(names),
         classes=classes,
         is_regressor=classes is None,
@@ -71,27 +66,19 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
             "that turns them into chances."
         )
     factor = float(dict(part.partition(":")[::2] for part in settings).get("sigmoid", 1))
-    rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
-    scores = partial(_scores, booster, factor / rounds if "average_output" in header else factor)
+    n_averaged = _rounds(booster) if "average_output" in header else 1
+    scores = partial(_scores, booster, factor / n_averaged)
     trial = partial(_follows, booster, link, scores, feed(complete_rows(rows)))
     has_link = (classes is None or link in (LOGIT, SOFTMAX)) and predicted_by("Booster", trial)
     if not has_link:
         link, scores = IDENTITY, partial(_response, booster, classes is not None)
     outputs = Outputs.of(rows.schema, classes, link)
-
-    told = booster.params.get("categorical_column")
+    response = partial(_with_start, booster, classes is not None, link)
     native = Native(
         score=outputs.after(scores),
         link=link,
-        copiers=None
-        if estimator is booster
-        else Template(
-            partial(_template, estimator, booster),
-            {"categorical_feature": list(told)} if told else {},
-        ),
-        respond=Outputs.of(rows.schema, classes, IDENTITY).after(
-            partial(_with_start, booster, classes is not None, link)
-        ),
+        copiers=_copiers(estimator, booster),
+        respond=Outputs.of(rows.schema, classes, IDENTITY).after(response),
         takes_offset=has_link,
     )
     trees = partial(_trees, booster, factor if has_link else None, recoding, outputs)
@@ -108,6 +95,17 @@ def _booster(estimator: Any) -> Any:
 
 def _header(booster: Any) -> Fields:
     return sections(safe_after_fork(lambda: booster.model_to_string(num_iteration=1)))[0]
+
+
+def _rounds(booster: Any) -> int:
+    return booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
+
+
+def _estimand(booster: Any, header: Fields) -> str | None:
+    objective = header.get("objective", "").partition(" ")[0]
+    if objective == "quantile":
+        return quantile_name(float(booster.params.get("alpha", 0.9)))
+    return "ranking score" if objective in ("lambdarank", "rank_xendcg") else None
 
 
 def _classes(estimator: Any, header: Fields) -> list[Any] | None:
@@ -166,12 +164,19 @@ def _trees(
     return outputs.of_trees(flat_trees(safe_after_fork(booster.model_to_string), factor, recoding))
 
 
+def _copiers(estimator: Any, booster: Any) -> Template | None:
+    if estimator is booster:
+        return None
+    told = booster.params.get("categorical_column")
+    fit_settings = {"categorical_feature": list(told)} if told else {}
+    return Template(partial(_template, estimator, booster), fit_settings)
+
+
 def _template(estimator: Any, booster: Any) -> Any:
     # A refit has no rows to stop on, so it takes the rounds that were chosen.
     settings = {k: v for k, v in estimator.get_params().items() if not _ROUNDS.fullmatch(k)}
-    rounds = booster.best_iteration if booster.best_iteration > 0 else booster.current_iteration()
     threads = {"n_jobs": thread_count()} if settings["n_jobs"] is None else {}
-    return type(estimator)(**settings | threads | {"n_estimators": rounds})
+    return type(estimator)(**settings | threads | {"n_estimators": _rounds(booster)})
 
 
 def _with_start(

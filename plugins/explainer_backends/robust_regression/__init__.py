@@ -15,7 +15,6 @@ from explainer_core.plugin import (
     hookimpl,
     option,
 )
-from explainer_core.plugin import Capability as Capability
 
 
 @attrs.frozen(kw_only=True)

@@ -67,7 +67,6 @@ class Chains:
 def _run_on(
     columns: np.ndarray, prior: np.ndarray, seed: int, task: tuple[int, int, int, np.ndarray]
 ) -> np.ndarray:
-
     chain, position, count, state = task
     draws = np.empty((count, len(state)))
     rng = np.random.default_rng([seed, chain, position])

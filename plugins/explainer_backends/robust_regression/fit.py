@@ -46,7 +46,8 @@ def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
             design = Design.of(terms, rows, drop_aliased=False, max_columns=MAX_COLUMNS)
             notes.append(_set_aside_note(set_aside))
     matrix, y = design(rows.X), rows.target - rows.offset
-    centre, scale = y.mean(), y.std(ddof=1) if len(y) > 1 and np.ptp(y) > 0 else 1.0
+    centre = y.mean()
+    scale = y.std(ddof=1) if len(y) > 1 and np.ptp(y) > 0 else 1.0
     y = (y - centre) / scale
     sigma_min = options.sigma_min or _default_sigma_min(y)
     if sigma_min >= options.sigma_max:
@@ -78,24 +79,28 @@ def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
         )
 
     beta = beta.reshape(-1, len(design))
-    uncertainty = Uncertainty(
-        design=design,
-        covariance=np.atleast_2d(np.cov(beta, rowvar=False)),
-        wording="credible band (posterior quantiles)",
-        draws=beta[:: -(-len(beta) // _DRAWS_FOR_BANDS)].copy(),
-    )
     return FittedModel(
         rows=given,
         predictor=partial(design.predict, beta.mean(axis=0)),
         capabilities={
             COEFFICIENTS: posterior.coefficients,
-            UNCERTAINTY: uncertainty,
+            UNCERTAINTY: _uncertainty(design, beta),
             ADDITIVE: additive_features(terms, rows.schema),
             POSTERIOR: posterior,
         },
         estimator=posterior,
         notes=[*notes, *_notes(posterior, np.median(sigma) < 1.5 * sigma_min, np.median(nu))],
         provenance={"options": {"draws": length, "sigma_min": sigma_min}},
+    )
+
+
+def _uncertainty(design: Design, draws: np.ndarray) -> Uncertainty:
+    stride = math.ceil(len(draws) / _DRAWS_FOR_BANDS)
+    return Uncertainty(
+        design=design,
+        covariance=np.atleast_2d(np.cov(draws, rowvar=False)),
+        wording="credible band (posterior quantiles)",
+        draws=draws[::stride].copy(),
     )
 
 
@@ -139,7 +144,7 @@ def _run_lengths(n_rows: int, n_columns: int, options: RobustRegression) -> list
         )
     work = sweep_work(n_rows, n_columns)
     first = min(most, 500 * int(np.clip(_FIRST_WORK / work / 500, 1, 10)))
-    longer = [first << times for times in range(1, MAX_DOUBLINGS + 1)]
+    longer = [first * 2**times for times in range(1, MAX_DOUBLINGS + 1)]
     return [first, *(length for length in longer if length <= min(most, _MOST_WORK / work))]
 
 

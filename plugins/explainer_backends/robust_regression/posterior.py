@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
-from explainer_core import ExplainerError, Findings, Rows
-from explainer_core.base import counted
+from explainer_core import Findings, Rows
+from explainer_core.base import counted, optional_module
 from explainer_core.linear import Design
 
 MAX_R_HAT = 1.01
@@ -108,15 +108,10 @@ class Posterior:
 
     def to_arviz(self) -> Any:
         """A DataTree whose posterior group has `beta` by term, `sigma`, `nu` and `r2`."""
-        try:
-            from arviz_base import from_dict
-        except ImportError:
-            raise ExplainerError(
-                "This needs arviz-base. Install it with: pip install 'explainer-core[arviz]'"
-            ) from None
+        arviz = optional_module("arviz_base", "to_arviz", "arviz")
         values = self.values.copy()
         others = dict(zip(("sigma", "nu", "r2"), values[-3:], strict=True))
-        return from_dict(
+        return arviz.from_dict(
             {"posterior": {"beta": np.moveaxis(values[:-3], 0, -1), **others}},
             coords={"term": list(self.terms)},
             dims={"beta": ["term"]},

@@ -63,9 +63,8 @@ def spelt_as_given(names: Iterable[object], frame: pd.DataFrame) -> list[str] | 
     LightGBM does so for an array, and puts "_" for a space. Whatever holds it repeats that.
     """
     known, labels = list(map(str, names)), list(map(str, frame.columns))
-    spelt = {label.replace(" ", "_"): label for label in labels} | {
-        label: label for label in labels
-    }
+    spelt = {label.replace(" ", "_"): label for label in labels}
+    spelt |= {label: label for label in labels}
     made_up = known == [f"Column_{at}" for at in range(len(known))] and not spelt.keys() >= {*known}
     return None if made_up else [spelt.get(name, name) for name in known]
 
@@ -126,9 +125,10 @@ class OwnPredictions:
     def __call__(self, data: Any, offset: np.ndarray | None) -> np.ndarray:
         estimator, schema = self.estimator, self.schema
         outputs = Outputs.of(schema, classes_of(estimator, schema), IDENTITY)
-        own = outputs(
-            chances_of(estimator, data) if schema.task.has_classes else estimator.predict(data)
-        )
+        if schema.task.has_classes:
+            own = outputs(chances_of(estimator, data))
+        else:
+            own = outputs(estimator.predict(data))
         if offset is None:
             return own
         return self.link.inverse(self.link.apply(own) + schema.offsets[0].sign * offset[:, None])

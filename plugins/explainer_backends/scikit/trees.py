@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from explainer_core import NotApplicable
 from explainer_core.trees import Tree
@@ -38,7 +39,7 @@ def set_bits(words: np.ndarray) -> list[int]:
 def encoder_levels(is_categorical: np.ndarray, encoder: Any) -> dict[int, list[Any]]:
     """By column, the categories that an estimator's own ordinal encoder numbers."""
     return {
-        int(at): [level for level in levels.tolist() if level is not None and level == level]
+        int(at): [level for level in levels.tolist() if pd.notna(level)]
         for at, levels in zip(np.flatnonzero(is_categorical), encoder.categories_, strict=True)
     }
 

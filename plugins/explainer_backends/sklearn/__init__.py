@@ -75,11 +75,9 @@ def _follows_sklearn(estimator: object) -> bool:
 def _present_config() -> Any:
     """scikit-learn keeps its own for each thread, and a pipeline may rely on `transform_output`."""
     sklearn = sys.modules.get("sklearn")
-    return (
-        partial(_under, sklearn.get_config())
-        if sklearn and hasattr(sklearn, "get_config")
-        else None
-    )
+    if sklearn is None or not hasattr(sklearn, "get_config"):
+        return None
+    return partial(_under, sklearn.get_config())
 
 
 def _under(config: dict[str, Any]) -> Any:

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from explainer_core import Findings, NotApplicable, Rows
 from explainer_core.data import densely
-from explainer_core.linear import INTERCEPT
+from explainer_core.linear import INTERCEPT, wald_columns
 from explainer_core.models import IDENTITY, LOG, LOGIT, SOFTMAX, Link
 from explainer_core.wrapping import (
     Outputs,
@@ -36,7 +35,8 @@ def coefficients_of(
     schema, classes = rows.schema, getattr(estimator, "classes_", None)
     slopes = np.atleast_2d(_numbers(estimator.coef_))
     intercepts = _intercepts(estimator, slopes, feed(complete_rows(rows)), link)
-    scores = IDENTITY if classes is None else LOGIT if len(slopes) == 1 else SOFTMAX
+    # A regressor has no classes, and `Outputs` then takes no notice of the link.
+    scores = LOGIT if len(slopes) == 1 else SOFTMAX
     estimates = np.column_stack([intercepts, slopes]).T @ Outputs.of(schema, classes, scores).matrix
     has_intercept = getattr(estimator, "fit_intercept", True) or bool(intercepts.any())
     kept = slice(0 if has_intercept else 1, None)
@@ -86,9 +86,14 @@ def _errors(
     mu, slope = link.inverse(eta), link.slope(eta)
     power = getattr(estimator, "power", {"GammaRegressor": 2}.get(type(estimator).__name__, 1))
     is_normal = link == IDENTITY and not getattr(estimator, "power", 0)
-    variance = slope if link == LOGIT else 1.0 if is_normal else abs(mu) ** power
+    if link == LOGIT:
+        variance = slope
+    elif is_normal:
+        variance = np.ones_like(mu)
+    else:
+        variance = abs(mu) ** power
     weights = rows.case_weights / np.maximum(variance, 1e-300)
-    sizes = np.linalg.norm(design, axis=0) + ~design.any(axis=0)
+    sizes = np.where(design.any(axis=0), np.linalg.norm(design, axis=0), 1)
     design, residuals = design / sizes, rows.target - mu
     information = design.T @ (design * (weights * slope**2)[:, None])
     covariance = np.linalg.pinv(information, rcond=1e-11, hermitian=True)
@@ -113,12 +118,11 @@ def _errors(
 def _findings(
     table: pd.DataFrame, df: float, axis: str, details: dict[str, str], level: float
 ) -> Findings:
-    half = table["se"] * special.stdtrit(df, (1 + level) / 2)
-    table = table.assign(lower=table["estimate"] - half, upper=table["estimate"] + half)
+    columns = wald_columns(table["estimate"].to_numpy(), table["se"].to_numpy(), df, level)
     if table["se"].isna().all():
+        table = table.assign(lower=np.nan, upper=np.nan)
         return Findings(table, [_NO_INTERVALS], axis=axis, details=details)
-    statistic = table["estimate"] / table["se"]
-    table = table.assign(statistic=statistic, p_value=2 * special.stdtr(df, -abs(statistic)))
+    table = table.assign(**columns)
     undetermined = ["Terms that the others determine have no interval."]
     basis = "the normal distribution" if np.isinf(df) else f"t on {df:,} degrees of freedom"
     return Findings(

@@ -72,10 +72,8 @@ def _own_scale(estimator: Any, trial: Any) -> tuple[Link, Any]:
     if not hasattr(estimator, "predict_proba"):
         return IDENTITY, partial(_votes, estimator)
     if hasattr(estimator, "decision_function"):
-        chances, scores = (
-            chances_of(estimator, trial),
-            np.asarray(estimator.decision_function(trial)),
-        )
+        chances = chances_of(estimator, trial)
+        scores = np.asarray(estimator.decision_function(trial))
         link = LOGIT if scores.ndim == 1 else SOFTMAX
         chances = chances[:, -1] if link == LOGIT else chances
         factor = score_factor(estimator)

@@ -81,10 +81,10 @@ def wrap(pipeline: Any, rows: Rows, registry: Registry) -> FittedModel:
     final = pipeline[-1]
     if not (transformers := _transformers(pipeline)):
         model = model_of(final, rows, registry)
-        native = {NATIVE: _behind(pipeline, last)} if (last := model.get(NATIVE)) else {}
-        return attrs.evolve(
-            model, estimator=pipeline, capabilities={**model.capabilities, **native}
-        )
+        capabilities = dict(model.capabilities)
+        if last := model.get(NATIVE):
+            capabilities[NATIVE] = _behind(pipeline, last)
+        return attrs.evolve(model, estimator=pipeline, capabilities=capabilities)
     steps = Steps(transformers, sklearn_feed(transformers[0], rows))
     try:
         return _composed(_Parts(pipeline, steps, rows, registry))

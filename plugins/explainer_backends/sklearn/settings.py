@@ -55,16 +55,16 @@ def _estimand(estimator: Any) -> str | None:
     if kind in ("outlier_detector", "clusterer"):
         return "outlier flag" if kind == "outlier_detector" else "cluster"
     share = getattr(estimator, "quantile", None)
-    uses_it = getattr(estimator, "loss", getattr(estimator, "strategy", share and "quantile"))
-    return quantile_name(share or estimator.alpha) if uses_it == "quantile" else None
+    # Boosters keep a quantile that counts only under that loss, and dummies under that strategy.
+    aim = getattr(estimator, "loss", getattr(estimator, "strategy", "quantile" if share else None))
+    return quantile_name(share or estimator.alpha) if aim == "quantile" else None
 
 
 def gap_codes(steps: Sequence[Any], last: Signature, count: int) -> dict[int, float]:
     """By input column, the number that the first step to touch it takes for a gap."""
     if not steps:
-        return (
-            dict.fromkeys(range(count), next(iter(last.missing.values()))) if last.missing else {}
-        )
+        codes = list(last.missing.values())
+        return dict.fromkeys(range(count), codes[0]) if codes else {}
     step, *rest = steps
     if hasattr(step, "steps"):
         return gap_codes([*(part for _, part in step.steps), *rest], last, count)

@@ -145,7 +145,7 @@ class Steps:
                 source = self.sources(inner, outer, X)
             except NotApplicable:
                 source = np.full(len(inner.features), UNKNOWN)
-            names = [[*outer.names, "input"][at] for at in source]
+            names = ["input" if at == UNKNOWN else outer.names[at] for at in source]
         times = Counter(names)
         return [name if times[name] == 1 else f"{name} #{at}" for at, name in enumerate(names, 1)]
 

@@ -38,7 +38,7 @@ def explainer_wrappers() -> list[Wrapper]:
 
 def _accepts(thing: object) -> bool:
     """A model that is not yet fitted too, so that its user is told so."""
+    if _is_refit(thing):
+        return True
     kind = type(getattr(thing, "model", None) if _is_results(thing) else thing)
-    return _is_refit(thing) or (
-        kind.__module__.startswith("statsmodels.") and kind.__name__ in _MODELS
-    )
+    return kind.__module__.startswith("statsmodels.") and kind.__name__ in _MODELS

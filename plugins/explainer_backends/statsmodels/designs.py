@@ -28,8 +28,10 @@ def design_of(results: Any, frame: pd.DataFrame) -> "FormulaDesign | PlainDesign
 
 def names_in(code: str, known: Sequence[str]) -> list[str]:
     """The columns that a piece of a formula reads."""
-    found = [code, *(match[2] or match[3] or match[4] for match in _NAME.finditer(code))]
-    return [code] if code in known else [name for name in dict.fromkeys(found) if name in known]
+    if code in known:
+        return [code]
+    found = (match[2] or match[3] or match[4] for match in _NAME.finditer(code))
+    return [name for name in dict.fromkeys(found) if name in known]
 
 
 @attrs.frozen(eq=False)
@@ -136,7 +138,9 @@ class PlainDesign:
             return cls(names if is_named else None, len(names), None, ())
         if is_named:
             constant = names.pop(at)
-            return cls(names, len(names), (int(at), value), (constant,) * (constant in given))
+            return cls(
+                names, len(names), (int(at), value), (constant,) if constant in given else ()
+            )
         is_given = len(given) == len(names) and bool((frame.iloc[:, at] == value).all())
         return cls(None, len(names) - 1, (int(at), value), (given[at],) if is_given else ())
 
@@ -156,7 +160,7 @@ def names_of(results: Any) -> list[str]:
         "const" if at == model.data.const_idx else f"x{at}" for at in range(len(results.params))
     ]
     has_alpha = "NegativeBinomial" in type(model).__name__ and names[-1] == "alpha"
-    return list(map(str, names[: len(names) - has_alpha]))
+    return list(map(str, names[:-1] if has_alpha else names))
 
 
 def fitted_frame(model: Any) -> pd.DataFrame | None:

@@ -34,7 +34,9 @@ def found_offsets(model: Any, frame: pd.DataFrame, is_fitted_rows: bool) -> dict
 
 
 def _column_of(values: np.ndarray, table: pd.DataFrame) -> dict[str, str]:
-    for name, column in table.select_dtypes("number").items() if len(table) == len(values) else ():
+    if len(table) != len(values):
+        return {}
+    for name, column in table.select_dtypes("number").items():
         numbers = column.to_numpy(dtype=float, na_value=np.nan)
         if np.allclose(numbers, values, rtol=1e-9, atol=1e-12):
             return {"offset": str(name)}

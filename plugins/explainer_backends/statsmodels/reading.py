@@ -20,6 +20,7 @@ from explainer_core.wrapping import CopyJob
 _CONSTANTS = ("Intercept", "const")
 #: Our names for the links that are a power of the mean.
 _LINK_NAMES = {1: "identity", -1: "inverse", 0.5: "square root", -2: "inverse square"}
+_BOOLEANS = {"True": True, "False": False}
 
 
 @attrs.frozen(eq=False)
@@ -53,7 +54,7 @@ class Reading:
     def link(self, sign: float) -> Link:
         """With a sign of -1, for the chance of its first class."""
         own = self.family.link
-        name = _LINK_NAMES.get(getattr(own, "power", None), type(own).__name__.lower())  # type: ignore[arg-type]
+        name = _LINK_NAMES.get(getattr(own, "power", np.nan), type(own).__name__.lower())
         if sign < 0 and name not in ("logit", "probit"):
             apply, inverse, slope = (partial(how, own) for how in (_apply, _inverse, _slope))
             return Link(f"mirrored {name}", apply, inverse, slope, f"mirrored {name} of {{}}")
@@ -97,8 +98,8 @@ def _classes(model: Any, family: Any) -> list[Any] | None:
     names = model.data.ynames
     if isinstance(names, list) and len(names) == 2:
         # From text a formula makes a column for each level, and the first counts as the success.
-        levels = [re.fullmatch(r".*?\[(.*)\]", str(name)) for name in names]
-        if levels[0] and levels[1]:
-            return [{"True": True, "False": False}.get(own[1], own[1]) for own in levels[::-1]]  # type: ignore[index]
-        return None
+        success, failure = (re.fullmatch(r".*?\[(.*)\]", str(name)) for name in names)
+        if not (success and failure):
+            return None
+        return [_BOOLEANS.get(level, level) for level in (failure[1], success[1])]
     return [0, 1] if model.endog is None or np.isin(model.endog, (0, 1)).all() else None

@@ -75,18 +75,11 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
         copiers=partial(_copiers, reading),
     )
     covariance = _covariance(reading)
+    details = ratio_details(link, schema)
     held: dict[Any, Any] = {
         ADDITIVE: design.additive(schema.names),
-        COEFFICIENTS: partial(
-            _coefficients, reading, sign, covariance, ratio_details(link, schema)
-        ),
-        UNCERTAINTY: NotApplicable("Its fit gives no covariance.")
-        if covariance is None
-        else Uncertainty(
-            design=partial(_design_rows, design, feed),
-            covariance=covariance,
-            wording=f"confidence band, from statsmodels' {_errors(results)} covariance",
-        ),
+        COEFFICIENTS: partial(_coefficients, reading, sign, covariance, details),
+        UNCERTAINTY: _uncertainty(reading, feed, covariance),
     }
     notes = []
     if outcome := _transformed_outcome(results.model, rows):
@@ -107,6 +100,18 @@ def _score(design: Callable[[Any], np.ndarray], coefficients: np.ndarray, data: 
     return design(data) @ coefficients[:, None]
 
 
+def _uncertainty(
+    reading: Reading, feed: Feed, covariance: np.ndarray | None
+) -> Uncertainty | NotApplicable:
+    if covariance is None:
+        return NotApplicable("Its fit gives no covariance.")
+    return Uncertainty(
+        design=partial(_design_rows, reading.design, feed),
+        covariance=covariance,
+        wording=f"confidence band, from statsmodels' {_errors(reading.results)} covariance",
+    )
+
+
 def _design_rows(design: Callable[[Any], np.ndarray], feed: Feed, X: np.ndarray) -> np.ndarray:
     return predicted_by("model", lambda: design(feed(X)))
 
@@ -122,12 +127,13 @@ def _are_fitted(reading: Reading, frame: pd.DataFrame) -> bool:
     exog, columns = reading.results.model.exog, reading.design.columns
     if exog is None or len(exog) != len(frame):
         return False
-    frame = frame.rename(columns=str).iloc[:: max(1, len(frame) // _COMPARED_ROWS)]
+    stride = max(1, len(frame) // _COMPARED_ROWS)
+    frame = frame.rename(columns=str).iloc[::stride]
     try:
         own = predicted_by("model", lambda: reading.design(frame[columns] if columns else frame))
     except ExplainerError:
         return False
-    fitted = exog[:: max(1, len(exog) // _COMPARED_ROWS)]
+    fitted = exog[::stride]
     return own.shape == fitted.shape and np.allclose(own, fitted)
 
 
@@ -158,7 +164,11 @@ def _errors(results: Any) -> str:
 
 
 def _coefficients(
-    reading: Reading, sign: float, covariance: Any, details: dict[str, str], level: float
+    reading: Reading,
+    sign: float,
+    covariance: np.ndarray | None,
+    details: dict[str, str],
+    level: float,
 ) -> Findings:
     results, own = reading.results, slice(len(reading.terms))
     table = pd.DataFrame({"term": reading.terms, "estimate": sign * reading.coefficients})
