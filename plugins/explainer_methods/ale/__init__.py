@@ -3,7 +3,6 @@
 import attrs
 
 from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, RowLimit
-from explainer_core.base import Names as Names
 from explainer_core.plugin import EVERY_TASK, Method, Scale, Section, hookimpl, option
 
 

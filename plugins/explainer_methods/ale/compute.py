@@ -1,5 +1,6 @@
 """From a model to its accumulated local effects."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import cache, partial
 
@@ -7,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings, FittedModel, Rows
-from explainer_core.base import chunks, number, run_tasks
+from explainer_core.base import chunks, listed_points, number, run_tasks
 from explainer_core.data import Weights, mean, part_of, positions, quantile, support
 from explainer_core.models import CELLS_PER_BATCH, prediction_name
 from explainer_core.plugin import Scale
@@ -23,12 +24,16 @@ from explainer_methods.ale.steps import (
 
 _ROWS_PER_TASK = 2_500
 _PROFILED_ROWS = 10_000
+#: By feature, what `_moves` gives.
+Moves = Mapping[int, tuple[np.ndarray, np.ndarray]]
 
 
 def compute(context: Context, options: Ale) -> Findings:
     schema = context.schema
-    given = options.grid if isinstance(options.grid, Mapping) else {}
-    chosen = schema.select(list(given) or None if options.features is None else options.features)
+    wanted = options.features
+    if wanted is None:
+        wanted = list(listed_points(options.grid)) or None
+    chosen = schema.select(wanted)
     grids = {at: context.grid(at, options.grid) for at in chosen}
     sample = context.sampled_rows(options.max_rows)
     X, weights = sample.X, sample.weights
@@ -37,24 +42,17 @@ def compute(context: Context, options: Ale) -> Findings:
     distinct = {at: np.unique(points, return_inverse=True) for at, points in grids.items()}
     paths = _paths(context, sample, {at: points for at, (points, _) in distinct.items()})
     moves = {at: _moves(distinct[at][0], steps) for at, steps in paths.items()}
-    size = min(_ROWS_PER_TASK, CELLS_PER_BATCH // (2 * X.shape[1]))
-    tasks = [(at, part) for at, (rows, _) in moves.items() for part in chunks(len(rows), size)]
-    changes: dict[int, list[np.ndarray]] = {at: [np.empty((0, schema.n_outputs))] for at in chosen}
-    outcomes = run_tasks(
-        partial(_changes, context.model, X, moves, options.scale), tasks, "Predicting"
-    )
-    for (at, _), outcome in zip(tasks, outcomes, strict=True):
-        changes[at].append(outcome)
+    changes = _all_changes(context.model, X, moves, options.scale)
 
     parts, spans = [], {}
     for at, (points, which) in distinct.items():
         feature, column = schema.features[at], X[:, at]
-        effect = _accumulated(len(points), paths[at], np.concatenate(changes[at]), weights)
-        of_rows, heavy = _at_rows(effect, points, column, feature.is_category, weights)
-        usual = max(np.ptp(quantile(output, [0.05, 0.95], heavy)) for output in of_rows.T)
+        effect = _accumulated(len(points), paths[at], changes[at], weights)
+        of_rows, row_weights = _at_rows(effect, points, column, feature.is_category, weights)
+        usual = max(np.ptp(quantile(output, [0.05, 0.95], row_weights)) for output in of_rows.T)
         spans[feature.name] = usual, np.ptp(effect, axis=0).max()
         spread = support(feature, column, grids[at], weights, schema.n_outputs)
-        estimate = (effect - mean(of_rows, heavy))[which]
+        estimate = (effect - mean(of_rows, row_weights))[which]
         parts.append(schema.by_class(positions(feature, grids[at]), estimate=estimate, **spread))
 
     axis = prediction_name(context.model, options.scale)
@@ -67,7 +65,7 @@ def compute(context: Context, options: Ale) -> Findings:
 
 
 def _paths(context: Context, rows: Rows, grids: Mapping[int, np.ndarray]) -> dict[int, list[Step]]:
-    X, stride = rows.X, slice(None, None, -(-len(rows) // _PROFILED_ROWS))
+    X, stride = rows.X, slice(None, None, math.ceil(len(rows) / _PROFILED_ROWS))
     some, weights = X[stride], part_of(rows.weights, stride)
     profiled = cache(lambda: profiles(context.schema, some, weights))
     paths = {}
@@ -99,12 +97,21 @@ def _moves(points: np.ndarray, steps: Sequence[Step]) -> tuple[np.ndarray, np.nd
     return rows, points[ends].repeat([len(step.rows) for step in steps], axis=0)
 
 
+def _all_changes(
+    model: FittedModel, X: np.ndarray, moves: Moves, scale: Scale
+) -> dict[int, np.ndarray]:
+    """By feature, moves × outputs: what each move does to the prediction."""
+    size = min(_ROWS_PER_TASK, CELLS_PER_BATCH // (2 * X.shape[1]))
+    tasks = [(at, part) for at, (rows, _) in moves.items() for part in chunks(len(rows), size)]
+    outcomes = run_tasks(partial(_changes, model, X, moves, scale), tasks, "Predicting")
+    parts = {at: [np.empty((0, model.schema.n_outputs))] for at in moves}
+    for (at, _), outcome in zip(tasks, outcomes, strict=True):
+        parts[at].append(outcome)
+    return {at: np.concatenate(own) for at, own in parts.items()}
+
+
 def _changes(
-    model: FittedModel,
-    X: np.ndarray,
-    moves: Mapping[int, tuple[np.ndarray, np.ndarray]],
-    scale: Scale,
-    task: tuple[int, slice],
+    model: FittedModel, X: np.ndarray, moves: Moves, scale: Scale, task: tuple[int, slice]
 ) -> np.ndarray:
     at, part = task
     rows, ends = moves[at]

@@ -52,20 +52,25 @@ def joint_leak(rows: Rows, leading: Callable[[], list[int]], is_near_perfect: bo
     if len(numbers) > (most := min(_NUMBERS, len(rows) // 10)):
         numbers = [at for at in leading() if at in numbers][:most]
     known = rows.take(~np.isnan(rows.X[:, numbers]).any(axis=1))
-    if len(known) >= _FEWEST_ROWS and len(numbers) > 1 and not task.is_by_class:
-        X, y = known.X[:, numbers], known.target
-        ways = [(np.array(numbers), X, y)]
-        if not task.has_classes and (y > 0).all():
-            positive = (X > 0).all(axis=0)
-            ways.append((np.array(numbers)[positive], np.log(X[:, positive]), np.log(y)))
-        for positions, columns, target in ways:
-            if len(kept := _fewest(columns, target, LOGIT if task.has_classes else IDENTITY)):
-                return positions[kept].tolist()
+    can_sum = len(known) >= _FEWEST_ROWS and len(numbers) > 1 and not task.is_by_class
+    if can_sum and (found := _sum_or_product(known, np.array(numbers))):
+        return found
     first = leading()[:_IN_CELLS] if is_near_perfect else []
     for some in chain(combinations(first, 2), combinations(first, 3)):
         if _left_by_cells([rows.X[:, at] for at in some], truth) <= _LEFT_BY_SEVERAL:
             return list(some)
     return []
+
+
+def _sum_or_product(rows: Rows, numbers: np.ndarray) -> list[int]:
+    """Those of these features whose weighted sum, or else that of their logs, is the target."""
+    X, y, has_classes = rows.X[:, numbers], rows.target, rows.schema.task.has_classes
+    if kept := _fewest(X, y, LOGIT if has_classes else IDENTITY):
+        return numbers[kept].tolist()
+    if has_classes or not (y > 0).all():
+        return []
+    positive = (X > 0).all(axis=0)
+    return numbers[positive][_fewest(np.log(X[:, positive]), np.log(y), IDENTITY)].tolist()
 
 
 def _truth(rows: Rows) -> np.ndarray:
@@ -110,12 +115,14 @@ def _fewest(columns: np.ndarray, y: np.ndarray, link: Link) -> list[int]:
         fit = QuickFit.of(design[is_fitted], y[is_fitted], np.ones(is_fitted.sum()), link)
         misses = y[~is_fitted] - link.inverse(design[~is_fitted] @ fit.coefficients)
         # A boundary between classes is never placed exactly, least of all among idle columns.
-        slack = 1 if link == IDENTITY else 4 if len(kept) <= _SEVERAL else 25
-        if not np.mean(misses**2) <= slack * _LEFT_BY_SEVERAL * y.var():
-            if link == IDENTITY or enough or len(kept) > _SEVERAL:
-                break
-        else:
-            enough = list(kept) if len(kept) <= _SEVERAL else []
+        is_few = len(kept) <= _SEVERAL
+        slack = 1
+        if link != IDENTITY:
+            slack = 4 if is_few else 25
+        if np.mean(misses**2) <= slack * _LEFT_BY_SEVERAL * y.var():
+            enough = list(kept) if is_few else []
+        elif link == IDENTITY or enough or not is_few:
+            break
         strength = fit.coefficients**2 / np.linalg.inv(fit.information).diagonal()
         del kept[strength[:-1].argmin()]
     return enough

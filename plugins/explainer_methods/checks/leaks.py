@@ -37,11 +37,11 @@ def _leak(context: Context, rows: Rows) -> Iterator[tuple[str, Claim]]:
     if not found:
         return
     names = [schema.names[at] for at in found]
-    them = "them" if names[1:] else "it"
+    they_are, them = ("they are", "them") if len(names) > 1 else ("it is", "it")
     text = (
-        f"{listing(names)} {verb} {schema.target.name}, which looks like a leak. If "
-        f"{'they are' if names[1:] else 'it is'} computed from {schema.target.name}, or known only "
-        f"afterwards, leave {them} out. {_without(context, found, them)}"
+        f"{listing(names)} {verb} {schema.target.name}, which looks like a leak. If {they_are} "
+        f"computed from {schema.target.name}, or known only afterwards, leave {them} out. "
+        f"{_without(context, found, them)}"
     )
     yield "leak", Claim(text.strip(), "caution", names)
 

@@ -44,10 +44,10 @@ def time_order(context: Context) -> Iterator[tuple[str, Claim]]:
             context.note(f"Later rows by {name} could not be scored. {refusal}")
             continue
         text = (
-            f"The model does much worse on later rows. With rows mixed in time it has "
+            "The model does much worse on later rows. With rows mixed in time it has "
             f"{_in_brief(context.scoring(JUDGED_ROWS))}, but fitted on earlier rows by {name} and "
-            f"scored on later ones it has {later}. To forecast, expect the second, and "
-            "set order_by."
+            f"scored on later ones it has {later}. To forecast, expect the second, and set "
+            "order_by."
         )
         yield "time_order", Claim(text, "caution", [name], "on later rows")
         return

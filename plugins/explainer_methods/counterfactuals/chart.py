@@ -6,6 +6,7 @@ import pandas as pd
 from explainer_core import Result
 from explainer_core.base import Units
 from explainer_core.charts import (
+    GUIDE,
     MAX_PANELS,
     MUTED,
     PRIMARY,
@@ -23,7 +24,9 @@ _LONGEST_LINE = 44
 def chart(result: Result) -> list[Panel]:
     table, goals = result.table, result.tables["goals"].set_index("row")
     options = list(table.groupby(["row", "option"], sort=False))
-    cut = f"The first {MAX_PANELS} of {len(options):,} options." * (len(options) > MAX_PANELS)
+    cut = ""
+    if len(options) > MAX_PANELS:
+        cut = f"The first {MAX_PANELS} of {len(options):,} options."
     panels: list[Panel] = []
     for (row, number), lines in options[:MAX_PANELS]:
         goal, ends = goals.loc[row], table["prediction"][table["row"] == row]
@@ -63,9 +66,7 @@ def _option(
     is_now = "datum.when == 'now'"
     colour = alt.condition(is_now, alt.value(MUTED), alt.value(PRIMARY))
     layers = [
-        plot(x=[units.factor * edge for edge in edges])
-        .mark_rule(color=MUTED, strokeDash=[4, 3])
-        .encode(x=x),
+        plot(x=[units.factor * edge for edge in edges]).mark_rule(**GUIDE).encode(x=x),
         points.mark_line(color=PRIMARY, strokeWidth=2).encode(x=x),
         points.mark_circle(size=110, opacity=1).encode(
             x=x, color=colour, tooltip=tooltips("when:N", "prediction:N")

@@ -50,24 +50,34 @@ def compute(context: Context, options: Counterfactuals) -> Findings:
     for position, label, row, prediction, goal, found in each:
         now = float(goal.shown(prediction))
         for number, (option, then) in enumerate(found or (), 1):
+            outcome = {"row": position, "option": number, "prediction": then}
             for at in sorted(option.changed):
-                feature, new = model.schema.features[at], option.row[at]
-                line = positions(feature, np.array([new])).iloc[0].to_dict()
-                line |= {"change": _change(feature, row[at], new), "estimate": then - now}
-                lines.append(line | {"row": position, "option": number, "prediction": then})
+                change = _line(model.schema.features[at], row[at], option.row[at])
+                lines.append(change | outcome | {"estimate": then - now})
         low, high = [*goal.edges, np.nan, np.nan][:2]
         outlines.append(
-            {"row": position, "label": label, "goal": goal.wording, "axis": goal.units.axis}
-            | {"prediction": now, "edge": low, "edge_2": high}
-            | {"already": found is None, "n_options": len(found or ())}
+            {
+                "row": position,
+                "label": label,
+                "goal": goal.wording,
+                "axis": goal.units.axis,
+                "prediction": now,
+                "edge": low,
+                "edge_2": high,
+                "already": found is None,
+                "n_options": len(found or ()),
+            }
         )
     table = pd.DataFrame(lines)
     table = table.reindex(columns=list(dict.fromkeys([*_COLUMNS, *table]))).astype(_COLUMNS)
     outline = pd.DataFrame(outlines)
     _note_limits(context, options, fixed)
+    sentences = _describe(table, outline, goals[0], options)
+    if len(table):
+        sentences.append(_CAUTION)
     return Findings(
         table,
-        [*_describe(table, outline, goals[0], options), *([_CAUTION] if len(table) else [])],
+        sentences,
         tables={"goals": outline},
         axis=f"change in the {goals[0].units.axis}",
         row_level=("table", "goals"),
@@ -94,6 +104,11 @@ def _options(
     holds = goal.is_met(predictions, model.schema.encode(frame))
     checked = zip(found, goal.shown(predictions).tolist(), holds, strict=True)
     return [(option, prediction) for option, prediction, is_met in checked if is_met]
+
+
+def _line(feature: Feature, own: float, new: float) -> dict[str, object]:
+    place = positions(feature, np.array([new])).iloc[0].to_dict()
+    return place | {"change": _change(feature, own, new)}
 
 
 def _change(feature: Feature, own: float, new: float) -> str:

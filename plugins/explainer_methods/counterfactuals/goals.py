@@ -102,7 +102,7 @@ def goals_for(model: FittedModel, X: np.ndarray, to: Any) -> list[Goal]:
         raise ExplainerError(f"This model predicts the {units.axis}, so give to from 0 to 1.")
     if isinstance(to, str | bool) or not np.isfinite(to):
         raise ExplainerError(
-            f"This model predicts a number, so to must be one, or bounds such as (30, None), "
+            "This model predicts a number, so to must be one, or bounds such as (30, None), "
             f"not {to!r}."
         )
     return [_reaching(units, own, to) for own in now[:, 0]]
@@ -134,9 +134,8 @@ def _inwards(model: FittedModel, now: np.ndarray) -> list[Goal]:
     usual = model.evaluate(model.rows.X[spread_evenly(len(model.rows), _ROWS_FOR_SPREAD)])
     step, units = usual.std() / 2 or 1.0, Units(prediction_name(model))
     decimals = 1 - int(np.floor(np.log10(step)))
+    aims = now[:, 0] + np.where(now[:, 0] <= usual.mean(), step, -step)
     return [
-        _reaching(
-            units, own, round(float(own + (step if own <= usual.mean() else -step)), decimals)
-        )
-        for own in now[:, 0]
+        _reaching(units, own, round(float(aim), decimals))
+        for own, aim in zip(now[:, 0], aims, strict=True)
     ]

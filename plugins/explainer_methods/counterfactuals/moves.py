@@ -13,6 +13,7 @@ LEVEL_CHANGE = 0.5
 _FEW_VALUES, _FEWEST_KEPT = 50, 3
 _STEPS_IN_RANGE = 300
 _FINE_POINTS, _CLOSE_POINTS = 48, 250
+_SIGNS = {"up": 1, "increase": 1, "down": -1, "decrease": -1}
 
 
 @attrs.frozen(eq=False)
@@ -99,9 +100,7 @@ def movers_of(
 ) -> dict[int, Mover]:
     """By position, the features that may change."""
     held = {schema.index(name) for name in fixed}
-    signs = {
-        schema.index(n): 1 if way in ("up", "increase") else -1 for n, way in directions.items()
-    }
+    signs = {schema.index(name): _SIGNS[way] for name, way in directions.items()}
     for at in signs:
         if not schema.features[at].is_ordered:
             raise ExplainerError(

@@ -1,7 +1,6 @@
 """The search for one row: every single change, then pairs, and so on from the most promising.
 
-A move is one feature set to one value, and a plan is a set of moves. Each round adds every move to
-each plan that was kept, which is one call of the sweep engine.
+Each round adds every move to each plan that was kept, which is one call of the sweep engine.
 """
 
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from explainer_core.models import Sweep, row_predictions
 from explainer_methods.counterfactuals.goals import Goal
 from explainer_methods.counterfactuals.likeness import Likeness
 from explainer_methods.counterfactuals.moves import Mover
+from explainer_methods.counterfactuals.plans import Moves, distinct, varied
 
 #: How many plans are predicted in the round of pairs, and in each later one.
 _PAIRS_TRIED, _PLANS_TRIED = 80_000, 20_000
@@ -47,7 +47,8 @@ class Search:
         likeness: Likeness | None,
     ) -> None:
         self.model, self.row, self.goal, self.likeness = model, row, goal, likeness
-        self.movers, self.options = movers, list[Option]()
+        self.movers = movers
+        self.options: list[Option] = []
         points = {at: own for at, mover in movers.items() if len(own := mover.points(row[at]))}
         self.sweeps = self._strongest([Sweep.along(at, own) for at, own in points.items()])
         if likeness is not None:
@@ -61,9 +62,6 @@ class Search:
             self._from_real_rows(max_changes)
         return sorted(self.options, key=lambda option: (len(option.changed), option.size))[:count]
 
-    def _predicted(self, X: np.ndarray, sweeps: list[Sweep]) -> np.ndarray:
-        return np.concatenate(row_predictions(self.model, X, sweeps), axis=1)
-
     def _strongest(self, sweeps: list[Sweep]) -> list[Sweep]:
         """On a wide table, the features that do most by themselves."""
         if sum(len(sweep.points) for sweep in sweeps) <= _MOST_MOVES:
@@ -74,56 +72,43 @@ class Search:
         return [sweeps[at] for at in sorted(order[fits])]
 
     def _by_rounds(self, count: int, last_round: int) -> None:
-        each = [(sweep.features[0], sweep.points[:, 0]) for sweep in self.sweeps]
-        column = np.concatenate([np.full(len(points), at) for at, points in each])
-        value = np.concatenate([points for _, points in each])
-        size = np.concatenate([self.movers[at].size(self.row[at], points) for at, points in each])
-        if self.likeness is not None:
-            near = np.vstack([self.likeness.near(at, points) for at, points in each])
-            with_moves = self.likeness.clashes(near, near) & (column[:, None] != column)
-            with_row = self.likeness.clashes(near, self.near_own)
-
-        def rows_of(plans: np.ndarray) -> np.ndarray:
-            X = np.tile(self.row, (len(plans), 1))
-            np.put_along_axis(X, column[plans], value[plans], axis=1)
-            return X
-
-        def is_plausible(plans: np.ndarray) -> np.ndarray:
-            if self.likeness is None:
-                return np.ones(len(plans), bool)
-            # A clash with one of the row's own values goes when that value is changed too.
-            lifted = with_row[plans[:, :, None], column[plans][:, None]].sum(axis=(1, 2))
-            among = with_moves[plans[:, :, None], plans[:, None]].any(axis=(1, 2))
-            return ~among & (with_row.sum(axis=1)[plans].sum(axis=1) == lifted)
-
-        plans = np.empty((1, 0), np.intp)
+        moves = Moves(self.row, self.sweeps, self.movers, self.likeness)
+        column, plans = moves.column, np.empty((1, 0), np.intp)
         while len(plans) and plans.shape[1] < last_round and len(self.options) < count:
-            predictions = self._predicted(rows_of(plans), self.sweeps)
-            parent, move = np.nonzero((column[plans][:, :, None] != column).all(axis=1))
-            plans = np.sort(np.column_stack([plans[parent], move]), axis=1)
-            predictions, sizes = predictions[parent, move], size[plans].sum(axis=1)
-            is_sound = is_plausible(plans)
+            plans, predictions = self._extended(moves, plans)
+            sizes, is_sound = moves.size[plans].sum(axis=1), moves.is_plausible(plans)
 
             met = np.flatnonzero(is_sound & self.goal.is_met(predictions))
-            met = _distinct(plans, met[np.argsort(sizes[met], kind="stable")])
-            for _ in range(_MOST_CHECKED // _CHECKED_AT_ONCE):
-                met = met[self._is_fresh(column[plans[met]])]
-                if not len(met) or len(self.options) > count:
-                    break
-                self._take(rows_of(plans[met[:_CHECKED_AT_ONCE]]), count + 1)
-                met = met[_CHECKED_AT_ONCE:]
+            met = distinct(plans, met[np.argsort(sizes[met], kind="stable")])
+            self._take_plans(moves, plans[met], count)
 
             order = np.lexsort((sizes, self.goal.shortfall(predictions)))
-            order = _distinct(plans, order[self._is_fresh(column[plans[order]])])
-            sound = order[is_sound[order]]
-            nearest = _distinct(column[plans], sound)[:_NEAR_MISSES]
-            self._look_closer(rows_of(plans[nearest]), count)
+            order = distinct(plans, order[self._is_fresh(column[plans[order]])])
+            nearest = distinct(column[plans], order[is_sound[order]])[:_NEAR_MISSES]
+            self._look_closer(moves.rows_of(plans[nearest]), count)
             if self.options:
                 fewest = min(len(option.changed) for option in self.options)
                 last_round = min(last_round, fewest + _FURTHER_ROUNDS)
+
             order = order[self._is_fresh(column[plans[order]])]
             width = (_PAIRS_TRIED if plans.shape[1] == 1 else _PLANS_TRIED) // len(column)
-            plans = plans[order[_varied(column[plans[order]], is_sound[order], width)]]
+            plans = plans[order[varied(column[plans[order]], is_sound[order], width)]]
+
+    def _extended(self, moves: Moves, plans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each plan with each move of a feature that it leaves alone, and their predictions."""
+        curves = row_predictions(self.model, moves.rows_of(plans), self.sweeps)
+        parent, move = np.nonzero((moves.column[plans][:, :, None] != moves.column).all(axis=1))
+        longer = np.sort(np.column_stack([plans[parent], move]), axis=1)
+        return longer, np.concatenate(curves, axis=1)[parent, move]
+
+    def _take_plans(self, moves: Moves, plans: np.ndarray, count: int) -> None:
+        """Make options of these plans, a batch at a time, until there is one to spare."""
+        for _ in range(_MOST_CHECKED // _CHECKED_AT_ONCE):
+            plans = plans[self._is_fresh(moves.column[plans])]
+            if not len(plans) or len(self.options) > count:
+                break
+            self._take(moves.rows_of(plans[:_CHECKED_AT_ONCE]), count + 1)
+            plans = plans[_CHECKED_AT_ONCE:]
 
     def _look_closer(self, X: np.ndarray, count: int) -> None:
         """A narrow goal, or a narrow peak, may lie between the points that were tried."""
@@ -218,28 +203,3 @@ class Search:
         X = X[np.argsort(sizes, kind="stable")]
         for part in chunks(len(X), 256):
             yield from X[part][self._passes(X[part])]
-
-
-def _keys(table: np.ndarray) -> np.ndarray:
-    """A number for each line of small whole numbers. Only equal lines are likely to share one."""
-    factors = np.random.default_rng(0).integers(2**62, size=table.shape[1])
-    return (table * factors).sum(axis=1)
-
-
-def _distinct(plans: np.ndarray, order: np.ndarray) -> np.ndarray:
-    """The same order without repeats, as a plan can be reached from each of its moves."""
-    return order[np.sort(np.unique(_keys(plans[order]), return_index=True)[1])]
-
-
-def _varied(changed: np.ndarray, is_sound: np.ndarray, width: int) -> np.ndarray:
-    """Which of the ranked plans to keep: the best of each set of features before any second best.
-
-    Plans with a clash take turns with the sound ones, since a further move may lift it.
-    """
-    keys = _keys(np.column_stack([changed, is_sound]))
-    by_set = np.argsort(keys, kind="stable")
-    turn = np.empty(len(keys), np.intp)
-    turn[by_set] = np.arange(len(keys)) - np.searchsorted(keys[by_set], keys[by_set])
-    # A quarter go by merit alone, so that a long way to go is not lost among many weak sets.
-    by_merit = np.flatnonzero(is_sound)[: width // 4]
-    return np.union1d(by_merit, np.argsort(turn, kind="stable")[: width - len(by_merit)])

@@ -6,7 +6,6 @@ from typing import Any
 import attrs
 
 from explainer_core.base import GRID_HELP, FeatureName, FeatureNames, GridSpec, Level, RowLimit
-from explainer_core.base import Names as Names
 from explainer_core.plugin import EVERY_TASK, Method, Scale, Section, hookimpl, option
 
 _HERE = "explainer_methods.dependence"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,7 +35,7 @@ def describe_contrast(
             f"No two groups of {given} share enough values of {feature.name} for its effect to be "
             "compared."
         )
-    size, name, ends, changes = max(contrasts, key=lambda contrast: contrast[0])
+    size, name, ends, changes = max(contrasts, key=lambda contrast: contrast.size)
     if size <= 1e-9 * np.ptp(curves["estimate"]) + 1e-14 * curves["estimate"].abs().max():
         return (
             f"Where most rows lie, {feature.name} has the same effect on the {axis} in the "
@@ -51,12 +52,19 @@ def describe_contrast(
     return Claim(text, "interaction", [feature.name, *conditions])
 
 
-def _contrasts(
-    curves: pd.DataFrame, is_category: bool
-) -> Iterator[tuple[float, str, list, dict[str, float]]]:
-    for name, of_class in (
-        curves.groupby("class", sort=False) if "class" in curves else [("", curves)]
-    ):
+class _Contrast(NamedTuple):
+    #: How far the two groups' changes differ.
+    size: float
+    class_name: str
+    #: The feature's values at the start and the end of the step.
+    ends: list[Any]
+    #: By group, how the prediction changes over that step.
+    changes: dict[str, float]
+
+
+def _contrasts(curves: pd.DataFrame, is_category: bool) -> Iterator[_Contrast]:
+    by_class = curves.groupby("class", sort=False) if "class" in curves else [("", curves)]
+    for name, of_class in by_class:
         solid = {
             group: _solid(curve, is_category)
             for group, curve in of_class.groupby("group", sort=False)
@@ -65,9 +73,8 @@ def _contrasts(
             if is_category:
                 second = second.reindex(first.index)
             elif len(second):
-                second = pd.Series(
-                    np.interp(first.index, second.index, second, np.nan, np.nan), first.index
-                )
+                between = np.interp(first.index, second.index, second, left=np.nan, right=np.nan)
+                second = pd.Series(between, first.index)
             if (apart := (first - second).dropna()).size > 1:
                 order = np.argsort(apart.to_numpy(), kind="stable")
                 ends = list(apart.index[np.sort(order[[0, -1]])])
@@ -75,7 +82,7 @@ def _contrasts(
                     group: curve[ends[1]] - curve[ends[0]]
                     for group, curve in ((one, first), (other, second))
                 }
-                yield float(np.ptp(apart)), name, ends, changes
+                yield _Contrast(float(np.ptp(apart)), name, ends, changes)
 
 
 def _solid(curve: pd.DataFrame, is_category: bool) -> pd.Series:
@@ -92,7 +99,5 @@ def _solid(curve: pd.DataFrame, is_category: bool) -> pd.Series:
 def _movement(change: float, units: Units) -> str:
     if change == 0:
         return "does not change"
-    return (
-        f"{'rises' if change > 0 else 'falls'} by "
-        f"{units.size(change) if units.is_chance else number(abs(change), 2)}"
-    )
+    size = units.size(change) if units.is_chance else number(abs(change), 2)
+    return f"{'rises' if change > 0 else 'falls'} by {size}"

@@ -1,22 +1,23 @@
 """From a model to one feature's effect within groups of others."""
 
-from collections.abc import Mapping
 from functools import partial
 
 import numpy as np
 
 from explainer_core import Context, Findings, Retelling
+from explainer_core.base import listed_points
+from explainer_core.data import stacked
 from explainer_core.models import band_wording, curve_means, curve_table, prediction_name
 from explainer_methods.dependence import Coplot
 from explainer_methods.dependence.contrast import describe_contrast
 from explainer_methods.dependence.groups import grouped
 from explainer_methods.dependence.pairs import chosen_features
-from explainer_methods.dependence.rows import Sample, Tables, dependence_tables, stacked
+from explainer_methods.dependence.rows import Sample, Tables, dependence_tables
 
 
 def compute(context: Context, options: Coplot) -> Findings:
     model, names = context.model, context.schema.names
-    if not options.partial and options.grid != Coplot().grid:
+    if not options.partial and options.grid is not None:
         context.note("The grid is not used, as it serves only partial=True.")
     feature, given, choice = chosen_features(context, options)
     out_of_bag = bool(options.out_of_bag) if options.partial else options.out_of_bag
@@ -25,11 +26,11 @@ def compute(context: Context, options: Coplot) -> Findings:
     context.rows_used = sum(map(len, members))
 
     axis, details = prediction_name(model, options.scale), sample.details(options.scale) | choice
-    details |= {"feature": names[feature], "given": [names[at] for at in given]}
+    conditions = [names[at] for at in given]
+    details |= {"feature": names[feature], "given": conditions}
     if options.partial:
         grid = context.grid(feature, options.grid)
         parts = [_partial(context, sample.take(rows), feature, grid, options) for rows in members]
-
     else:
         predictions = sample.predictions(model, options.scale)
         parts = [
@@ -45,13 +46,8 @@ def compute(context: Context, options: Coplot) -> Findings:
     tables = stacked(parts) | {"groups": groups}
     table = tables.pop("table")
     curves = tables.get("trend", table)
-    describe = partial(
-        describe_contrast,
-        context.schema.features[feature],
-        [names[at] for at in given],
-        groups,
-        axis,
-    )
+    along = context.schema.features[feature]
+    describe = partial(describe_contrast, along, conditions, groups, axis)
     return Findings(
         table,
         describe(curves),
@@ -68,16 +64,11 @@ def _partial(
     context: Context, group: Sample, feature: int, grid: np.ndarray, options: Coplot
 ) -> Tables:
     model, X = context.model, group.rows.X
-    if not (isinstance(options.grid, Mapping) and context.schema.names[feature] in options.grid):
+    if context.schema.names[feature] not in listed_points(options.grid):
         grid = _within_reach(grid, X[:, feature], context.schema.features[feature].is_category)
-    means = curve_means(
-        model, X, group.rows.weights, {feature: grid}, options.scale, group.out_of_bag
-    )
-    return {
-        "table": curve_table(
-            model, {feature: grid}, means, group.rows, options.scale, options.level
-        )
-    }
+    grids = {feature: grid}
+    means = curve_means(model, X, group.rows.weights, grids, options.scale, group.out_of_bag)
+    return {"table": curve_table(model, grids, means, group.rows, options.scale, options.level)}
 
 
 def _within_reach(grid: np.ndarray, column: np.ndarray, is_category: bool) -> np.ndarray:

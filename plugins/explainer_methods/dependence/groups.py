@@ -44,7 +44,7 @@ def grouped(
             raise unknown("given feature", strangers[0], names, "in groups")
     elif len(given) > 1 and not isinstance(spec, int):
         raise ExplainerError(
-            f"With two given features, say whose breaks or levels these are: "
+            "With two given features, say whose breaks or levels these are: "
             f"groups={{{names[0]!r}: [...]}}."
         )
     else:
@@ -88,9 +88,8 @@ def _cut(context: Context, column: np.ndarray, position: int, spec: Any) -> Cut:
     if feature.is_category:
         is_count = isinstance(spec, int)
         levels = default_grid(feature, column, 0) if is_count else pd.unique(feature.encode(spec))
-        cut = Cut(
-            [feature.describe(level) for level in levels], pd.Index(levels).get_indexer(column)
-        )
+        labels = [feature.describe(level) for level in levels]
+        cut = Cut(labels, pd.Index(levels).get_indexer(column))
         outside = f"outside the {MAX_LEVELS} commonest levels" if is_count else "at other levels"
     else:
         if isinstance(spec, int):
@@ -107,12 +106,9 @@ def _cut(context: Context, column: np.ndarray, position: int, spec: Any) -> Cut:
 
 def _by_breaks(feature: Feature, column: np.ndarray, given: Sequence[Any]) -> Cut:
     # Infinite ends are welcome here, though no column may hold one.
-    is_open = np.array([value in (math.inf, -math.inf) for value in given], dtype=bool)
-    breaks = np.empty(len(given))
-    breaks[is_open] = [value for value, flag in zip(given, is_open, strict=True) if flag]
-    breaks[~is_open] = feature.encode(
-        [v for v, flag in zip(given, is_open, strict=True) if not flag]
-    )
+    infinite = [value for value in given if value in (math.inf, -math.inf)]
+    finite = feature.encode([value for value in given if value not in infinite])
+    breaks = np.append(finite, infinite)
     if len(breaks) < 2 or np.isnan(breaks).any() or len(np.unique(breaks)) < len(breaks):
         raise ExplainerError(
             f"The breaks of {feature.name!r} must be two or more different values, not "
@@ -157,7 +153,8 @@ def writer(feature: Feature, values: np.ndarray) -> Callable[[float], str]:
     def briefly(value: float) -> str:
         return feature.describe(value) if np.isfinite(value) else str(value)
 
-    return briefly if len(set(map(briefly, values))) == len(values) else lambda value: f"{value}"
+    are_apart = len(set(map(briefly, values))) == len(values)
+    return briefly if are_apart else format
 
 
 def _condition(name: str, label: str) -> str:
@@ -166,4 +163,5 @@ def _condition(name: str, label: str) -> str:
         return f"{name} is missing"
     if label.startswith(("≤ ", "> ")):
         return f"{name} {label}"
-    return f"{name} is in {label}" if label[:1] + label[-1:] == "(]" else f"{name} is {label}"
+    is_interval = label.startswith("(") and label.endswith("]")
+    return f"{name} is in {label}" if is_interval else f"{name} is {label}"

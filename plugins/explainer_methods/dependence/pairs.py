@@ -31,7 +31,7 @@ def chosen_features(context: Context, options: Coplot) -> tuple[int, list[int], 
     given = [] if options.given is None else schema.select(options.given)
     if len(given) > 2 or feature in given:
         raise ExplainerError(
-            f"given must be one or two features other than the one along the axis, not "
+            "given must be one or two features other than the one along the axis, not "
             f"{listing(options.given or ())}."
         )
     if feature is not None and given:
@@ -91,9 +91,7 @@ def _thin(context: Context) -> list[str]:
     ]
 
 
-def _strongest(ranking: Result | None, named: list[str], avoided: list[str]) -> list[str] | None:
-    if ranking is None:
-        return None
+def _strongest(ranking: Result, named: list[str], avoided: list[str]) -> list[str] | None:
     table = ranking.table[ranking.table["feature_2"].notna() & (ranking.table["estimate"] != 0)]
     table = table[~table[["feature", "feature_2"]].isin(avoided).any(axis=1)]
     if named:

@@ -1,6 +1,5 @@
 """The rows that both methods work on, and their predictions as tables."""
 
-from collections.abc import Iterable, Mapping
 from typing import Any
 
 import attrs
@@ -68,11 +67,3 @@ def dependence_tables(rows: Rows, position: int, predictions: np.ndarray) -> Tab
     if feature.is_category:
         tables["boxes"] = box_table(schema, feature, column, predictions, rows.weights)
     return tables
-
-
-def stacked(parts: Iterable[Mapping[str, pd.DataFrame]]) -> Tables:
-    by_name: dict[str, list[pd.DataFrame]] = {}
-    for part in parts:
-        for name, table in part.items():
-            by_name.setdefault(name, []).append(table)
-    return {name: pd.concat(tables, ignore_index=True) for name, tables in by_name.items()}

@@ -5,10 +5,10 @@ import pandas as pd
 
 from explainer_core import Context, Findings
 from explainer_core.base import listing
-from explainer_core.data import Weights, variance
+from explainer_core.data import Weights, stacked, variance
 from explainer_core.models import prediction_name
 from explainer_methods.dependence import VariableDependence
-from explainer_methods.dependence.rows import Sample, dependence_tables, stacked
+from explainer_methods.dependence.rows import Sample, dependence_tables
 
 
 def compute(context: Context, options: VariableDependence) -> Findings:
@@ -24,10 +24,11 @@ def compute(context: Context, options: VariableDependence) -> Findings:
     axis, details = prediction_name(model, options.scale), sample.details(options.scale)
     details["order"] = strongest if options.features is None else list(movement)
     runners_up = [name for name in strongest[1:3] if movement[name] >= 0.01]
-    others = listing(f"{name} for {movement[name]:.0%}" for name in runners_up)
+    shares = [f"{name} for {movement[name]:.0%}" for name in runners_up]
+    others = f"; {listing(shares)}" if shares else ""
     sentence = (
         f"Taken alone, {strongest[0]} accounts for {movement[strongest[0]]:.0%} of the variation "
-        f"in the {axis}{others and '; '}{others}."
+        f"in the {axis}{others}."
     )
     tables = stacked(parts)
     return Findings(

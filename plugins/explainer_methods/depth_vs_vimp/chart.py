@@ -1,11 +1,13 @@
 """Features in the order of their depth, each placed at its rank by importance."""
 
+import math
+
 import altair as alt
 import numpy as np
 
 from explainer_core import Result
 from explainer_core.charts import (
-    MUTED,
+    GUIDE,
     Panel,
     clean,
     colour_by,
@@ -29,7 +31,7 @@ def chart(result: Result) -> list[Panel]:
     cut = f"The {most} highest on either, of {len(table):,}." if len(table) > most else ""
 
     last = int(shown[["place", "vimp_rank"]].to_numpy().max())
-    ticks = alt.Axis(values=list(range(1, last + 1, -(-last // 13))), format="d")
+    ticks = alt.Axis(values=list(range(1, last + 1, math.ceil(last / 13))), format="d")
     scale = alt.Scale(domain=[0.5, last + 0.5], nice=False, zero=False)
     names = alt.Scale(domain=[clean(name) for name in shown["feature"]])
     y = alt.Y("name:N", scale=names, title="in order of minimal depth")
@@ -37,7 +39,7 @@ def chart(result: Result) -> list[Panel]:
     def x(field: str) -> alt.X:
         return alt.X(f"{field}:Q", scale=scale, axis=ticks, title="rank by variable importance")
 
-    line = alt.Chart().mark_line(color=MUTED, strokeDash=[4, 3], strokeWidth=1)
+    line = alt.Chart().mark_line(**GUIDE, strokeWidth=1)
     dots = alt.Chart().mark_circle(size=70, opacity=1)
     drawn = layered(
         line.encode(x=x("place"), y=y),

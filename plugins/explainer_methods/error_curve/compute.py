@@ -28,9 +28,8 @@ def compute(context: Context, options: ErrorCurve) -> Findings:
         job = partial(_running_sums, part.model.require(TREES), part)
         each.append(np.sum(list(run_tasks(job, blocks, "Adding trees")), axis=0))
     # Refits may stop at different numbers of trees.
-    errors, weights, sizes = np.sum(
-        [own[:, : min(o.shape[1] for o in each)] for own in each], axis=0
-    )
+    n_rounds = min(sums.shape[1] for sums in each)
+    errors, weights, sizes = np.sum([sums[:, :n_rounds] for sums in each], axis=0)
     with np.errstate(invalid="ignore"):
         overall, by_class = errors.sum(axis=1) / weights.sum(axis=1), errors / weights
 
@@ -62,15 +61,12 @@ def compute(context: Context, options: ErrorCurve) -> Findings:
 
 def _running_sums(trees: TreeEnsemble, scoring: Scoring, block: slice) -> np.ndarray:
     """(Weighted error, weight, rows) × rounds × classes, over the rows predicted so far."""
-    model, loss, choose = (
-        scoring.model,
-        scoring.model.task.loss().on(scoring.rows),
-        decision_of(scoring.model).of_chances,
-    )
+    model = scoring.model
+    loss, choose = model.task.loss().on(scoring.rows), decision_of(model).of_chances
     rows = scoring.rows.take(block)
     Z, y, weights = trees.inputs(rows.X), rows.target, rows.case_weights
     start = trees.base + rows.offset[:, None]
-    classes = np.zeros(len(y), np.intp) if not model.task.has_classes else y.astype(np.intp)
+    classes = y.astype(np.intp) if model.task.has_classes else np.zeros(len(y), np.intp)
     n_classes = max(1, len(model.schema.classes))
 
     total, used, errors = np.zeros_like(start), np.zeros((len(y), 1)), np.zeros(len(y))
@@ -102,9 +98,6 @@ def _describe(errors: np.ndarray, subject: str, averaged: bool) -> str:
     settled = np.flatnonzero(~(abs(errors - last) <= _LEVEL * last)).max(initial=-1) + 2
     if settled <= 0.8 * len(errors):
         return f"{ending}, and stays within {_LEVEL:.0%} of that from {unit} {settled:,} on."
-    halfway = len(errors) // 2
-    return (
-        f"{ending}, against {number(errors[halfway - 1])} after {halfway:,}."
-        if halfway
-        else f"{ending}."
-    )
+    if halfway := len(errors) // 2:
+        return f"{ending}, against {number(errors[halfway - 1])} after {halfway:,}."
+    return f"{ending}."

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from explainer_core.base import TEST_HELP, FeatureNames, RowLimit
-from explainer_core.base import Names as Names
 from explainer_core.plugin import (
     ADDITIVE,
     EVERY_TASK,

@@ -52,7 +52,8 @@ class Dependence:
         for pair in pairs:
             if all(at in self.distinct for at in pair):
                 first, second = (self.distinct[at][1] for at in pair)
-                _, rows, places[pair] = np.unique(first * len(self.X) + second, True, True)
+                both = first * len(self.X) + second
+                _, rows, places[pair] = np.unique(both, return_index=True, return_inverse=True)
                 sweeps[pair] = Sweep(pair, self.X[np.ix_(rows, pair)])
         found = dict.fromkeys(pairs, self.none)
         if sweeps:
@@ -78,9 +79,8 @@ class Dependence:
                 curve = curves[number]
                 totals[number] += np.einsum("r,rpk->pk", self.weights[rows], curve)
                 whole[number, rows] = curve[np.arange(len(curve)), which[rows]]
-                rest[number, rows] = (
-                    np.einsum("rpk,p->rk", curve, np.bincount(which, self.weights)) / n_rows
-                )
+                of_points = np.bincount(which, self.weights)
+                rest[number, rows] = np.einsum("rpk,p->rk", curve, of_points) / n_rows
         found = {}
         for number, (at, (_, which)) in enumerate(self.distinct.items()):
             self.own_effect[at] = totals[number][which] / n_rows
@@ -88,9 +88,8 @@ class Dependence:
         return found
 
     def _compared(self, joint: np.ndarray, first: np.ndarray, second: np.ndarray) -> Interaction:
-        strength, size = (
-            np.sqrt(variance(part, self.weights)) for part in (joint - first - second, joint)
-        )
+        strength = np.sqrt(variance(joint - first - second, self.weights))
+        size = np.sqrt(variance(joint, self.weights))
         if not np.isfinite(strength).all():
             raise ExplainerError(
                 f"The {self.model.label} model gives no finite prediction on the {self.scale} "

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import attrs
 
 from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, Level, RowLimit
-from explainer_core.base import Names as Names
 from explainer_core.plugin import AVERAGING, Method, Scale, Section, hookimpl, option
-from explainer_core.plugin import Capability as Capability
 
 if TYPE_CHECKING:
     from explainer_core import Context

@@ -3,7 +3,6 @@
 import attrs
 
 from explainer_core.base import FeatureNames, RowLimit
-from explainer_core.base import Names as Names
 from explainer_core.plugin import EVERY_TASK, Method, Section, hookimpl, option
 
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, Level, RowLimit
-from explainer_core.base import Names as Names
 from explainer_core.plugin import EVERY_TASK, Method, Scale, Section, hookimpl, option
 
 #: How many features a report shows at once.

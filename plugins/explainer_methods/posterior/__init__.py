@@ -8,11 +8,9 @@ import attrs
 
 from explainer_core.base import Level, Names, RowLimit
 from explainer_core.plugin import POSTERIOR, Method, Section, hookimpl, option
-from explainer_core.plugin import Capability as Capability
 
 if TYPE_CHECKING:
     from explainer_core import Context
-    from explainer_core import Rows as Rows
 
 
 @attrs.frozen(kw_only=True)

@@ -8,7 +8,17 @@ import pandas as pd
 
 from explainer_core import Result
 from explainer_core.base import counted, number
-from explainer_core.charts import ACCENT, MUTED, PRIMARY, Panel, clean, heading, plot, tooltips
+from explainer_core.charts import (
+    ACCENT,
+    GUIDE,
+    MUTED,
+    PRIMARY,
+    Panel,
+    clean,
+    heading,
+    plot,
+    tooltips,
+)
 
 MAX_COEFFICIENTS = 9
 MAX_ROWS = 200
@@ -47,7 +57,7 @@ def _density(table: pd.DataFrame, row: Any, symbols: dict[str, str], remark: str
         .encode(tooltip=tooltips("x:Q", "y:Q", x=title, y="density"), **place),
     ]
     if row.term not in symbols and values[0] < 0 < values[-1]:
-        layers.append(plot(x=[0.0]).mark_rule(color=MUTED, strokeDash=[4, 3]).encode(x=place["x"]))
+        layers.append(plot(x=[0.0]).mark_rule(**GUIDE).encode(x=place["x"]))
     figures = f"mean {number(row.estimate)}, interval {number(row.lower)} to {number(row.upper)}"
     chart = alt.layer(*layers, title=heading(title, f"{figures.capitalize()}.", remark), height=110)
     return Panel(chart, f"The posterior density of {title}: {figures}.")
@@ -98,7 +108,9 @@ def predictive_check(result: Result) -> list[Panel]:
         height=240,
     )
     panels = [Panel(histogram, f"The observed and the simulated distribution of {name}.")]
-    return panels + ([_by_row(result.tables["rows"], name)] if "rows" in result.tables else [])
+    if "rows" in result.tables:
+        panels.append(_by_row(result.tables["rows"], name))
+    return panels
 
 
 def _by_row(rows: pd.DataFrame, name: str) -> Panel:

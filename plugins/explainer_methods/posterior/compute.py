@@ -22,8 +22,7 @@ def densities(context: Context, options: PosteriorDensities) -> Findings:
     sigma, nu, r2 = summary.iloc[-3:].itertuples()
     names = _chosen(options.terms, draws, list(draws))
     curves = [_density(draws[name].to_numpy()).assign(term=name) for name in names]
-    tails = "heavy tails" if nu.median < 10 else "no sign of heavy tails"
-    tails = "somewhat heavy tails" if 10 <= nu.median < 30 and nu.upper < 50 else tails
+    tails = _tails(nu.median, nu.upper)
     return Findings(
         pd.concat(curves, ignore_index=True)[["term", "value", "estimate"]],
         (
@@ -42,9 +41,8 @@ def densities(context: Context, options: PosteriorDensities) -> Findings:
 def pairs(context: Context, options: PosteriorPairs) -> Findings:
     posterior = _posterior(context)
     draws = posterior.draws
-    names = _chosen(
-        options.terms, draws, [name for name in draws.columns[:-1] if name != INTERCEPT]
-    )
+    usual = [name for name in draws.columns[:-1] if name != INTERCEPT]
+    names = _chosen(options.terms, draws, usual)
     if len(names) < 2:
         raise ExplainerError("A pair needs two parameters. Name at least two in terms.")
     first, second = np.triu_indices(len(names), 1)
@@ -70,6 +68,12 @@ def pairs(context: Context, options: PosteriorPairs) -> Findings:
 def _posterior(context: Context) -> Draws:
     context.uses_no_rows("The posterior belongs to the fit")
     return context.model.require(POSTERIOR)
+
+
+def _tails(median_nu: float, upper_nu: float) -> str:
+    if median_nu < 10:
+        return "heavy tails"
+    return "somewhat heavy tails" if median_nu < 30 and upper_nu < 50 else "no sign of heavy tails"
 
 
 def _symbols(draws: pd.DataFrame) -> dict[str, str]:

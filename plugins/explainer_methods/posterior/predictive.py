@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from explainer_core import Context, ExplainerError, Findings, NotApplicable
+from explainer_core import Context, ExplainerError, Findings, NotApplicable, Rows
 from explainer_core.base import counted, listing, number
 from explainer_core.plugin import POSTERIOR
 from explainer_methods.posterior import PredictiveCheck
@@ -12,14 +12,7 @@ MAX_CELLS = 50_000_000
 
 
 def compute(context: Context, options: PredictiveCheck) -> Findings:
-    model, scoring = context.model, context.scoring(options.max_rows)
-    rows = scoring.rows
-    usable = ~np.isnan(rows.X).any(axis=1) & (rows.case_weights > 0)
-    if not usable.any():
-        raise NotApplicable("Every row has a gap or no weight, so none can be checked.")
-    if not usable.all():
-        context.note(f"Left out {counted(int((~usable).sum()), 'row')} with a gap or no weight.")
-        rows, context.rows_used = rows.take(np.flatnonzero(usable)), int(usable.sum())
+    model, rows = context.model, _usable_rows(context, options.max_rows)
     if len(rows) * options.replicates > MAX_CELLS:
         raise ExplainerError(
             f"{options.replicates:,} replicates of {len(rows):,} rows are past the limit of "
@@ -33,14 +26,8 @@ def compute(context: Context, options: PredictiveCheck) -> Findings:
     coverage = float(np.mean((lower <= y) & (y <= upper)))
 
     edges = _edges(y)
-    histogram = pd.DataFrame({"value": (edges[:-1] + edges[1:]) / 2}).join(
-        _beside(np.array([np.histogram(one, edges)[0] for one in (y, *simulated)]) / len(y), ends)
-    )
-    histogram["n_rows"] = np.histogram(y, edges)[0]
-    measures = _statistics(np.vstack([y, simulated]))
-    statistics = _beside(measures.to_numpy(), ends)
-    statistics.insert(0, "statistic", measures.columns)
-    statistics["p_value"] = (measures.iloc[1:] >= measures.iloc[0]).mean().to_numpy()
+    histogram = _histogram(y, simulated, edges, ends)
+    statistics = _compared_statistics(y, simulated, ends)
     name, share = context.schema.target.name, f"{100 * options.level:g}%"
     missed = statistics[~statistics["observed"].between(statistics["lower"], statistics["upper"])]
     misses = [
@@ -57,8 +44,9 @@ def compute(context: Context, options: PredictiveCheck) -> Findings:
             else f"Simulated data match the centre, spread and tails of {name}.",
         ),
         tables={"statistics": statistics, "rows": by_row},
-        interval=f"central {share} of {options.replicates:,} data sets simulated from "
-        "the posterior",
+        interval=(
+            f"central {share} of {options.replicates:,} data sets simulated from the posterior"
+        ),
         details={
             "coverage": coverage,
             "target": name,
@@ -67,6 +55,33 @@ def compute(context: Context, options: PredictiveCheck) -> Findings:
         row_level=("rows",),
         printed=("statistics",),
     )
+
+
+def _usable_rows(context: Context, max_rows: int | None) -> Rows:
+    rows = context.scoring(max_rows).rows
+    usable = ~np.isnan(rows.X).any(axis=1) & (rows.case_weights > 0)
+    if not usable.any():
+        raise NotApplicable("Every row has a gap or no weight, so none can be checked.")
+    if not usable.all():
+        context.note(f"Left out {counted(int((~usable).sum()), 'row')} with a gap or no weight.")
+        rows, context.rows_used = rows.take(np.flatnonzero(usable)), int(usable.sum())
+    return rows
+
+
+def _histogram(
+    y: np.ndarray, simulated: np.ndarray, edges: np.ndarray, ends: list[float]
+) -> pd.DataFrame:
+    counts = np.array([np.histogram(one, edges)[0] for one in (y, *simulated)])
+    bins = pd.DataFrame({"value": (edges[:-1] + edges[1:]) / 2})
+    return bins.join(_beside(counts / len(y), ends)).assign(n_rows=counts[0])
+
+
+def _compared_statistics(y: np.ndarray, simulated: np.ndarray, ends: list[float]) -> pd.DataFrame:
+    measures = _statistics(np.vstack([y, simulated]))
+    table = _beside(measures.to_numpy(), ends)
+    table.insert(0, "statistic", measures.columns)
+    table["p_value"] = (measures.iloc[1:] >= measures.iloc[0]).mean().to_numpy()
+    return table
 
 
 def _edges(y: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import attrs
 
 from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, Level, Role, RowLimit
-from explainer_core.base import Names as Names
 from explainer_core.plugin import EVERY_TASK, UNCERTAINTY, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:

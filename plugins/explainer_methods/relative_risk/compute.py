@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core import Context, ExplainerError, Findings, FittedModel, NotApplicable, Retelling
-from explainer_core.base import listing, number
+from explainer_core.base import listed_points, listing, number
 from explainer_core.data import Weights, part_of, positions, support
 from explainer_core.linear import FAMILIES
 from explainer_core.models import (
@@ -38,20 +38,20 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
     reference = reference_row(context, options.reference)
     pool = gamrr.complete_rows(context) if is_gamrr else context.rows.X
     grids = {at: _grid(context, at, reference[at], pool, options) for at in schema.select(wanted)}
-    heavy = None if is_gamrr else context.rows.weights
+    pool_weights = None if is_gamrr else context.rows.weights
     sample, weights = pool, None
     if is_gamrr or options.marginal:
         context.rows_used = len(pool)
         drawn = context.sample(len(pool), options.max_rows)
-        sample, weights = pool[drawn], part_of(heavy, drawn)
+        sample, weights = pool[drawn], part_of(pool_weights, drawn)
     X = sample if options.marginal else reference[None]
 
     # The last point of each sweep is the reference, which gives the denominator.
     sweeps = [Sweep.along(at, np.append(grid[0], reference[at])) for at, grid in grids.items()]
-    parts, all_means = [], mean_predictions(model, X, sweeps, weights=weights)
-    for (at, (points, is_reference)), sweep, means in zip(
-        grids.items(), sweeps, all_means, strict=True
-    ):
+    curves = mean_predictions(model, X, sweeps, weights=weights)
+    parts = []
+    for at, sweep, means in zip(grids, sweeps, curves, strict=True):
+        points, is_reference = grids[at]
         if model.link.name == "identity":
             # Sums over trees leave rounding error where a prediction is exactly zero.
             means[np.abs(means) < 1e-13 * np.abs(means).max()] = 0
@@ -65,7 +65,7 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
         for column in (ratio, lower, upper):
             column[is_reference[:, None] & ~np.isnan(column)] = 1
         feature = schema.features[at]
-        spread_of_rows = support(feature, pool[:, at], points, heavy, schema.n_outputs)
+        spread_of_rows = support(feature, pool[:, at], points, pool_weights, schema.n_outputs)
         table = positions(feature, points).assign(is_reference=is_reference)
         values = {"estimate": ratio, "lower": lower, "upper": upper, "prediction": means[:-1]}
         table = schema.by_class(table, **values, **spread_of_rows)
@@ -74,10 +74,19 @@ def compute(context: Context, options: RelativeRisk) -> Findings:
     table["is_reference"] = table.pop("is_reference")
     if (table["estimate"] < 0).any():
         context.note("Some predictions are below zero, where a ratio has no useful meaning.")
+    return _findings(context, options, table, reference, list(grids))
 
+
+def _findings(
+    context: Context,
+    options: RelativeRisk,
+    table: pd.DataFrame,
+    reference: np.ndarray,
+    varied: list[int],
+) -> Findings:
+    model, schema, is_gamrr = context.model, context.schema, options.style == "gamrr"
     measure, axis = _names(model)
-
-    shown = list(grids) if options.marginal else range(len(schema.columns))
+    shown = varied if options.marginal else range(len(schema.columns))
     held = pd.concat(
         [positions(schema.columns[at], reference[[at]]) for at in shown], ignore_index=True
     )
@@ -102,7 +111,7 @@ def _grid(
     """A feature's points, and a mask of those that stand for the reference."""
     feature, spec, is_gamrr = context.schema.features[at], options.grid, options.style == "gamrr"
     count = spec if isinstance(spec, int) else gamrr.POINTS
-    is_given = isinstance(spec, Mapping) and feature.name in spec
+    is_given = feature.name in listed_points(spec)
     points = context.grid(at, spec)
     if is_gamrr and not (is_given or feature.is_category):
         return gamrr.grid(pool[:, at], reference, count)

@@ -1,10 +1,9 @@
 """The grid and the limits of the R package gamRR 0.7.0, for checking published figures."""
 
 import numpy as np
-from scipy import special
 
 from explainer_core import Context, ExplainerError, FittedModel
-from explainer_core.data import label_of
+from explainer_core.data import label_of, margin
 from explainer_core.models import Sweep, row_predictions
 
 POINTS = 10
@@ -19,10 +18,9 @@ def complete_rows(context: Context) -> np.ndarray:
     frame = context.rows.source[list(context.schema.positions)].dropna()
     for column in context.schema.columns:
         if column.is_category:
-            seen = [
-                level for level in frame[column.name].unique() if label_of(level) in column.labels
-            ]
-            frame = frame[frame[column.name].isin(seen)]
+            values = frame[column.name]
+            seen = [level for level in values.unique() if label_of(level) in column.labels]
+            frame = frame[values.isin(seen)]
     if len(frame) < 2:
         raise ExplainerError(
             "gamRR's limits need two rows with no gap in any feature. Use the default style."
@@ -45,4 +43,4 @@ def half_widths(
     """Points × outputs, before division by the reference's prediction. `X` samples `count` rows."""
     spread = row_predictions(model, X, [sweep])[0].std(axis=0, ddof=1)
     # gamRR writes 1.96, and its tables are printed to more digits than that has.
-    return round(special.ndtri((1 + level) / 2), 2) * spread / np.sqrt(count - 1)
+    return round(margin(1, level), 2) * spread / np.sqrt(count - 1)

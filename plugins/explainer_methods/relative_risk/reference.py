@@ -8,6 +8,7 @@ import pandas as pd
 
 from explainer_core import Context, ExplainerError
 from explainer_core.base import counted, listing, unknown
+from explainer_core.data import lies_outside
 
 
 def reference_row(context: Context, given: int | Mapping[str, Any] | None) -> np.ndarray:
@@ -17,10 +18,23 @@ def reference_row(context: Context, given: int | Mapping[str, Any] | None) -> np
     for name, value in named.items():
         at = schema.positions[name]
         row[at] = schema.columns[at].encode([value])[0]
+    _check_predictable(context, row)
+    known = context.model.rows.X
+    outside = [
+        schema.columns[at].name
+        for at in (schema.positions[name] for name in named)
+        if not schema.columns[at].is_category and lies_outside(row[at], known[:, at])
+    ]
+    if outside:
+        context.note(f"The reference lies outside the model's rows in {listing(outside)}.")
+    return row
+
+
+def _check_predictable(context: Context, row: np.ndarray) -> None:
+    schema = context.schema
     n_optional = len(schema.features) if context.model.accepts_gaps else 0
-    if gaps := [
-        c.name for at, c in enumerate(schema.columns) if at >= n_optional and np.isnan(row[at])
-    ]:
+    needed = zip(schema.columns[n_optional:], row[n_optional:], strict=True)
+    if gaps := [column.name for column, value in needed if np.isnan(value)]:
         raise ExplainerError(
             f"The reference has no value for {listing(gaps)}, and the {context.model.label} model "
             "cannot predict without it. Choose another row, or give the values by name."
@@ -28,16 +42,6 @@ def reference_row(context: Context, given: int | Mapping[str, Any] | None) -> np
     for offset in schema.offsets:
         if offset.log and row[schema.positions[offset.column]] <= 0:
             raise ExplainerError(f"The reference's exposure {offset.column!r} must be above zero.")
-    X = context.model.rows.X
-    outside = [
-        name
-        for name in named
-        if not schema.columns[at := schema.positions[name]].is_category
-        and (row[at] < np.fmin.reduce(X[:, at]) or row[at] > np.fmax.reduce(X[:, at]))
-    ]
-    if outside:
-        context.note(f"The reference lies outside the model's rows in {listing(outside)}.")
-    return row
 
 
 def private_tables(context: Context, given: int | Mapping[str, Any] | None) -> list[str]:

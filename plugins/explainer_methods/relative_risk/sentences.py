@@ -21,9 +21,8 @@ def describe(
 ) -> list[str]:
     """The furthest ratio of each of the features that matter most, and then the reference."""
     table = table.assign(distance=np.abs(np.log(table["estimate"].clip(lower=1e-3))))
-    curves = [
-        c for _, c in table.groupby([c for c in ("feature", "class") if c in table], sort=False)
-    ]
+    keys = [key for key in ("feature", "class") if key in table]
+    curves = [curve for _, curve in table.groupby(keys, sort=False)]
     curves.sort(key=lambda curve: -(curve["distance"] @ curve["share"]))
     strongest: dict[str, pd.DataFrame] = {}
     for curve in curves:
@@ -47,17 +46,20 @@ def describe(
             f"Against {name} = {reference[name]}, the {what} is {ratio}{limits} "
             f"at {name} = {point_name(row, curve)}."
         )
-    if options.marginal:
-        sentences.append("Each ratio is of mean predictions over the rows.")
-    elif options.reference is None:
-        sentences.append("The other features are held at their medians and commonest levels.")
-    elif isinstance(options.reference, int):
-        sentences.append(f"The other features are held as in row {options.reference:,}.")
-    else:
-        sentences.append("The other features are held at the reference given.")
+    sentences.append(_how_held(options))
     if options.style == "gamrr":
         sentences.append("The limits are gamRR's, and are not a confidence interval.")
     return sentences
+
+
+def _how_held(options: RelativeRisk) -> str:
+    if options.marginal:
+        return "Each ratio is of mean predictions over the rows."
+    if options.reference is None:
+        return "The other features are held at their medians and commonest levels."
+    if isinstance(options.reference, int):
+        return f"The other features are held as in row {options.reference:,}."
+    return "The other features are held at the reference given."
 
 
 def _furthest(curve: pd.DataFrame, has_limits: bool) -> pd.Series:

@@ -8,7 +8,6 @@ import attrs
 
 from explainer_core.base import GridSpec, Level, RowLimit
 from explainer_core.plugin import SMOOTHS, Method, Section, hookimpl, option
-from explainer_core.plugin import Capability as Capability
 
 if TYPE_CHECKING:
     from explainer_core import Context

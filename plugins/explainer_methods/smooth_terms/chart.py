@@ -2,6 +2,7 @@
 
 from itertools import islice
 
+import altair as alt
 import pandas as pd
 
 from explainer_core import Result
@@ -16,6 +17,7 @@ from explainer_core.charts import (
     ranking,
     thinned,
 )
+from explainer_core.data import holds_dates
 from explainer_methods.smooth_terms.effect_charts import effect_panels
 
 
@@ -39,11 +41,8 @@ def _test(edf: float, p_value: float) -> str:
 def _curves(result: Result, table: pd.DataFrame) -> list[Panel]:
     curves, axis = result.tables["curves"], result.axis
     # A smooth with a by is named after the colon, and is drawn apart.
-    tests = (
-        table[~table["term"].str.contains("):", regex=False)]
-        .drop_duplicates("feature")
-        .set_index("feature")
-    )
+    tests = table[~table["term"].str.contains("):", regex=False)]
+    tests = tests.drop_duplicates("feature").set_index("feature")
     tests = tests[tests.index.isin(curves["feature"])]
     cut = ""
     if len(tests) > MAX_PANELS:
@@ -65,10 +64,7 @@ def _curves(result: Result, table: pd.DataFrame) -> list[Panel]:
             dots, _ = thinned(own[inside], dots_per_panel(2 * len(tests)))
             if len(dots) < len(own):
                 remarks.insert(1, f"{len(dots):,} of {counted(len(own), 'dot')}.")
-            is_date = "date" in curve and curve["date"].notna().any()
-            marks = packed(dots, value="date" if is_date else "value", estimate="estimate")
-            marks = marks.mark_circle(size=14, opacity=0.45, color=MUTED)
-            behind = [marks.encode(x="value:T" if is_date else "value:Q", y="estimate:Q")]
+            behind = [_dots(dots, holds_dates(curve))]
         drawn = curve_chart(
             curve.drop(columns="share") if behind else curve,
             title=f"s({name})" if test["term"] == name else test["term"],
@@ -81,6 +77,12 @@ def _curves(result: Result, table: pd.DataFrame) -> list[Panel]:
         description = f"The smooth {axis} of {name}, with {remarks[0]}"
         panels.append(Panel(drawn, description, row_level=bool(behind)))
     return panels
+
+
+def _dots(residuals: pd.DataFrame, is_date: bool) -> alt.Chart:
+    marks = packed(residuals, value="date" if is_date else "value", estimate="estimate")
+    marks = marks.mark_circle(size=14, opacity=0.45, color=MUTED)
+    return marks.encode(x="value:T" if is_date else "value:Q", y="estimate:Q")
 
 
 def _domain(curves: pd.DataFrame, residuals: pd.DataFrame | None) -> list[float]:

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from explainer_core import Context, Findings
-from explainer_core.base import GridSpec, counted, listing, number
-from explainer_core.data import bulk, positions, support
+from explainer_core.base import GridSpec, counted, listed_points, listing, number
+from explainer_core.data import bulk, margin, positions, support
 from explainer_core.linear import EFFECTS
 from explainer_core.models import Sweep, band_wording, prediction_name
 from explainer_core.plugin import SMOOTHS, Smooths
@@ -18,8 +17,8 @@ from explainer_methods.smooth_terms import SmoothTerms
 from explainer_methods.smooth_terms.effects import effect_tables
 
 _PRINTED = ("n", "edf", "r2_adjusted", "deviance_explained", "criterion", "score", "scale")
-#: Printed too, where the model has them.
-_FURTHER = ("theta", "power", "phi", "aic")
+#: The further parameters that a family may have.
+_SHAPES = ("theta", "power", "phi")
 _STEPS, _STEPS_PER_EDF = 40, 4
 #: The effective degrees of freedom between which a smooth looks straight, and below which flat.
 _STRAIGHT, _ALL_BUT_STRAIGHT, _GONE = 1.1, 0.99, 0.1
@@ -29,7 +28,7 @@ def compute(context: Context, options: SmoothTerms) -> Findings:
     model = context.model
     smooths: Smooths = model.require(SMOOTHS)
     table, figures = smooths.tests(), dict(smooths.figures)
-    shown = [*_PRINTED, *(name for name in _FURTHER if name in figures)]
+    shown = [*_PRINTED, *(name for name in (*_SHAPES, "aic") if name in figures)]
     tables = {"fit": pd.DataFrame([{name: figures[name] for name in shown}])}
     if "lambda" in table:
         tables["penalties"] = table.filter(["feature", "term", "lambda"]).dropna()
@@ -50,9 +49,8 @@ def compute(context: Context, options: SmoothTerms) -> Findings:
         if options.residuals and context.rows.y is not None:
             tables["residuals"] = _residuals(context, smooths, options.max_rows)
     if (effects := model.get(EFFECTS)) is not None:
-        tables |= effect_tables(
-            context, effects, points, partial(_points, context, options.grid, {}), options.level
-        )
+        sides = partial(_points, context, options.grid, {})
+        tables |= effect_tables(context, effects, points, sides, options.level)
     context.rows_used = len(model.rows)
     if not context.has_own_rows:
         context.note("The tests belong to the fit. The rows given as data supply the residuals.")
@@ -65,7 +63,7 @@ def compute(context: Context, options: SmoothTerms) -> Findings:
         interval=band_wording(model, options.level),
         details=figures,
         row_level=[name for name in ("residuals", "random_effects") if name in tables],
-        printed=[name for name in ("table", "fit", "variances") if name in {"table", *tables}],
+        printed=["table", *(name for name in ("fit", "variances") if name in tables)],
     )
 
 
@@ -75,7 +73,7 @@ def _points(
     """The user's values, or else even steps, since quantiles would cut a curve's corners."""
     name = context.schema.features[position].name
     given = context.grid(position, grid)
-    if isinstance(grid, Mapping) and name in grid:
+    if name in listed_points(grid):
         return given
     count = grid if isinstance(grid, int) else steps.get(name, _STEPS)
     return np.linspace(*bulk(context.shared_column(position)[0]), count)
@@ -85,7 +83,7 @@ def _note_far_ends(context: Context, curves: pd.DataFrame, grid: GridSpec | None
     cut = [
         name
         for name, values in curves.groupby("feature", sort=False)["value"]
-        if not (isinstance(grid, Mapping) and name in grid)
+        if name not in listed_points(grid)
         and np.ptp(values) < np.ptp(context.rows.X[:, context.schema.index(name)])
     ]
     if cut:
@@ -100,7 +98,7 @@ def _curve(
     estimate, se = smooths.curve(position, along)
     # This is no part of the contract, since only some fits have it.
     wider = smooths.wider_se(position, along) if hasattr(smooths, "wider_se") else None
-    half = special.ndtri((1 + level) / 2) * (se if wider is None else wider)
+    half = margin(se if wider is None else wider, level)
     return positions(feature, points).assign(
         estimate=estimate,
         se=se,
@@ -158,24 +156,24 @@ def _sentences(
     is_full = (sizes > 5) & (table["edf"] > sizes - 1.5) & (table["ref_df"] > table["edf"] + 1e-6)
     if len(cramped := table[is_full & ~is_random]):
         sentences.append(
-            f"The curve uses nearly all the freedom that it was given for "
+            "The curve uses nearly all the freedom that it was given for "
             f"{listing(cramped['feature'])}, so a larger k may change it."
         )
-
-    for row in () if variances is None else variances.itertuples():
-        sentences.append(
+    if variances is not None:
+        sentences += [
             f"The {row.n_groups:,} groups of {row.term} differ with a standard deviation of "
             f"{number(row.sd)}, on the link scale."
-        )
-    shape = "".join(
-        f" ({name} {number(figures[name])})" for name in _FURTHER[:-1] if name in figures
-    )
-    sentences.append(
+            for row in variances.itertuples()
+        ]
+    return [*sentences, _describe_fit(figures)]
+
+
+def _describe_fit(figures: Mapping[str, Any]) -> str:
+    shape = "".join(f" ({name} {number(figures[name])})" for name in _SHAPES if name in figures)
+    aic = f" AIC is {figures['aic']:,.1f}." if "aic" in figures else ""
+    return (
         f"The family is {figures['family']}{shape} with the {figures['link']} link, and the "
         f"statistic is {figures['test']}. Adjusted R² is {number(figures['r2_adjusted'])}, "
         f"{figures['criterion']} {figures['score']:.5g} and the scale "
-        f"{number(figures['scale'], 4)}, on {counted(figures['n'], 'row')}."
+        f"{number(figures['scale'], 4)}, on {counted(figures['n'], 'row')}.{aic}"
     )
-    if "aic" in figures:
-        sentences[-1] += f" AIC is {figures['aic']:,.1f}."
-    return sentences

@@ -8,8 +8,8 @@ import pandas as pd
 
 from explainer_core.base import counted
 from explainer_core.charts import (
+    GUIDE,
     HEIGHT,
-    MUTED,
     PRIMARY,
     Panel,
     clean,
@@ -21,6 +21,7 @@ from explainer_core.charts import (
     ranking,
     tooltips,
 )
+from explainer_core.data import holds_dates
 
 #: Up to this many groups are named, and up to this many drawn.
 _NAMED, _DRAWN = 20, 300
@@ -49,8 +50,9 @@ def effect_panels(
         if term in differences:
             remark = "Where a band leaves zero, the shapes differ."
             title = f"Differences in {term}"
-            looks = {"title": title, "axis": "difference between the curves", "remark": remark}
-            yield Panel(curve_chart(differences[term], rule=0, **looks), f"{title}.")  # type: ignore[arg-type]
+            apart = "difference between the curves"
+            drawn = curve_chart(differences[term], title=title, axis=apart, rule=0, remark=remark)
+            yield Panel(drawn, f"{title}.")
     for term, part in by_term("surfaces").items():
         yield Panel(_surface(part, term, tests.get(term, ""), axis), f"A heat map of {term}.")
     for term, part in by_term("random_effects").items():
@@ -63,7 +65,7 @@ def effect_panels(
 def _surface(part: pd.DataFrame, title: str, remark: str, axis: str) -> alt.Chart:
     fields, channels = {"estimate": part["estimate"]}, {}
     for end, name, kind in (("", "x", alt.X), ("_2", "y", alt.Y)):
-        is_date = f"date{end}" in part and part[f"date{end}"].notna().any()
+        is_date = holds_dates(part, end)
         values = part[f"value{end}"].to_numpy()
         points = np.unique(values)
         middles = (points[1:] + points[:-1]) / 2
@@ -110,7 +112,7 @@ def _groups(
     y = alt.Y("estimate:Q", title=clean(axis))
     return alt.layer(
         each.mark_rule(color=PRIMARY, opacity=0.3).encode(y="lower:Q", y2="upper:Q"),
-        plot(estimate=[0.0]).mark_rule(color=MUTED, strokeDash=[4, 3]).encode(y=y),
+        plot(estimate=[0.0]).mark_rule(**GUIDE).encode(y=y),
         each.mark_circle(color=PRIMARY, size=16, opacity=1).encode(y=y),
         title=heading(title, remark),
         height=HEIGHT,

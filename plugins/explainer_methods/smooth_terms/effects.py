@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from explainer_core import Context
 from explainer_core.base import listing
-from explainer_core.data import positions
+from explainer_core.data import margin, positions, stacked
 from explainer_core.linear import Effect, Effects
 from explainer_core.models import Sweep, check_count
 
@@ -22,7 +21,7 @@ def effect_tables(
     context: Context, held: Effects, points: Points, sides: Points, level: float
 ) -> dict[str, pd.DataFrame]:
     """Curves are drawn at `points`, and surfaces over `sides`."""
-    parts: dict[str, list[pd.DataFrame]] = {}
+    parts = []
     first_levels: dict[str, Effect] = {}
     for effect in held.effects:
         found = {}
@@ -34,19 +33,17 @@ def effect_tables(
                 found["differences"] = _curve(context, held, effect, points, first)
         elif len(effect.positions) == 2:
             found["surfaces"] = _surface(context, held, effect, sides)
-        for name, table in found.items():
-            parts.setdefault(name, []).append(table)
+        parts.append(found)
     if hidden := [e.term for e in held.effects if len(e.positions) > 2 and e.sd is None]:
         context.note(
             f"A smooth of three columns is tested but not drawn: {listing(dict.fromkeys(hidden))}. "
             "Use partial_dependence or coplot."
         )
-    tables = {name: pd.concat(each, ignore_index=True) for name, each in parts.items()}
-    reach = special.ndtri((1 + level) / 2)
+    tables = stacked(parts)
     for table in tables.values():
         if "se" in table:
-            table["lower"] = table["estimate"] - reach * table["se"]
-            table["upper"] = table["estimate"] + reach * table["se"]
+            half = margin(table["se"], level)
+            table["lower"], table["upper"] = table["estimate"] - half, table["estimate"] + half
     return tables
 
 
@@ -87,15 +84,20 @@ def _surface(context: Context, held: Effects, effect: Effect, points: Points) ->
     grid = np.column_stack([mesh.ravel() for mesh in np.meshgrid(*axes, indexing="ij")])
     check_count(len(grid) * (effect.span.stop - effect.span.start))
     estimate, se = held.at(effect, Sweep(effect.positions, grid).applied(X[:1]))
-    low, sides = grid.min(axis=0), np.where(np.ptp(grid, axis=0) > 0, np.ptp(grid, axis=0), 1)
-    # Rows are first gathered into fine cells, so that their number does not matter.
-    seen = np.unique(np.round((X[:, effect.positions] - low) / sides @ [100, 100j])) / 100
-    near = [np.abs(seen - spot).min() <= _TOO_FAR for spot in (grid - low) / sides @ [1, 1j]]
+    near = _is_near(grid, X[:, effect.positions])
     first, second = effect.positions
     ends = positions(features[first], grid[:, 0]), positions(features[second], grid[:, 1], "_2")
     return pd.concat(ends, axis=1).assign(
         term=effect.label, estimate=estimate, se=se, near_data=near
     )
+
+
+def _is_near(grid: np.ndarray, rows: np.ndarray) -> list[bool]:
+    """For each point of a surface, whether a row is near. Places are held as complex numbers."""
+    low, sides = grid.min(axis=0), np.where(np.ptp(grid, axis=0) > 0, np.ptp(grid, axis=0), 1)
+    # Rows are first gathered into fine cells, so that their number does not matter.
+    seen = np.unique(np.round((rows - low) / sides @ [100, 100j])) / 100
+    return [np.abs(seen - spot).min() <= _TOO_FAR for spot in (grid - low) / sides @ [1, 1j]]
 
 
 def _random(context: Context, held: Effects, effect: Effect) -> dict[str, pd.DataFrame]:

@@ -5,8 +5,7 @@ from typing import Any, Literal
 
 import attrs
 
-from explainer_core.base import TEST_HELP, FeatureNames, Level, RowLimit
-from explainer_core.base import Names as Names
+from explainer_core.base import TEST_HELP, FeatureNames, Level, Names, RowLimit
 from explainer_core.data import LOSS_NAMES
 from explainer_core.plugin import EVERY_TASK, Method, Section, hookimpl, option
 

@@ -17,7 +17,7 @@ from explainer_core.charts import (
     plot,
     tooltips,
 )
-from explainer_core.data import point_name
+from explainer_core.data import holds_dates, point_name
 
 _FEATURES = 9
 _RING: dict[str, Any] = {"size": 150, "strokeWidth": 2.5, "opacity": 1, "color": ACCENT}
@@ -94,9 +94,11 @@ def _rings(marks: pd.DataFrame, is_numeric: bool, name: str, axis: str) -> list[
     if not is_numeric:
         place: dict[str, Any] = {"x": alt.X("estimate:Q", title=axis)}
         place["y"] = alt.Y("name:N", title=None)
-        if len((series := marks.filter(["group", "class"])).columns):
+        series = marks.filter(["group", "class"])
+        if len(series.columns):
             # Named as `curve_chart` names them, so that each ring is on its own dot.
-            marks, fields["series"] = marks.assign(series=series.agg(": ".join, axis=1)), "series"
+            marks = marks.assign(series=series.agg(": ".join, axis=1))
+            fields["series"] = "series"
             place["yOffset"] = alt.YOffset("series:N")
         rings = plot(marks, name="level", **fields).mark_point(**_RING)
         return [rings.encode(tooltip=tips, **place)]
@@ -105,7 +107,7 @@ def _rings(marks: pd.DataFrame, is_numeric: bool, name: str, axis: str) -> list[
         rings = plot(marks[is_gap], **fields).mark_point(x="width", xOffset=9, **_RING)
         layers.append(rings.encode(y=y, tooltip=tips))
     if not is_gap.all():
-        is_date = "date" in marks and marks["date"].notna().any()
+        is_date = holds_dates(marks)
         rings = plot(marks[~is_gap], value="date" if is_date else "value", **fields)
         x = alt.X("value:T" if is_date else "value:Q", title=name)
         layers.append(rings.mark_point(**_RING).encode(x=x, y=y, tooltip=tips))

@@ -1,13 +1,11 @@
 """From rows to their curves, and the sentences on the first row's."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pandas as pd
 
 from explainer_core import Context, Findings, Rows
-from explainer_core.base import Units, listing
-from explainer_core.data import point_name, positions, support
+from explainer_core.base import Units, listed_points, listing
+from explainer_core.data import lies_outside, point_name, positions, support
 from explainer_core.models import Sweep, class_axis, prediction_name, row_predictions
 from explainer_methods.what_if import WhatIf
 
@@ -22,20 +20,13 @@ def compute(context: Context, options: WhatIf) -> Findings:
     sweeps = [Sweep.along(at, points) for at, points in grids.items()]
     curves = row_predictions(model, rows.X, sweeps, options.scale)
     now = model.evaluate(rows.X, options.scale)
-    exact = options.grid if isinstance(options.grid, Mapping) else {}
+    listed = listed_points(options.grid)
 
     lines, marks = [], []
     for (at, grid), curve in zip(grids.items(), curves, strict=True):
         feature, own = schema.features[at], rows.X[:, at]
-        # Each curve passes through its own row, unless the user has listed the points.
         points = np.column_stack([np.tile(grid, (len(rows), 1)), own])
-        is_own = (points == own[:, None]) | (np.isnan(points) & np.isnan(own)[:, None])
-        is_kept = np.ones(points.shape, bool)
-        is_kept[:, -1] = ~is_own[:, :-1].any(axis=1) & (feature.name not in exact)
-        row, point = np.nonzero(is_kept)
-        if feature.name not in exact:
-            order = np.lexsort((points[row, point], row))
-            row, point = row[order], point[order]
+        row, point = _drawn(points, is_listed=feature.name in listed)
         share = np.append(support(feature, known.X[:, at], grid, known.weights)["share"], 0)
         line = positions(feature, points[row, point])
         line.insert(0, "row", rows.positions[row])
@@ -57,14 +48,25 @@ def compute(context: Context, options: WhatIf) -> Findings:
     )
 
 
+def _drawn(points: np.ndarray, is_listed: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The places to keep among rows × points, whose last column holds each row's own value.
+
+    Each curve passes through its own row, unless the user has listed the points.
+    """
+    grid, own = points[:, :-1], points[:, -1:]
+    is_on_grid = ((grid == own) | (np.isnan(grid) & np.isnan(own))).any(axis=1)
+    is_kept = np.ones(points.shape, bool)
+    is_kept[:, -1] = False if is_listed else ~is_on_grid
+    row, point = np.nonzero(is_kept)
+    if is_listed:
+        return row, point
+    order = np.lexsort((points[row, point], row))
+    return row[order], point[order]
+
+
 def _note_strays(context: Context, rows: Rows, columns: list[int]) -> None:
-    known = context.own_rows.X
-    strays = [
-        rows.schema.names[at]
-        for at in columns
-        if np.any(rows.X[:, at] < np.fmin.reduce(known[:, at]))
-        or np.any(rows.X[:, at] > np.fmax.reduce(known[:, at]))
-    ]
+    known, names = context.own_rows.X, rows.schema.names
+    strays = [names[at] for at in columns if lies_outside(rows.X[:, at], known[:, at])]
     if strays:
         context.note(f"A row lies outside what the model was made with in {listing(strays)}.")
 
