@@ -24,6 +24,7 @@ from .runner import progress_of as progress_of
 from .runner import run_tasks as run_tasks
 from .runner import thread_count as thread_count
 from .statements import LEFT_OUT as LEFT_OUT
+from .statements import left_out as left_out
 from .units import Units as Units
 from .words import counted as counted
 from .words import listing as listing

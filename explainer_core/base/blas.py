@@ -12,14 +12,18 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-_lock, _users, _counts = threading.Lock(), [0], {}  # type: ignore[var-annotated]
+_lock = threading.Lock()
+_n_users = 0
+#: Each library's own number of threads, to be put back.
+_counts: dict[Any, int] = {}
 
 
 @contextmanager
 def single_blas() -> Iterator[None]:
     """The limit holds for the whole process, so the last to leave lifts it."""
+    global _n_users
     with _lock:
-        _users[0] += 1
+        _n_users += 1
         for library in _libraries():
             _counts.setdefault(library, library.get_num_threads())
             library.set_num_threads(1)
@@ -27,8 +31,8 @@ def single_blas() -> Iterator[None]:
         yield
     finally:
         with _lock:
-            _users[0] -= 1
-            while not _users[0] and _counts:
+            _n_users -= 1
+            while not _n_users and _counts:
                 library, count = _counts.popitem()
                 library.set_num_threads(count)
 

@@ -26,7 +26,8 @@ def unknown(kind: str, name: object, choices: Iterable[object], where: str = "")
     close = get_close_matches(str(name).casefold(), folded, n=1)
     hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
     offer = f" Choose from {listing(known, 30, 'or')}." if known else " There are none."
-    return ExplainerError(f"Unknown {kind} {name!r}{where and ' ' + where}.{hint}{offer}")
+    subject = f"{kind} {name!r} {where}" if where else f"{kind} {name!r}"
+    return ExplainerError(f"Unknown {subject}.{hint}{offer}")
 
 
 class BadCell(ExplainerError):
@@ -47,8 +48,8 @@ def within_memory() -> Iterator[None]:
         yield
     except MemoryError:
         raise ExplainerError(
-            "These options together need more memory than there is. Ask for less, or "
-            "use fewer rows."
+            "These options together need more memory than there is. Ask for less, or use fewer "
+            "rows."
         ) from None
 
 

@@ -9,58 +9,16 @@ import attrs
 
 #: Words of our own sentences that columns are often named.
 _OUR_WORDS = {
-    "chance",
-    "class",
-    "count",
-    "curve",
-    "depth",
-    "deviance",
-    "driver",
-    "effect",
-    "error",
-    "feature",
-    "gap",
-    "group",
-    "interval",
-    "level",
-    "line",
-    "loss",
-    "mean",
-    "model",
-    "prediction",
-    "range",
-    "rank",
-    "rate",
-    "rise",
-    "risk",
-    "row",
-    "score",
-    "share",
-    "size",
-    "test",
-    "time",
-    "total",
-    "value",
-    "variance",
-    "weight",
+    *("chance", "class", "count", "curve", "depth", "deviance", "driver", "effect", "error"),
+    *("feature", "gap", "group", "interval", "level", "line", "loss", "mean", "model"),
+    *("prediction", "range", "rank", "rate", "rise", "risk", "row", "score", "share", "size"),
+    *("test", "time", "total", "value", "variance", "weight"),
 }
 _DETERMINERS = {"the", "a", "an", "its", "each", "every", "any", "this", "these", "no", "same"}
 #: After one of these a noun phrase has ended, so what follows may be a name.
 _BREAKS = {
-    "of",
-    "on",
-    "for",
-    "by",
-    "with",
-    "and",
-    "or",
-    "to",
-    "in",
-    "at",
-    "where",
-    "predicted",
-    "true",
-    "actual",
+    *("of", "on", "for", "by", "with", "and", "or", "to", "in", "at", "where", "predicted"),
+    *("true", "actual"),
 }
 _VERBS = {"predicts", "gets", "puts", "leaves", "has", "is", "are"}
 #: A column called "a" or "in" is told from the word by what comes next.
@@ -94,17 +52,18 @@ class Naming:
 
     def _replacement(self, found: re.Match[str]) -> str:
         name, text = found.group(), found.string
-        is_word = not _OUR_WORDS.isdisjoint([name, name.removesuffix("s")]) and _is_in_phrase(
-            text[: found.start()]
-        )
+        is_ours = name in _OUR_WORDS or name.removesuffix("s") in _OUR_WORDS
+        if is_ours and _is_in_phrase(text[: found.start()]):
+            return name
         if name.lower() in _SMALL_WORDS and not _AFTER_A_NAME.match(text, found.end()):
-            is_word = True
-        return name if is_word else self.names.get(name, name)
+            return name
+        return self.names.get(name, name)
 
 
 def _is_in_phrase(before: str) -> bool:
     """Whether a word here ends a phrase such as "the time" or "its squared error"."""
-    for word in re.split(r"[^\w\s'-]", before)[-1].lower().split()[:-5:-1]:
+    clause = re.split(r"[^\w\s'-]", before)[-1]
+    for word in reversed(clause.lower().split()[-4:]):
         if word in _BREAKS or word in _VERBS:
             return False
         if word in _DETERMINERS:

@@ -32,7 +32,6 @@ class Note(_Statement):
     code: str
     #: Whether it concerns the whole model, so that a report says it only once.
     of_model: bool
-
     features: tuple[str, ...]
 
     def __new__(
@@ -41,6 +40,11 @@ class Note(_Statement):
         note = super().__new__(cls, text)
         note.code, note.of_model, note.features = code, of_model, tuple(map(str, features))
         return note
+
+
+def left_out(what: str) -> Note:
+    """The note that a fit did without some rows, columns or terms."""
+    return Note(f"Left out {what}.", LEFT_OUT)
 
 
 class Claim(_Statement):

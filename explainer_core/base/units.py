@@ -2,7 +2,7 @@
 
 import attrs
 
-from explainer_core.base.words import number, numbers_apart, percent, plural
+from explainer_core.base.words import number, numbers_apart, percent
 
 
 @attrs.frozen
@@ -30,13 +30,13 @@ class Units:
 
     def amounts(self, *values: float) -> list[str]:
         """With digits enough to tell them apart, and no chance rounded to 0% or 100%."""
-        return (
-            [percent(one, *values) for one in values] if self.is_chance else numbers_apart(*values)
-        )
+        if self.is_chance:
+            return [percent(one, *values) for one in values]
+        return numbers_apart(*values)
 
     def size(self, change: float) -> str:
         """How large a change is, whatever its sign: "12 points"."""
         if not self.is_chance:
             return number(abs(change))
         figure = number(100 * abs(change), 3 if abs(change) >= 0.1 else 2)
-        return f"{figure} {plural(1 if figure == '1' else 2, 'point')}"
+        return "1 point" if figure == "1" else f"{figure} points"

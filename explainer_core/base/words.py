@@ -64,8 +64,10 @@ def percent(share: float, *others: float) -> str:
     if 0.99995 <= share < 1:
         return "over 99.99%"
     # Near either end, whole points would round a rare thing to never and a likely one to always.
-    decimals = int(0.985 <= share < 1) + int(0.9995 <= share < 1)
-    if 0 < abs(share) < 0.095:
+    decimals = 0
+    if 0.985 <= share < 1:
+        decimals = 2 if share >= 0.9995 else 1
+    elif 0 < abs(share) < 0.095:
         decimals = min(1 - math.floor(math.log10(abs(share) * 105)), 3)
     usual, rivals = decimals, [100 * other for other in others if abs(other - share) > 1e-8]
     while decimals < 6 and round(100 * share, decimals) in [round(r, decimals) for r in rivals]:

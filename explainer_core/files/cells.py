@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache
 from typing import Any
 
 import attrs
@@ -15,6 +14,7 @@ from explainer_core.base.words import listing
 from explainer_core.data.texts import as_text
 from explainer_core.files.dates import FIRST_YEAR, WrittenDates, like_date
 from explainer_core.files.dialect import Dialect, giving, quoted
+from explainer_core.files.numbers import is_number, like_number, number_pattern, to_number
 
 #: Gaps that are not worth a note in a column of numbers.
 PLAIN_GAPS = ("", "NA", "NaN", "nan")
@@ -24,7 +24,6 @@ _GAPS = re.compile(
     r"|NA|na|NaN|nan|NAN|NULL|null|(?i:n/a|n\.a\.|<na>)|NaT|\\N|[.?–—]|\.\.|--?"
     r"|#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
 )
-_PLAIN_MARKS = str.maketrans("−–－．，\xa0\u202f\u2009’", "---.,   '")
 
 
 def tidy(cell: Any) -> Any:
@@ -87,41 +86,6 @@ def is_gap(cell: Any) -> bool:
     return isinstance(cell, str) and bool(_GAPS.fullmatch(cell))
 
 
-@cache
-def _number_pattern(decimal: str, thousands: str | None) -> re.Pattern[str]:
-    marks = thousands or ",. '".replace(decimal, "")
-    point = re.escape(decimal)
-    # Groups of two come before the last three digits in South Asia.
-    middle = r"(?:\d{3}(?P=mark))*|(?:\d\d(?P=mark))+"
-    grouped = rf"[1-9]\d?\d?(?P<mark>[{marks}])(?:{middle})\d\d\d"
-    digits = rf"(?:(?:{grouped}|\d+)(?:{point}\d*)?|{point}\d+)(?:e[-+]?\d+)?|inf(?:inity)?"
-    return re.compile(
-        rf"(?P<sign>[-+]?)(?P<before>[$€£¥₹]?) ?(?P<digits>-?(?:{digits})) ?(?P<after>[$€£¥₽%]?)",
-        re.IGNORECASE,
-    )
-
-
-def to_number(cell: Any, decimal: str, thousands: str | None = None) -> tuple[float, str]:
-    """The value of a cell, or NaN if it is no number, and any currency or percent sign."""
-    if not isinstance(cell, str):
-        return cell, ""
-    found = _number_pattern(decimal, thousands).fullmatch(cell.translate(_PLAIN_MARKS))
-    if not found or (found["sign"] and found["digits"].startswith("-")):
-        return np.nan, ""
-    digits = found["digits"].replace(found["mark"] or " ", "").replace(decimal, ".")
-    return float(found["sign"] + digits), found["before"] + found["after"]
-
-
-def _reads(cell: Any, decimal: str, thousands: str | None = None) -> bool:
-    return not np.isnan(to_number(cell, decimal, thousands)[0])
-
-
-def like_number(cell: Any) -> bool:
-    """Whether a cell is a number in any spelling, the accountant's (5) and 5- included."""
-    bare = str(cell).strip("()").removesuffix("-")
-    return _reads(bare, ".") or _reads(bare, ",")
-
-
 def decimal_mark(columns: Iterable[Column], dialect: Dialect) -> str | None:
     """The decimal mark that the user gave or the numbers show. None if nothing settles it."""
     if dialect.decimal or dialect.thousands in (".", ","):
@@ -131,10 +95,12 @@ def decimal_mark(columns: Iterable[Column], dialect: Dialect) -> str | None:
         if column.name not in dialect.text and column.filled().holds_numbers():
             for cell in column.distinct:
                 if isinstance(cell, str) and not cell.isdecimal():
-                    lead += _reads(cell, ".") - _reads(cell, ",")
+                    lead += is_number(cell, ".") - is_number(cell, ",")
         if abs(lead) > 100:
             break
-    return None if lead == 0 else "." if lead > 0 else ","
+    if lead == 0:
+        return None
+    return "." if lead > 0 else ","
 
 
 def typed(column: Column, decimal: str | None, dialect: Dialect, notes: list[str]) -> pd.Series:
@@ -189,7 +155,7 @@ def _stray(column: Column, strays: np.ndarray, kind: str, dialect: Dialect) -> E
         f"{giving('text', [column.name])} to keep the column as text",
         f"{giving('skip', sorted({*dialect.skip, row}))} to leave out the row",
     ]
-    if marks := [mark for mark in ".," if kind == "numbers" and _reads(cell, mark)]:
+    if marks := [mark for mark in ".," if kind == "numbers" and is_number(cell, mark)]:
         ways.insert(0, f"{giving('decimal', marks[0])} if that is the file's decimal mark")
     return ExplainerError(
         f"{column.pointing(strays)}, which does not fit the column's {kind}"
@@ -213,15 +179,15 @@ def _numbers(column: Column, decimal: str | None, dialect: Dialect, notes: list[
     sign = pd.Series(signs[column.codes]).mode()[0]
     if (strays := np.isnan(values) | ((signs != sign) & (values != 0))).any():
         raise _stray(column, strays, "numbers", dialect)
-    pattern = _number_pattern(decimal or ".", dialect.thousands)
+    pattern = number_pattern(decimal or ".", dialect.thousands)
     found = (pattern.fullmatch(cell) for cell in column.distinct if isinstance(cell, str))
     example = next((match[0] for match in found if match and (sign or match["mark"])), None)
     if example:
         value = to_number(example, decimal or ".", dialect.thousands)[0]
         notes.append(f"Read {column.name} as numbers: {quoted(example)} is {value:.15g}.")
     # Floats cannot hold the last digits of a long whole number.
-    signed = column.where(lambda cell: str(cell).lstrip("+-").isdecimal()).all
-    if 2**53 <= np.abs(values).max() < 2**63 and signed():
+    is_long = 2**53 <= np.abs(values).max() < 2**63
+    if is_long and all(str(cell).lstrip("+-").isdecimal() for cell in column.distinct):
         return pd.Series([int(cell) for cell in column.distinct])
     return pd.Series(values)
 
@@ -239,7 +205,8 @@ def _dates(column: Column, dialect: Dialect, notes: list[str]) -> pd.Series:
             f"{column.pointing(unsure)}, and no date there shows the order of day, month and year. "
             f"Give {listing((giving('dates', order) for order in whole), last='or')}."
         )
-    if not re.match(r"\d{4}-", example := column.distinct[0]):
+    example = column.distinct[0]
+    if not re.match(r"\d{4}-", example):
         notes.append(f"Read {column.name} as dates: {quoted(example)} is {dates[0]:%Y-%m-%d}.")
     if written.has_short_year:
         notes.append(f"Read the years in {column.name} as {FIRST_YEAR} to {FIRST_YEAR + 99}.")

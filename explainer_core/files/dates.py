@@ -52,7 +52,8 @@ class WrittenDates:
 
     def orders(self) -> list[str]:
         """The orders that the spelling leaves open."""
-        if not (open_ := [found for found in self._dates if 0 < len(found["a"] or "") < 4]):
+        open_ = [found for found in self._dates if 0 < len(found["a"] or "") < 4]
+        if not open_:
             return ["dmy"]
         firsts, lasts = ({found[part] for found in open_} for part in "ac")
         # In 31/01/24 the year is last if that part varies less. Dashes may always lead with it.
@@ -85,7 +86,7 @@ def _iso(found: re.Match[str], order: str) -> str | None:
     if len(year) == 1 or (found["half"] and hour > 12):
         return None
     if found["half"]:
-        hour = hour % 12 + 12 * (found["half"].lower() == "pm")
+        hour = hour % 12 + (12 if found["half"].lower() == "pm" else 0)
     return (
         f"{year if len(year) == 4 else century}-{_MONTHS.get(month.lower()) or month:0>2}-{day:0>2}"
         f"T{hour:02}{(found['rest'] or ':00').replace(',', '.')[:13]}"

@@ -18,15 +18,15 @@ from explainer_core.base.words import counted
 from explainer_core.data.frames import check_size
 from explainer_core.files.cells import LONG_DIGITS, PLAIN_GAPS, Column, decimal_mark, tidy
 from explainer_core.files.dialect import Dialect, giving, quoted
-from explainer_core.files.layout import (
+from explainer_core.files.header import (
     HEAD_ROWS,
     Head,
     Header,
-    assemble,
     find_header,
     is_blank,
     with_text_columns,
 )
+from explainer_core.files.layout import assemble
 
 _CELLS_PER_CHUNK = 500_000
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))

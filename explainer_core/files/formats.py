@@ -11,8 +11,8 @@ import pandas as pd
 from explainer_core.base.errors import ExplainerError, in_brief
 from explainer_core.files.delimited import read_delimited
 from explainer_core.files.dialect import Dialect
+from explainer_core.files.header import EMPTY
 from explainer_core.files.labelled import read_labelled
-from explainer_core.files.layout import EMPTY
 from explainer_core.files.typed_formats import (
     PARQUET_ENDINGS,
     read_feather,
@@ -96,10 +96,11 @@ def read_any(file: Path, dialect: Dialect) -> pd.DataFrame:
         raise ExplainerError(EMPTY)
     if ending in _UNREAD:
         raise ExplainerError(f"This file is {_UNREAD[ending]}. Save the table as CSV or Parquet.")
-    by_ending = (form for form in _FORMATS if ending in form.endings)
-    by_start = (form for form in _FORMATS if re.match(form.start, start))
-    if form := next(by_ending, None if ending in _TEXT_ENDINGS else next(by_start, None)):
-        return form.read(file, dialect)
+    forms = [form for form in _FORMATS if ending in form.endings]
+    if not forms and ending not in _TEXT_ENDINGS:
+        forms = [form for form in _FORMATS if re.match(form.start, start)]
+    if forms:
+        return forms[0].read(file, dialect)
     # By content, since workbooks are often given the wrong suffix.
     if start[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         dialect.refuse("a workbook", "sep", "encoding", "quotes")

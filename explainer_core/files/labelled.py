@@ -27,7 +27,7 @@ def read_labelled(function: str, file: Path, dialect: Dialect) -> pd.DataFrame:
     check_size(shape.number_rows or 0, shape.number_columns)
     frame, about = read(str(file), dates_as_pandas_datetime=True, **options)
     labels, notes = dict(about.variable_value_labels), []
-    if catalogue := _catalogue(file) if function == "read_sas7bdat" else None:
+    if function == "read_sas7bdat" and (catalogue := _catalogue(file)):
         formats = pyreadstat.read_sas7bcat(str(catalogue), **options)[1].value_labels
         labels = {n: formats[own] for n, own in about.variable_to_label.items() if own in formats}
         notes.append(f"Took the value labels from {catalogue.name}.")

@@ -65,8 +65,10 @@ def _unpacked(file: Path, ending: str, folder: Path) -> Path:
             with _OPENERS[ending](file) as stream:
                 name = file.stem if file.suffix.lower() == ending else file.name
                 return _copied(stream, folder / name)
-        with zipfile.ZipFile(file) as archive, archive.open(name := _member(archive)) as stream:
-            return _copied(stream, folder / f"table{PurePosixPath(name).suffix}")
+        with zipfile.ZipFile(file) as archive:
+            name = _member(archive)
+            with archive.open(name) as stream:
+                return _copied(stream, folder / f"table{PurePosixPath(name).suffix}")
     except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as why:
         raise ExplainerError(
             f"The file cannot be unpacked as {ending} ({in_brief(why)}). Fetch it again, or unpack "

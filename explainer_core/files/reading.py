@@ -57,7 +57,8 @@ def read_table(
     if not isinstance(path, str | PathLike):
         raise ExplainerError(f"read_table takes the path of a file, not {type(path).__name__}.")
     try:
-        with plain_file(file := Path(path).expanduser()) as plain:
+        file = Path(path).expanduser()
+        with plain_file(file) as plain:
             frame = read_any(plain, dialect)
         if str(file) == STANDARD_INPUT:
             return frame

@@ -9,7 +9,7 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.extras import optional_module
-from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.statements import left_out
 from explainer_core.base.words import counted, listing
 from explainer_core.data.frames import check_size
 from explainer_core.files.cells import Column, typed
@@ -87,7 +87,7 @@ def read_json_lines(file: Path, dialect: Dialect) -> pd.DataFrame:
         frame = frame.drop(columns=[n for n in frame if n in parents and not frame[n].count()])
     texts = [name for name in frame if frame[name].dtype.kind == "O"]
     if lists := [name for name in texts if frame[name].map(type).eq(list).any()]:
-        notes.append(Note(f"Left out {listing(lists)}, whose cells hold lists.", LEFT_OUT))
+        notes.append(left_out(f"{listing(lists)}, whose cells hold lists"))
     for name in texts:
         # JSON has no dates, so they come as text.
         if name not in lists and pd.api.types.infer_dtype(frame[name]) == "string":

@@ -18,14 +18,15 @@ from explainer_core.base.words import listing
 from explainer_core.data.frames import check_size
 from explainer_core.files.cells import Column, decimal_mark
 from explainer_core.files.dialect import Dialect, giving
-from explainer_core.files.layout import (
+from explainer_core.files.header import (
     EMPTY,
     HEAD_ROWS,
-    assemble,
+    Header,
     find_header,
     is_blank,
     with_text_columns,
 )
+from explainer_core.files.layout import assemble
 
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><(?:v|is|f)\b')
 #: A sheet is held as one rectangle. Past this many cells, it must not be nearly all empty.
@@ -57,11 +58,8 @@ def read_workbook(file: Path, dialect: Dialect) -> pd.DataFrame:
     head = islice(filled.items(), HEAD_ROWS + (dialect.header or 0))
     header = find_header({row: [_plain(cell) for cell in cells] for row, cells in head}, dialect)
     dialect = with_text_columns(dialect, header)
-    for (top, left), (bottom, _) in () if _is_ods(file) else sheet.merged_cell_ranges or ():
-        if header.row <= top < min(bottom, len(grid) - 1) and left < len(grid[top]):
-            for cells in grid[top + 1 : bottom + 1]:
-                cells[left] = grid[top][left]
-            notes.append(f"Repeated merged cells of {header.label(left)} in each of their rows.")
+    if not _is_ods(file):
+        notes += _repeat_merged_cells(sheet, grid, header)
     header.notes[:0] = dict.fromkeys(notes)
 
     body = {row: cells for row, cells in filled.items() if row > header.row}
@@ -76,6 +74,17 @@ def read_workbook(file: Path, dialect: Dialect) -> pd.DataFrame:
             columns.append(Column.of(name, [_plain(cell) for cell in cells], rows))
     decimal = decimal_mark((column for column in columns if isinstance(column, Column)), dialect)
     return assemble(header, columns, rows, decimal, dialect)
+
+
+def _repeat_merged_cells(sheet: Any, grid: list[list[Any]], header: Header) -> list[str]:
+    """Fill in the rows that a merged cell covers, and give a note for each such cell."""
+    notes = []
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        if header.row <= top < min(bottom, len(grid) - 1) and left < len(grid[top]):
+            for cells in grid[top + 1 : bottom + 1]:
+                cells[left] = grid[top][left]
+            notes.append(f"Repeated merged cells of {header.label(left)} in each of their rows.")
+    return notes
 
 
 def _plain(cell: Any) -> Any:
