@@ -85,10 +85,9 @@ class ClassMetrics(Metrics):
     def tally(self, rows: Predicted) -> Tally:
         y, chances, weights = rows.y.astype(np.intp), as_chances(rows.predictions), rows.weights
         count, of_truth = chances.shape[1], chances[np.arange(len(y)), y]
+        confusion = np.bincount(y * count + rows.classes, weights, count**2)
         tally: Tally = {
-            "confusion": np.bincount(y * count + rows.classes, weights, count**2).reshape(
-                count, -1
-            ),
+            "confusion": confusion.reshape(count, count),
             "sizes": np.bincount(y, minlength=count),
             "ruled_out": int((of_truth <= LEAST_CHANCE).sum()),
             **{name: weights @ losses for name, losses in _losses(rows).items()},
@@ -243,14 +242,15 @@ def _auc_influence(rows: Predicted, scores: np.ndarray, inside: np.ndarray) -> n
     at = np.searchsorted(counts.scores, scores)
     with np.errstate(invalid="ignore"):
         ins, outs = (((s.cumsum() - s / 2) / s.sum())[at] for s in (counts.inside, counts.outside))
-    return ratio_influence(rows, outs * inside, inside) - ratio_influence(
-        rows, ins * (1 - inside), 1 - inside
-    )
+    of_inside = ratio_influence(rows, outs * inside, inside)
+    return of_inside - ratio_influence(rows, ins * (1 - inside), 1 - inside)
 
 
 def mean_auc(y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
     """Over the outputs whose class is there."""
-    weights, first = relative(weights, len(y)), int(predictions.shape[1] == 1)
+    weights = relative(weights, len(y))
+    # A single output is the chance of the second class.
+    first = 1 if predictions.shape[1] == 1 else 0
     each = [
         ScoreCounts.of(scores, weights * (y == k), weights * (y != k)).auc()
         for k, scores in enumerate(predictions.T, first)

@@ -43,7 +43,9 @@ class Feature:
     kind: Kind
     levels: tuple[Any, ...] = ()
     #: The column's label and dtype in the user's frame, to give them back to their estimator.
-    column: Any = attrs.field(default=attrs.Factory(lambda self: self.name, True), repr=False)
+    column: Any = attrs.field(
+        default=attrs.Factory(lambda self: self.name, takes_self=True), repr=False
+    )
     dtype: Any = attrs.field(default=np.dtype(float), repr=False, eq=False)
     #: The number that the user's estimator was told stands for a gap, such as -999.
     missing: float | None = attrs.field(default=None, repr=False)
@@ -157,9 +159,8 @@ class Feature:
 
     def _codes(self, values: pd.Series) -> np.ndarray:
         positions, distinct = pd.factorize(values)
-        known: dict[str, float] = {MISSING: np.nan} | {
-            label: code for code, label in enumerate(self.labels)
-        }
+        known: dict[str, float] = {label: code for code, label in enumerate(self.labels)}
+        known.setdefault(MISSING, np.nan)
         labels = [label_of(level) for level in distinct]
         if unseen := [repr(label) for label in labels if label not in known]:
             raise UnseenLevel(
@@ -191,18 +192,16 @@ def _levels(values: pd.Series) -> tuple[Any, ...]:
     if isinstance(values.dtype, pd.CategoricalDtype):
         return tuple(values.cat.remove_unused_categories().cat.categories.tolist())
     try:
-        distinct = list(
-            {label_of(level): level for level in pd.factorize(values)[1].tolist()}.values()
-        )
+        by_label = {label_of(level): level for level in pd.factorize(values)[1].tolist()}
     except TypeError:
         raise ExplainerError(
             f"Column {values.name!r} holds lists or other collections. "
             "Give it one value a row, or leave it out."
         ) from None
     try:
-        return tuple(sorted(distinct))
+        return tuple(sorted(by_label.values()))
     except TypeError:
-        return tuple(sorted(distinct, key=str))
+        return tuple(sorted(by_label.values(), key=str))
 
 
 def _numbers(values: pd.Series) -> np.ndarray:

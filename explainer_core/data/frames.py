@@ -78,7 +78,7 @@ def _from_polars(data: Any) -> pd.DataFrame:
     for column in data.get_columns():
         values = pd.Series(column.to_numpy())
         if hasattr(column.dtype, "categories") and type(column.dtype).__name__ == "Enum":
-            values = values.astype(pd.CategoricalDtype(list(column.dtype.categories), True))
+            values = values.astype(pd.CategoricalDtype(list(column.dtype.categories), ordered=True))
         columns[column.name] = values
     return pd.DataFrame(columns)
 

@@ -42,10 +42,10 @@ def dates_of(values: pd.Series) -> np.ndarray | None:
     is_text = all(isinstance(cell, str) and re.match(r"\d{4}-\d\d", cell) for cell in first)
     if not len(first) or not (is_text or Feature.of(first).kind == "date"):
         return None
+    if is_text:
+        values = values.astype(object)
     try:
-        return Feature(str(values.name), "date").encode(
-            values.astype(object) if is_text else values
-        )
+        return Feature(str(values.name), "date").encode(values)
     except WrongKind:
         return None
 
@@ -54,7 +54,8 @@ def times_of(values: pd.Series) -> np.ndarray:
     """Numbers in the order of a column of dates, numbers or ordered levels."""
     if (days := dates_of(values)) is not None:
         return days
-    if not (feature := Feature.of(values)).is_ordered:
+    feature = Feature.of(values)
+    if not feature.is_ordered:
         raise ExplainerError(
             f"order_by needs dates, numbers or ordered levels, and {feature.name!r} holds text. "
             "Convert it, for instance with pandas.to_datetime."
@@ -75,9 +76,9 @@ def twins(X: np.ndarray, columns: Sequence[int]) -> tuple[np.ndarray, np.ndarray
         block = X[np.ix_(rows, columns[start : start + _COLUMNS_AT_ONCE])]
         hashes = pd.util.hash_array(hashes) ^ row_hashes(block)
         is_twin = pd.Series(hashes).duplicated(keep=False).to_numpy()
-        if not len(rows := rows[is_twin]):
+        rows, hashes = rows[is_twin], hashes[is_twin]
+        if not len(rows):
             return rows, rows
-        hashes = hashes[is_twin]
     return rows, pd.factorize(hashes)[0]
 
 

@@ -11,8 +11,8 @@ from explainer_core.base.errors import ExplainerError, NotApplicable, in_brief
 if TYPE_CHECKING:  # Options list the losses, and a listing must not wait for NumPy.
     import numpy as np
 
-if TYPE_CHECKING:
     from explainer_core.data.rows import Rows
+    from explainer_core.data.survival.follow_up import FollowUp
     from explainer_core.data.validation import Validation
 
 _LEAST_SHARE, _BATCHES = 1e-3, 30
@@ -29,9 +29,9 @@ class Loss(ABC):
     """The loss of each row, with its name and wording. Defining a subclass registers it."""
 
     #: As the option `loss` has it.
-    name: ClassVar[str]
+    name: str
     #: As it reads in a sentence or on an axis.
-    wording: ClassVar[str]
+    wording: str
     tasks: ClassVar[tuple[str, ...]]
     #: Whether it looks at the class given, and not at the chances.
     counts_classes: ClassVar[bool] = False
@@ -149,17 +149,28 @@ class CensoredBrier(Loss):
 
     name, wording, tasks = "brier", "Brier score", ("survival",)
 
-    def __init__(self, seen: Any = None, horizon: float = 0.0) -> None:
+    def __init__(self, seen: FollowUp | None = None, horizon: float = 0.0) -> None:
         self._seen, self._horizon = seen, horizon
 
     def on(self, rows: Rows) -> Loss:
-        from explainer_core.data.survival.follow_up import FollowUp
-
-        task: Any = rows.schema.task
-        return type(self)(FollowUp.of(rows.target, rows.weights), task.horizon)
+        return type(self)(_follow_up(rows.target, rows.weights), _horizon(rows))
 
     def by_row(self, y: np.ndarray, predictions: np.ndarray, choose: Choose) -> np.ndarray:
+        assert self._seen is not None, "the rows' censoring comes from `on`"
         return self._seen.squared_errors(y, predictions[..., 0], self._horizon)
+
+
+def _follow_up(y: np.ndarray, weights: np.ndarray | None) -> FollowUp:
+    from explainer_core.data.survival.follow_up import FollowUp
+
+    return FollowUp.of(y, weights)
+
+
+def _horizon(rows: Rows) -> float:
+    from explainer_core.data.survival.task import Survival
+
+    assert isinstance(rows.schema.task, Survival)
+    return rows.schema.task.horizon
 
 
 class SurvivalError(CensoredBrier):
@@ -176,14 +187,14 @@ class IntegratedBrier(CensoredBrier):
     def times(self, rows: Rows) -> np.ndarray:
         import numpy as np
 
-        task: Any = rows.schema.task
-        return task.horizon * (np.arange(20) + 0.5) / 20
+        return _horizon(rows) * (np.arange(20) + 0.5) / 20
 
     def of_rows(self, rows: Rows, predictions: np.ndarray, choose: Choose) -> np.ndarray:
-        if predictions.shape[1] != len(times := self.times(rows)):
+        times = self.times(rows)
+        if predictions.shape[1] != len(times):
             raise NotApplicable(f'The {self.wording} serves only vimp. Use loss="brier".')
-        bound: Any = self.on(rows)
-        return bound._seen.squared_errors(rows.target[:, None], predictions, times).mean(axis=1)
+        seen = _follow_up(rows.target, rows.weights)
+        return seen.squared_errors(rows.target[:, None], predictions, times).mean(axis=1)
 
 
 class PooledLoss(Loss):
@@ -252,19 +263,18 @@ class OneLessConcordance(PooledLoss):
     def _measured(
         self, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None
     ) -> tuple[float, np.ndarray]:
-        from explainer_core.data.survival.follow_up import FollowUp
         from explainer_core.data.survival.metrics import concordance
 
-        return concordance(FollowUp.of(y, weights), predictions[:, 0])
+        return concordance(_follow_up(y, weights), predictions[:, 0])
 
 
 class OwnLoss(PooledLoss):
     """A user's function of the target and the predictions: one number, or one for each row."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._function, self.name = function, "own"  # type: ignore[misc]
-        self.wording = getattr(function, "__name__", "<").replace("_", " ")  # type: ignore[misc]
-        self.wording = "loss" if "<" in self.wording else self.wording  # type: ignore[misc]
+        self._function, self.name = function, "own"
+        called = getattr(function, "__name__", "<lambda>")
+        self.wording = "loss" if "<" in called else called.replace("_", " ")
 
     def total(self, y: np.ndarray, predictions: np.ndarray, weights: np.ndarray | None) -> float:
         import numpy as np
@@ -274,9 +284,9 @@ class OwnLoss(PooledLoss):
             values = np.asarray(self._function(y, given), dtype=float)
             if values.shape == y.shape:
                 return float(np.average(values, weights=weights))
-            return float(
-                values if weights is None else self._function(y, given, sample_weight=weights)
-            )
+            if weights is not None:
+                return float(self._function(y, given, sample_weight=weights))
+            return float(values)
         except Exception as error:
             raise ExplainerError(
                 f"The loss function failed ({in_brief(error)}). It must take the target and the "

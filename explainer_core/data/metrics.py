@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import attrs
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from explainer_core.data.feature import Feature
+from explainer_core.data.intervals import margin
 from explainer_core.data.weighted import mean
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class Metric(NamedTuple):
 
     def limits(self, estimate: float, se: float, df: float, level: float) -> tuple[float, float]:
         """Within its range: Wilson's for a share, else on the log of the way to its bound."""
-        t = special.stdtrit(max(df, 1), (1 + level) / 2)
+        t = margin(1, level, max(df, 1))
         if (self.least, self.most) == (0, 1):
             spread = estimate * (1 - estimate)
             count = spread / se**2 if min(spread, se) > 1e-12 else df + 1
@@ -147,10 +147,7 @@ def ratio_influence(rows: Predicted, above: np.ndarray, below: np.ndarray) -> np
 def likely(score: pd.Series, write: Callable[[float], str]) -> str:
     """A score's interval in brackets, unless it rounds to nothing."""
     lower, upper = score["lower"], score["upper"]
-    if (
-        not np.isfinite(lower + upper)
-        or write(lower) == write(upper)
-        or " " in write(score["estimate"])
-    ):
+    is_in_words = " " in write(score["estimate"])  # Such as "over 99.99%".
+    if not np.isfinite(lower + upper) or write(lower) == write(upper) or is_in_words:
         return ""
     return f" (likely between {write(max(lower, 0))} and {write(upper)})"

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.statements import LEFT_OUT, Note, left_out
 from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.feature import Feature
@@ -44,7 +44,6 @@ class Roles:
     #: The column that makes the target a time to an event, and the time that is predicted.
     event: str | None = None
     horizon: float | None = None
-
     #: None has groups looked for, and False has not.
     group_by: str | Literal[False] | None = None
     order_by: str | None = None
@@ -65,16 +64,7 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     names = _feature_names(source, roles, target)
     offsets = [offset.column for offset in roles.offsets]
 
-    keep = np.ones(len(source), dtype=bool)
-    for name in filter(None, [target, roles.event]):
-        _leave_out(keep, source[name].isna(), f"with no {name}", notes)
-
-    if roles.weights:
-        weightless = checked_weights(source[roles.weights].where(keep, 1)) == 0
-        _leave_out(keep, weightless, "with a weight of zero", notes)
-    for name in filter(None, [*offsets, roles.order_by]):
-        _leave_out(keep, source[name].isna(), f"with no {name}", notes)
-    _kept(source, keep, notes)
+    keep = _with_every_role(source, roles, target, notes)
     # Before gaps are left out, so that every backend has the same horizon and names the same row.
     timed = timed_target(source, target, roles, keep)
     features = _informative(source.loc[keep, names], roles, accepts_gaps, notes)
@@ -111,8 +101,8 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     rows = with_ties(rows, roles, notes, barred=() if is_free else schema.names)
     if is_free and rows.schema.group_by in schema.names:
         rows = _without_feature(rows, schema.index(rows.schema.group_by))
-        text = f"Left out {rows.schema.group_by} as a feature, since it identifies the subjects."
-        notes.append(Note(text, LEFT_OUT))
+        subjects = rows.schema.group_by
+        notes.append(left_out(f"{subjects} as a feature, since it identifies the subjects"))
     return rows, notes
 
 
@@ -172,10 +162,26 @@ def _feature_names(source: pd.DataFrame, roles: Roles, target: str) -> list[str]
     return [name for name in names if name not in excluded]
 
 
+def _with_every_role(
+    source: pd.DataFrame, roles: Roles, target: str, notes: list[str]
+) -> np.ndarray:
+    """A mask of the rows that have a target, some weight, and any offset and time."""
+    keep = np.ones(len(source), dtype=bool)
+    for name in filter(None, [target, roles.event]):
+        _leave_out(keep, source[name].isna(), f"with no {name}", notes)
+    if roles.weights:
+        weightless = checked_weights(source[roles.weights].where(keep, 1)) == 0
+        _leave_out(keep, weightless, "with a weight of zero", notes)
+    for name in filter(None, [*(offset.column for offset in roles.offsets), roles.order_by]):
+        _leave_out(keep, source[name].isna(), f"with no {name}", notes)
+    _kept(source, keep, notes)
+    return keep
+
+
 def _leave_out(keep: np.ndarray, unwanted: Any, reason: str, notes: list[str]) -> None:
     unwanted = np.asarray(unwanted) & keep
     if unwanted.any():
-        notes.append(Note(f"Left out {counted(int(unwanted.sum()), 'row')} {reason}.", LEFT_OUT))
+        notes.append(left_out(f"{counted(int(unwanted.sum()), 'row')} {reason}"))
         keep &= ~unwanted
 
 
@@ -191,7 +197,8 @@ def _kept(source: pd.DataFrame, keep: np.ndarray, notes: list[str]) -> pd.DataFr
 def _informative(
     frame: pd.DataFrame, roles: Roles, accepts_gaps: bool, notes: list[str]
 ) -> list[Feature]:
-    features, reasons = [], {"empty": [], "constant": [], "identifier": []}  # type: ignore[var-annotated]
+    features = []
+    reasons: dict[str, list[str]] = {"empty": [], "constant": [], "identifier": []}
     serial: list[str] = []
     for name, values in frame.items():
         feature = Feature.of(values, as_category=name in roles.categories)

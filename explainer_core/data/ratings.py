@@ -29,7 +29,8 @@ def is_rating(values: np.ndarray) -> bool:
 def rating_notes(rows: Rows, are_counts: bool) -> list[Note]:
     """A note on what a fit loses by taking a rating for a number or for unordered classes."""
     target, task = rows.schema.target, rows.schema.task
-    if task == "regression" and not are_counts and is_rating(y := rows.target):
+    if task == "regression" and not are_counts and is_rating(rows.target):
+        y = rows.target
         text = (
             f"{target.name} looks like an ordered rating from {y.min():g} to {y.max():g}. It is "
             "fitted as a number, which takes its steps to be equal."

@@ -1,6 +1,7 @@
 """Encoded rows: what backends fit and methods work on."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import attrs
@@ -36,17 +37,12 @@ class Rows:
     def encode(cls, schema: Schema, data: Any) -> "Rows":
         """All the rows of a table, with its target and weights if it has those columns."""
         frame = with_derived(schema.frame_of(data), schema.derived)
-
         weights = frame.get(schema.weights) if schema.weights else None
-        try:
-            y = (
-                np.array(schema.task.read(frame, schema.target))
-                if schema.has_target(frame)
-                else None
-            )
-        except ExplainerError:
-            # Only work that asks for the `target` is refused for its sake.
-            y = None
+        y = None
+        # Only work that asks for the `target` is refused for its sake.
+        with suppress(ExplainerError):
+            if schema.has_target(frame):
+                y = np.array(schema.task.read(frame, schema.target))
         return cls(
             schema,
             schema.encode(frame),
@@ -70,13 +66,13 @@ class Rows:
         if self.y is None:
             schema = self.schema
             if schema.has_target(self.source):
+                # Raises the error that `encode` held back.
                 schema.task.read(self.source, schema.target)
             absent = [name for name in schema.target_columns if name not in self.source]
+            name = (absent or schema.target_columns)[0]
             raise NotApplicable(
-                f"This needs the true values, and the rows have no "
-                f"{(absent or schema.target_columns)[0]!r} column. Add it to the data, "
-                "or give y to "
-                "ex.wrap."
+                f"This needs the true values, and the rows have no {name!r} column. Add it to the "
+                "data, or give y to ex.wrap."
             )
         return self.y
 
@@ -132,7 +128,8 @@ class Rows:
 
 def checked_weights(values: pd.Series) -> np.ndarray:
     weights = np.array(pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan))
-    if (bad := ~np.isfinite(weights) | (weights < 0)).any():
+    bad = ~np.isfinite(weights) | (weights < 0)
+    if bad.any():
         raise BadCell(
             "Weights must be numbers of at least zero, but",
             int(bad.argmax()) + 1,

@@ -43,7 +43,6 @@ class Schema:
     order_by: str | None = None
     #: What charts and sentences call a column.
     display_names: Mapping[str, str] = attrs.field(factory=dict, eq=False)
-
     #: Whether the cells that a sparse matrix leaves out are gaps, as XGBoost has it, or zeros.
     absent_is_gap: bool = False
     derived: tuple[Derived, ...] = ()
@@ -99,9 +98,8 @@ class Schema:
     def frame_of(self, data: Any) -> pd.DataFrame:
         """New rows as a frame with text labels. A bare array is read in the schema's order."""
         frame = as_frame(data, np.nan if self.absent_is_gap else 0.0)
-        if (isinstance(data, np.ndarray) or hasattr(data, "tocsr")) and frame.shape[1] == len(
-            self.columns
-        ):
+        is_bare = isinstance(data, np.ndarray) or hasattr(data, "tocsr")
+        if is_bare and frame.shape[1] == len(self.columns):
             return frame.set_axis(list(self.positions), axis=1)
         return frame.set_axis([str(label) for label in frame.columns], axis=1)
 
@@ -151,9 +149,9 @@ class Schema:
             table["class"] = list(self.classes) * (len(table) // self.n_outputs)
         return table.assign(**{name: np.ravel(array) for name, array in values.items()})
 
-    def groups(self, named: Mapping[str, Iterable[object]] | None) -> dict[str, list[int]]:
+    def groups(self, named: Mapping[str, Iterable[str]] | None) -> dict[str, list[int]]:
         """The positions in each named group of features, and every other feature alone."""
-        groups = {str(name): self.select(texts(own)) for name, own in (named or {}).items()}  # type: ignore[arg-type]
+        groups = {str(name): self.select(texts(own)) for name, own in (named or {}).items()}
         times = Counter(at for members in groups.values() for at in members)
         if twice := [repr(self.names[at]) for at, count in times.items() if count > 1]:
             raise ExplainerError(f"{listing(twice)} stands in two feature groups. Choose one.")

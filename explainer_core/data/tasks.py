@@ -37,7 +37,6 @@ class Task(str, ABC):
     smooth_loss: ClassVar[str] = "error"
     #: Whether the target is the position of a class.
     has_classes: ClassVar[bool] = False
-
     #: Whether predictions are chances, from 0 to 1.
     predicts_chances: ClassVar[bool] = False
     #: Whether the target is a time to an event, and a prediction is for a horizon.
@@ -197,7 +196,6 @@ def describe_target(values: pd.Series, wanted: str | None, positive: Any) -> tup
     known = (Regression(), Binary(), Multiclass())
     if wanted == "survival":
         raise ExplainerError("A survival task needs event, the column that says how a time ended.")
-
     if wanted not in (None, "classification", *known):
         raise unknown("task", wanted, [*known, "classification"])
     is_category, distinct = Feature.of(values).is_category, values.nunique()

@@ -28,15 +28,7 @@ def smooth(
     """
     x, at, origin = x - x[0], at - x[0], y[0]
     counts = np.ones(len(x)) if weights is None else np.maximum(as_counts(weights), 1e-12)
-    distinct, which = np.unique(x, return_inverse=True)
-    sizes = np.bincount(which, counts)
-    if len(distinct) > _BINS:
-        pools = (sizes.cumsum() - 1).clip(0) * _BINS // counts.sum()
-        which = np.unique(pools, return_inverse=True)[1][which]
-        sizes = np.bincount(which, counts)
-        distinct = np.bincount(which, counts * x) / sizes
-    totals = [np.bincount(which, counts * output) for output in (y - origin).T]
-    means = np.column_stack(totals) / sizes[:, None]
+    distinct, sizes, means = _pooled(x, y - origin, counts)
     offsets = distinct - at[:, None]
     nearest = np.argsort(abs(offsets), axis=1)
     wanted = min(counts.sum(), max(int(span * counts.sum()), _FEWEST_NEIGHBOURS))
@@ -51,6 +43,21 @@ def smooth(
     variance = (weights * (offsets - centre) ** 2).sum(axis=1, keepdims=True)
     tilt = centre * (offsets - centre) / np.where(variance > 1e-12, variance, np.inf)
     return np.clip(origin + (weights * (1 - tilt)) @ means, y.min(axis=0), y.max(axis=0))
+
+
+def _pooled(
+    x: np.ndarray, y: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct values of `x`, or pools of them: each one's place, size and mean of `y`."""
+    distinct, which = np.unique(x, return_inverse=True)
+    sizes = np.bincount(which, counts)
+    if len(distinct) > _BINS:
+        pools = (sizes.cumsum() - 1).clip(0) * _BINS // counts.sum()
+        which = np.unique(pools, return_inverse=True)[1][which]
+        sizes = np.bincount(which, counts)
+        distinct = np.bincount(which, counts * x) / sizes
+    totals = [np.bincount(which, counts * output) for output in y.T]
+    return distinct, sizes, np.column_stack(totals) / sizes[:, None]
 
 
 def smooth_points(x: np.ndarray, count: int) -> np.ndarray:
@@ -97,9 +104,8 @@ def trend_table(
         points = np.append(along, alone)
         order = np.argsort(points)
         points, estimate = points[order], np.vstack([smoothed, means(alone)])[order]
-    spread_of_rows = support(
-        feature, column, points, relative(weights, len(column)), schema.n_outputs
-    )
+    weights = relative(weights, len(column))
+    spread_of_rows = support(feature, column, points, weights, schema.n_outputs)
     return schema.by_class(positions(feature, points), estimate=estimate, **spread_of_rows)
 
 
@@ -121,8 +127,10 @@ def box_table(
     points = default_grid(feature, column, _POINTS)
     boxes = []
     for point in points:
-        own, heavy = values[_at(column, point)], part_of(weights, _at(column, point))
-        q1, median, q3 = np.transpose([quantile(one, [0.25, 0.5, 0.75], heavy) for one in own.T])
+        here = _at(column, point)
+        own, own_weights = values[here], part_of(weights, here)
+        quartiles = [quantile(output, [0.25, 0.5, 0.75], own_weights) for output in own.T]
+        q1, median, q3 = np.transpose(quartiles)
         low = np.where(own >= q1 - 1.5 * (q3 - q1), own, q1).min(axis=0)
         high = np.where(own <= q3 + 1.5 * (q3 - q1), own, q3).max(axis=0)
         boxes.append((np.full(len(low), len(own)), low, q1, median, q3, high))

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from explainer_core.data.intervals import margin
 from explainer_core.data.weighted import Weights, relative
 
 _LEFT_OUT_OF_A_SUBSAMPLE = 1 / 3
@@ -32,7 +33,7 @@ class Mean(NamedTuple):
     df: float
 
     def margin(self, level: float = 0.95) -> np.ndarray:
-        return special.stdtrit(max(self.df, 1), (1 + level) / 2) * self.se
+        return margin(self.se, level, max(self.df, 1))
 
     def p_above(self, floor: Any = 0.0) -> np.ndarray:
         """The one-sided p-value for a true mean of no more than `floor`."""
@@ -200,6 +201,6 @@ class Validation:
     def _spread_order(self, rng: np.random.Generator) -> np.ndarray:
         """Row positions in a random order, class by class."""
         order = rng.permutation(self.n_rows)
-        return (
-            order if self.strata is None else order[np.argsort(self.strata[order], kind="stable")]
-        )
+        if self.strata is None:
+            return order
+        return order[np.argsort(self.strata[order], kind="stable")]

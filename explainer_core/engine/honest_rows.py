@@ -9,7 +9,7 @@ import numpy as np
 from explainer_core.base.errors import NotApplicable
 from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted
-from explainer_core.data.kinship import are_new
+from explainer_core.data.overlap import are_new
 from explainer_core.data.rows import Rows
 from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import FittedModel

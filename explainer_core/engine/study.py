@@ -17,7 +17,7 @@ from explainer_core.base.errors import ExplainerError, NotApplicable, within_mem
 from explainer_core.base.records import plain, versions
 from explainer_core.base.roles import Role
 from explainer_core.base.runner import progress_of
-from explainer_core.data.kinship import are_new
+from explainer_core.data.overlap import are_new
 from explainer_core.data.rows import Rows
 from explainer_core.engine.context import Context
 from explainer_core.engine.own_models import as_model

@@ -46,7 +46,8 @@ def _unboxed(value: Any) -> Any:
 
 
 def _instance(value: Any, kind: Any) -> Any:
-    if not isinstance(value := _unboxed(value), get_origin(kind) or kind):
+    value = _unboxed(value)
+    if not isinstance(value, get_origin(kind) or kind):
         raise TypeError
     return value
 
@@ -66,7 +67,8 @@ def _whole(value: Any, _kind: Any) -> int:
 
 def _text(value: Any, _kind: Any) -> str:
     """A column may be named by a number."""
-    if not isinstance(value := _unboxed(value), str):
+    value = _unboxed(value)
+    if not isinstance(value, str):
         _number(value)
     return str(value)
 
@@ -91,5 +93,6 @@ def _items(value: Any, kind: Any, numbers_as_text: bool) -> Sequence[Any]:
     if value is None or isinstance(value, Mapping):
         raise TypeError
     given = value if isinstance(value, Iterable) and not isinstance(value, str) else [value]
-    items = [conform(item, (*get_args(kind), Any)[0], numbers_as_text) for item in given]
+    item_kind = next(iter(get_args(kind)), Any)
+    items = [conform(item, item_kind, numbers_as_text) for item in given]
     return items if get_origin(kind) is list else tuple(items)

@@ -33,9 +33,8 @@ class FitSettings:
     )
     group_by: str | bool | None = option(
         None,
-        "A column whose rows belong together, in bags, folds and standard errors. By "
-        "default copies "
-        "and subjects are looked for; false turns that off.",
+        "A column whose rows belong together, in bags, folds and standard errors. By default "
+        "copies and subjects are looked for; false turns that off.",
     )
     order_by: str | None = option(None, "A date or number. The model is scored on later rows.")
     threshold: float | None = option(

@@ -116,7 +116,9 @@ class Method:
     #: `chart(result)` returns an Altair chart or a list of `Panel`s. None shows the table.
     chart: Deferred | None = None
     options: type = attrs.field(default=NoOptions, validator=_options_class)
-    title: str = attrs.Factory(lambda self: self.name.replace("_", " ").capitalize(), True)
+    title: str = attrs.Factory(
+        lambda self: self.name.replace("_", " ").capitalize(), takes_self=True
+    )
     #: One or two sentences on how to read the chart.
     reading: str = ""
     needs: tuple[Capability[Any], ...] = ()

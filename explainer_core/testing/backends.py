@@ -97,7 +97,6 @@ def repeats_itself_and_leaves_the_table_alone(trial: Trial) -> None:
 def refits_without_a_level(trial: Trial) -> None:
     """Folds and subsamples keep the schema, so a level may have no row."""
     model, rows = trial.model, trial.model.rows
-
     refit = model.require(REFIT)(rows.take(rows.X[:, rows.schema.index("colour")] != 1))
     assert np.isfinite(refit.evaluate(rows.X)).all(), "a refit's predictions are not all finite"
 

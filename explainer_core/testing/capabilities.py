@@ -88,7 +88,8 @@ def out_of_bag_rows_are_unseen(trial: Trial) -> None:
 
 
 def curves_match_predictions(trial: Trial) -> None:
-    if not (model := trial.model).task.is_timed:
+    model = trial.model
+    if not model.task.is_timed:
         return
     assert model.get(SURVIVAL) is not None, "a survival model must hold its curves"
     times = [0, 10, 25, 40]

@@ -79,7 +79,6 @@ def method_checks(
 
 def gives_a_tidy_table(result: Result, _again: Explain) -> None:
     table = result.table
-
     assert result.summary(), "there is no summary"
     if "estimate" in table:
         assert np.isfinite(table["estimate"]).all(), "an estimate is not finite"
@@ -99,9 +98,8 @@ def intervals_are_of_a_likely_size(result: Result, again: Explain) -> None:
     table = result.table
     if not {"estimate", "lower", "upper"} <= set(table) or table["lower"].isna().all():
         return
-    estimates = pd.concat(
-        [table["estimate"], *(again(n).table["estimate"] for n in (1, 2))], axis=1
-    )
+    others = [again(sample).table["estimate"] for sample in (1, 2)]
+    estimates = pd.concat([table["estimate"], *others], axis=1)
     half, spread = (table["upper"] - table["lower"]).mean() / 2, estimates.std(axis=1).mean()
     assert half <= 25 * spread, (
         f"intervals reach {half:.3g} either way, but estimates vary by {spread:.3g} between samples"

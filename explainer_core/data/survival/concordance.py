@@ -14,6 +14,7 @@ def pairs_of(seen: FollowUp, risks: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     # Two events at the same time have no order, but a row censored then outlasted them.
     blocks = np.cumsum(np.append(True, (times[1:] != times[:-1]) | (events[1:] != events[:-1])))
     ranks, ended = ranks[order], weights * events
+    # Forwards, each row meets the events before it. Backwards, each event meets all later rows.
     for way, own_ranks, givers, takes in (
         (1, ranks.max(initial=0) - ranks, ended, 1.0),
         (-1, ranks, weights, events),
@@ -30,12 +31,8 @@ def _earlier(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The weight in earlier blocks with a lower rank, an equal one by half, and with any."""
     count = len(ranks)
-    tree, tied, lower, every = (
-        np.zeros(count + 1),
-        np.zeros(count),
-        np.zeros(count),
-        np.zeros(count),
-    )
+    tree, tied = np.zeros(count + 1), np.zeros(count)
+    lower, every = np.zeros(count), np.zeros(count)
     added, total = 0, 0.0
     for row in range(count):
         while blocks[added] != blocks[row]:  # Into a Fenwick tree.

@@ -14,7 +14,7 @@ from explainer_core.data.survival.events import Event
 from explainer_core.data.survival.follow_up import FollowUp
 from explainer_core.data.survival.metrics import SurvivalMetrics
 from explainer_core.data.tasks import Binary, Regression, Task, View
-from explainer_core.data.weighted import Weights
+from explainer_core.data.weighted import Weights, part_of
 
 #: The code of the note on a horizon that the user did not give.
 HORIZON = "horizon"
@@ -99,13 +99,14 @@ class Survival(Task):
             )
         first, last = seen.times[seen.events].min(), seen.times.max()
         if not first <= horizon <= last:
-            where = (
-                "past the follow-up, which ends" if horizon > last else "before the first event,"
-            )
+            if horizon > last:
+                where, limit = "past the follow-up, which ends", last
+            else:
+                where, limit = "before the first event,", first
             raise ExplainerError(
-                f"The horizon {as_time(horizon)} is {where} at {target.name} "
-                f"{as_time(last if horizon > last else first)}. Give one from {as_time(first)} to "
-                f"{as_time(last)}, such as {as_time(usual_horizon(y))}."
+                f"The horizon {as_time(horizon)} is {where} at {target.name} {as_time(limit)}. "
+                f"Give one from {as_time(first)} to {as_time(last)}, such as "
+                f"{as_time(usual_horizon(y))}."
             )
         return Survival(self.event, float(horizon))
 
@@ -140,7 +141,7 @@ class Survival(Task):
     def truth(self, y: np.ndarray, target: Feature, weights: Weights = None) -> np.ndarray:
         values, known = np.full(len(y), np.nan), ~np.isnan(y)
         if known.any():
-            seen = FollowUp.of(y[known], None if weights is None else weights[known])
+            seen = FollowUp.of(y[known], part_of(weights, known))
             values[known] = seen.pseudo_values(self.horizon)
         return values[:, None]
 
@@ -189,7 +190,12 @@ def usual_horizon(y: np.ndarray) -> float:
     if (time == seen.times.max() and seen.events[seen.times == time].all()) or time == 0:
         # By then every row has had the event, or none has been followed.
         between = seen.times[(seen.times > 0) & (seen.times < seen.times.max())]
-        time = seen.times.max() if not len(between) else between.max() if time else between.min()
+        if not len(between):
+            time = seen.times.max()
+        elif time == 0:
+            time = between.min()
+        else:
+            time = between.max()
     for steps in (_ROUND, np.arange(10, 100) / 10):
         rounds = [float(f"{step}e{np.floor(np.log10(time)):.0f}") for step in steps]
         below = max((own for own in rounds if own <= time), default=time)

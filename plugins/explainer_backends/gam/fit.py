@@ -13,8 +13,8 @@ from explainer_backends.gam.outcome import Fit, Predictor
 from explainer_backends.gam.smoothing import solve
 from explainer_backends.gam.summary import BAND, WIDER_BAND
 from explainer_backends.gam.terms import lay_out
-from explainer_core import FittedModel, Lazy, NotApplicable, Note, Rows, Uncertainty
-from explainer_core.base import LEFT_OUT, listing, optional_module
+from explainer_core import FittedModel, Lazy, NotApplicable, Rows, Uncertainty
+from explainer_core.base import left_out, listing, optional_module
 from explainer_core.linear import (
     EFFECTS,
     FITTED_MEANS,
@@ -119,9 +119,7 @@ def _identified(
         source = Likelihood.of(Layout(layout.parametric, tuple(blocks)), family, rows)
         opening = source.opening()
     if dropped:
-        notes.append(
-            Note(f"Left out {listing(dropped)}, which the other terms determine.", LEFT_OUT)
-        )
+        notes.append(left_out(f"{listing(dropped)}, which the other terms determine"))
     return source, opening
 
 

@@ -12,7 +12,7 @@ from explainer_backends.robust_regression.outliers import MOST_MADS, gross_outli
 from explainer_backends.robust_regression.posterior import Posterior
 from explainer_backends.robust_regression.redundancy import redundancy
 from explainer_core import ExplainerError, FittedModel, Note, Rows, Uncertainty
-from explainer_core.base import LEFT_OUT, counted, listing, number
+from explainer_core.base import LEFT_OUT, counted, left_out, listing, number
 from explainer_core.linear import Design, additive_features, affordable, terms_of
 from explainer_core.plugin import ADDITIVE, COEFFICIENTS, POSTERIOR, UNCERTAINTY
 
@@ -151,9 +151,7 @@ def _run_lengths(n_rows: int, n_columns: int, options: RobustRegression) -> list
 def _notes(posterior: Posterior, at_sigma_min: bool, nu: float) -> list[str]:
     notes: list[str] = []
     if dropped := posterior.design.dropped:
-        notes.append(
-            Note(f"Left out {listing(dropped, 20)}, being constant on these rows.", LEFT_OUT)
-        )
+        notes.append(left_out(f"{listing(dropped, 20)}, being constant on these rows"))
     if not posterior.converged:
         notes.append(f"{posterior.convergence()} Leave draws unset to run until they have.")
     if at_sigma_min:

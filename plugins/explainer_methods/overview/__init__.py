@@ -2,7 +2,7 @@
 
 import attrs
 
-from explainer_core.base import FeatureNames, Level, RowLimit
+from explainer_core.base import FeatureNames, Level, Names, RowLimit
 from explainer_core.plugin import EVERY_TASK, Method, Section, hookimpl, option
 
 
