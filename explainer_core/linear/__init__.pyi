@@ -29,6 +29,7 @@ from .fitted import SmoothCheck as SmoothCheck
 from .formula import parse as parse
 from .formula import terms_of as terms_of
 from .habits import KEYWORD_HINTS as KEYWORD_HINTS
+from .jackknife import Jackknife as Jackknife
 from .names import EFFECTS as EFFECTS
 from .names import FAMILY_HELP as FAMILY_HELP
 from .names import FAMILY_NAMES as FAMILY_NAMES

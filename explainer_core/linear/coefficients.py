@@ -6,20 +6,30 @@ from scipy import special
 
 from explainer_core.data.intervals import margin
 from explainer_core.linear.design import Design
+from explainer_core.linear.jackknife import Jackknife
 
 
 def coefficient_table(
-    design: Design, coefficients: np.ndarray, covariance: np.ndarray, df: float | None, level: float
+    design: Design,
+    coefficients: np.ndarray,
+    covariance: np.ndarray,
+    df: float | None,
+    level: float,
+    jackknife: Jackknife | None = None,
 ) -> tuple[pd.DataFrame, str]:
     """Wald tests and intervals in the user's units, and what the intervals are.
 
-    `df` is the residual degrees of freedom if the scale was estimated.
+    `df` is the residual degrees of freedom if the scale was estimated. Give any `jackknife` that
+    is behind the covariance.
     """
+    if jackknife:
+        df = min(jackknife.df, df or np.inf)
     to_raw = design.to_raw
     estimate = to_raw @ coefficients
     se = np.sqrt(np.maximum(np.einsum("ij,ij->i", to_raw @ covariance, to_raw), 0))
     table = pd.DataFrame({"term": design.names, **wald_columns(estimate, se, df, level)})
     basis = "the normal distribution" if df is None else f"t on {df:,.1f} degrees of freedom"
+    basis += jackknife.wording if jackknife else ""
     return table, f"{100 * level:g}% confidence interval, from {basis}"
 
 

@@ -1,6 +1,7 @@
 from .capabilities import DECISION as DECISION
 from .capabilities import ESTIMAND as ESTIMAND
 from .capabilities import SURVIVAL as SURVIVAL
+from .curves import band_df as band_df
 from .curves import band_wording as band_wording
 from .curves import curve_means as curve_means
 from .curves import curve_table as curve_table

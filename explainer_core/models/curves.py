@@ -71,6 +71,12 @@ def curve_table(
     return schema.by_class(table, **values)
 
 
+def band_df(model: FittedModel) -> float | None:
+    """The degrees of freedom of the model's bands, or None for normal quantiles."""
+    uncertainty = model.get(UNCERTAINTY)
+    return None if uncertainty is None else uncertainty.df
+
+
 def band_wording(model: FittedModel, level: float = 0.95) -> str:
     """What the model's bands cover, for a result's `interval`. Empty if it gives none."""
     uncertainty = model.get(UNCERTAINTY)

@@ -255,3 +255,10 @@ def test_an_ordered_rating_says_how_it_is_fitted():
         assert [said in note for note in notes if note.code == "rating"] == [True]
     for target in (ROWS["g"], ROWS["day"], ROWS["event"]):
         assert "rating" not in codes(ex.fit("forest", ROWS[["x"]], target, n_trees=3))
+
+
+def test_averaged_bands_cover_where_mumin_s_do_not():
+    ours, mumin = (
+        linear_coverage.averaged_band_coverage(60, interval=i) for i in ("covering", "mumin")
+    )
+    assert ours[1:5].mean() >= 0.92 > 0.88 > mumin[1:5].mean()

@@ -39,6 +39,17 @@ def averaged_coverage(tables, n_rows=100, correlation=0.3, is_binary=False, **op
     return np.mean(covered, axis=0)
 
 
+def averaged_band_coverage(tables, n_rows=100, correlation=0.3, is_binary=False, **options):
+    """The same for the band of a prediction three standard deviations out along each feature."""
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(tables):
+        rows, truth = averaged_table(rng, n_rows, correlation, is_binary)
+        points = pd.DataFrame(3 * np.eye(len(SIZES)), columns=rows.columns[:-1])
+        found = ex.fit("averaged_glm", rows, "y", **options).estimator.predict(points, "link")
+        covered.append((found["lower"] <= 3 * truth) & (3 * truth <= found["upper"]))
+    return np.mean(covered, axis=0)
+
+
 def counts(rng, kind, mu):
     if kind == "lognormal":
         return rng.poisson(mu * rng.lognormal(-0.32, 0.8, len(mu)))
@@ -103,6 +114,13 @@ if __name__ == "__main__":
     for design in [(30, 0.3, False), (100, 0.0, False), (100, 0.8, False), (400, 0.3, True)]:
         for options in ({}, {"average": "conditional"}, {"interval": "mumin"}):
             print(design, options, averaged_coverage(tables, *design, **options).round(2))
+        for options in ({}, {"interval": "mumin"}):
+            print(
+                design,
+                options,
+                "bands",
+                averaged_band_coverage(tables, *design, **options).round(2),
+            )
     print("Counts with no family named")
     backends = ("glm", "gam", "averaged_glm")
     print(

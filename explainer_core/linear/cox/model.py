@@ -44,7 +44,7 @@ class CoxModel:
 
     @cached_property
     def sandwich(self) -> Sandwich:
-        return Sandwich.of(self.rows.case_weights, self.rows.groups)
+        return Sandwich.of(self.rows.case_weights, self.rows.validation.units)
 
     @cached_property
     def covariance(self) -> np.ndarray:

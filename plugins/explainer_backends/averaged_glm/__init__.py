@@ -90,7 +90,7 @@ class AveragedGlm:
     tune: bool = option(False, "Choose `top` and `average` by repeated cross-validation.")
     interval: Literal["covering", "mumin"] = option(
         "covering",
-        "The coefficients' intervals: allowing for the shrinkage of an average, or MuMIn's, which "
+        "Intervals and bands: allowing for the shrinkage of an average, or MuMIn's, which "
         "often miss a weak term.",
     )
 

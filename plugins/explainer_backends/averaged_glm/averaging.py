@@ -39,12 +39,28 @@ class Average:
 
     def with_covariances(self) -> Iterator[tuple[slice, Fits, np.ndarray]]:
         """The models again, with each one's covariance: too large to keep for a big set."""
-        search, fitter = self.search, self.search.fitter
-        for part, fits in fitter.fit_each(search.candidates, self.models, covariances=True):
-            scale = np.full(len(fits.rank), search.criterion.scale)
-            if fitter.family.has_scale:
-                scale = fits.pearson / (len(fitter) - fits.rank)
-            yield part, fits, fits.covariances * scale[:, None, None]
+        search = self.search
+        for part, fits in search.fitter.fit_each(search.candidates, self.models, covariances=True):
+            yield part, fits, self.covariances_of(fits)
+
+    def covariances_of(self, fits: Fits) -> np.ndarray:
+        """Models × slots × slots, with the dispersion and any rows that belong together."""
+        fitter = self.search.fitter
+        scale = np.full(len(fits.rank), self.search.criterion.scale)
+        if fitter.family.has_scale:
+            scale = fits.pearson / (len(fitter) - fits.rank)
+        covariances = fits.covariances * scale[:, None, None]
+        if self._score_excess is not None:
+            own = self._score_excess[fits.columns[:, :, None], fits.columns[:, None, :]]
+            covariances += fits.covariances @ own @ fits.covariances
+        return covariances
+
+    @cached_property
+    def _score_excess(self) -> np.ndarray | None:
+        """With a last line of zeros, for a slot that holds no column."""
+        search = self.search
+        excess = search.fitter.score_excess(self.design, search.rows, search.criterion.scale)
+        return None if excess is None else np.pad(excess, (0, 1))
 
     @property
     def covariance(self) -> np.ndarray:

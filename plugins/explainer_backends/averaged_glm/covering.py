@@ -1,4 +1,4 @@
-"""Intervals for averaged coefficients that keep their level.
+"""Intervals for averaged coefficients, and bands, that keep their level.
 
 An average shrinks a weak term towards zero, and MuMIn's error shrinks with it, so its interval
 often misses. The largest model is unbiased, so its error and its distance from the average
@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from explainer_backends.averaged_glm.apart import widest_with
+from explainer_backends.averaged_glm.averaging import Average
 from explainer_backends.averaged_glm.search import Search
 from explainer_core.linear import Term
 
@@ -31,6 +32,20 @@ def unshrunk(search: Search, ranked: list[Term]) -> pd.DataFrame:
         if (table := search.fitter.wald(design, search.rows, search.criterion.scale)) is not None:
             tables.append(table[table["term"].isin(own)])
     return pd.concat(tables[1:] or tables).set_index("term")
+
+
+def covering_covariance(averaged: Average) -> np.ndarray | None:
+    """V₁ + (b̄ - b₁)(b̄ - b₁)ᵀ, from the model of every column searched. None if there is none."""
+    search, size = averaged.search, len(averaged.design)
+    if search.space.rivals or size > search.fitter.n_observations - 2:
+        return None
+    fits = search.fitter.fit(np.arange(size)[None], covariances=True)
+    if fits.status[0]:
+        return None
+    covariance = np.zeros((size + 1, size + 1))
+    covariance[np.ix_(fits.columns[0], fits.columns[0])] = averaged.covariances_of(fits)[0]
+    apart = averaged.full - fits.spread(fits.coefficients, size)[0]
+    return covariance[:-1, :-1] + np.outer(apart, apart)
 
 
 def widened(table: pd.DataFrame, largest: pd.DataFrame, level: float) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """An average of Cox models. Its baseline is the one that suits the averaged coefficients."""
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self, cast
 
 import attrs
@@ -43,11 +43,10 @@ class AveragedCox(AveragedModel):
         slopes = np.append(0, self.averaged.coefficients(kind)[1:])
         return np.append(self.fitter.intercept(self.fitter.likelihood(slopes).scores), slopes[1:])
 
-    @cached_property
-    def covariance(self) -> np.ndarray:
+    def _completed(self, covariance: np.ndarray) -> np.ndarray:
         fitter = self.fitter
         return fitter.likelihood(self.averaged.full).with_baseline(
-            self.averaged.covariance, fitter.horizon, fitter.sandwich.units
+            covariance, fitter.horizon, fitter.sandwich.units
         )
 
     def means(self) -> FittedMeans:

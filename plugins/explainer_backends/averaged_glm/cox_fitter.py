@@ -55,7 +55,12 @@ class CoxFitter(Fitter):
 
     @cached_property
     def sandwich(self) -> Sandwich:
-        return Sandwich.of(self.weights, self.validation.groups)
+        return Sandwich.of(self.weights, self.validation.units)
+
+    @property
+    def jackknife(self) -> None:
+        """Each candidate has its own sandwich instead."""
+        return None
 
     def n_coefficients(self, rank: Any) -> Any:
         return rank - 1

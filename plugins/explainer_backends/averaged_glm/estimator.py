@@ -7,11 +7,10 @@ from typing import Any, Literal, get_args
 import attrs
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from explainer_backends.averaged_glm import AveragedGlm, AverageKind
 from explainer_backends.averaged_glm.averaging import Average
-from explainer_backends.averaged_glm.covering import unshrunk, widened
+from explainer_backends.averaged_glm.covering import covering_covariance, unshrunk, widened
 from explainer_backends.averaged_glm.fitter import Fits
 from explainer_backends.averaged_glm.search import PROBLEMS, Search
 from explainer_backends.averaged_glm.space import search_work
@@ -19,7 +18,7 @@ from explainer_backends.averaged_glm.tuning import Tuning, tune
 from explainer_backends.averaged_glm.weighting import NAMES
 from explainer_core import ExplainerError, FittedModel, Rows
 from explainer_core.base import unknown
-from explainer_core.data import as_text
+from explainer_core.data import as_text, margin
 from explainer_core.linear import FAMILIES, INTERCEPT, Family, FittedMeans
 from explainer_core.plugin import Capability, Scale
 
@@ -103,8 +102,20 @@ class AveragedModel:
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        """Of those, for the full average."""
-        return self.averaged.covariance
+        """Of those, for the full average, as MuMIn has it."""
+        return self._completed(self.averaged.covariance)
+
+    @cached_property
+    def covering(self) -> np.ndarray | None:
+        """The wider one for bands, unless MuMIn's are asked for or there is no largest model."""
+        if self.options.interval == "mumin":
+            return None
+        found = covering_covariance(self.averaged)
+        return None if found is None else self._completed(found)
+
+    def _completed(self, covariance: np.ndarray) -> np.ndarray:
+        """With the error of any intercept that the candidates do not estimate."""
+        return covariance
 
     def means(self) -> FittedMeans:
         found, averaged = self.search, self.averaged
@@ -244,9 +255,12 @@ class AveragedModel:
             raise ExplainerError("Only coefficients have a conditional average. Leave out combine.")
         Z, offset = design(X), design.schema.offset(X)
         estimate, se = Z @ self.standard(kind) + offset, np.full(len(X), np.nan)
+        jackknife = self.search.fitter.jackknife
+        reach = margin(np.array([[-1], [1]]), level, jackknife.df if jackknife else None)
         if kind == "full":
-            se = np.sqrt(np.maximum(((Z @ self.covariance) * Z).sum(axis=1), 0))
-        reach = special.ndtri((1 + level) / 2) * np.array([[-1], [1]])
+            se = _errors(Z, self.covariance)
+            if self.covering is not None:
+                reach = reach * _errors(Z, self.covering) / np.where(se > 0, se, np.inf)
         limits = estimate + reach * se
         if _choice("scale", scale, get_args(Scale)[0]) == "response" and link.name != "identity":
             if of_predictions:
@@ -295,6 +309,10 @@ class AveragedModel:
                 second += averaged.spread_weights[model] * (variance + apart**2)
         variance = second - 2 * shift * first + shift**2 * averaged.spread_weights.sum()
         return pivot + shift, np.sqrt(np.maximum(variance, 0))
+
+
+def _errors(Z: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.maximum(((Z @ covariance) * Z).sum(axis=1), 0))
 
 
 def _choice(name: str, value: Any, choices: Any) -> Any:

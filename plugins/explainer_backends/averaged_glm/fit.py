@@ -151,17 +151,21 @@ def _cautions(model: AveragedModel) -> list[str]:
     if model.family.wider and not model.criterion.startswith("Q"):
         also = ' Large models are favoured too, which criterion="QAICc" corrects.'
         notes += [note.reworded(note + also) for note in model.means().overdispersion()]
+    if jackknife := found.fitter.jackknife:
+        notes += [jackknife.note, f"{model.criterion} still takes the rows as unrelated."]
     return notes
 
 
 def _uncertainty(model: AveragedModel) -> Uncertainty:
     if model.average == "conditional":
         raise NotApplicable('A conditional average has no covariance. Use average="full".')
-    return Uncertainty(
-        design=model.search.design,
-        covariance=model.covariance,
-        wording="confidence band of the full average, allowing for the choice of model",
-    )
+    covariance = model.covariance if model.covering is None else model.covering
+    wording = "confidence band of the full average, allowing for the choice of model"
+    if model.covering is not None:
+        wording += " and for shrinkage"
+    bands = Uncertainty(design=model.search.design, covariance=covariance, wording=wording)
+    jackknife = model.search.fitter.jackknife
+    return jackknife.banded(bands) if jackknife else bands
 
 
 def _coefficients(model: AveragedModel, level: float) -> Findings:
@@ -183,6 +187,8 @@ def _coefficients(model: AveragedModel, level: float) -> Findings:
             )
         if len(lacking) < len(terms):
             interval += " and the shrinkage of an average"
+    if jackknife := model.search.fitter.jackknife:
+        interval += jackknife.wording
     return Findings(
         tables[model.average],
         sentences,

@@ -1,7 +1,7 @@
 """One design and one target, on which any subsets of the columns can be fitted."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Self
 
 import attrs
@@ -15,7 +15,15 @@ from explainer_backends.averaged_glm.scoring import any_family
 from explainer_core import Rows
 from explainer_core.base import chunks, run_tasks
 from explainer_core.data import Validation
-from explainer_core.linear import Design, Family, aliased, coefficient_table, fit_glm
+from explainer_core.linear import (
+    Design,
+    Family,
+    Jackknife,
+    aliased,
+    coefficient_table,
+    fit_glm,
+    gram,
+)
 from explainer_core.models import Link
 
 _KINDS = {
@@ -148,11 +156,16 @@ class Fitter:
     def n_observations(self) -> int:
         return len(self)
 
+    @cached_property
+    def jackknife(self) -> Jackknife | None:
+        return Jackknife.of(self.validation)
+
     def n_coefficients(self, rank: Any) -> Any:
         return rank
 
     def residual_df(self, rank: np.ndarray) -> np.ndarray:
-        return len(self) - rank
+        spare = len(self) - rank
+        return np.minimum(spare, self.jackknife.df) if self.jackknife else spare
 
     def log_lik(self, deviance: np.ndarray) -> np.ndarray:
         if self.family.shape_name:
@@ -244,10 +257,30 @@ class Fitter:
         is_separated = rows.schema.task.has_classes and fit.deviance < weights.min()
         if is_separated or not fit.converged:
             return None
-        covariance = scale * fit.family.glm_scale(y, fit.mu, weights, spare) * fit.spread
+        df = spare if self.family.has_scale or scale != 1 else np.inf
+        scale *= fit.family.glm_scale(y, fit.mu, weights, spare)
+        covariance = scale * fit.spread
+        if jackknife := self.jackknife:
+            covariance += jackknife.glm_excess(design, rows, fit.family, fit.mu, fit.spread, scale)
+            df = min(df, jackknife.df)
         table, _ = coefficient_table(design, fit.coefficients, covariance, None, 0.95)
-        is_estimated = self.family.has_scale or scale != 1
-        return table[["term", "estimate", "se"]].assign(df=spare if is_estimated else np.inf)
+        return table[["term", "estimate", "se"]].assign(df=df)
+
+    def score_excess(self, design: Design, rows: Rows, scale: float) -> np.ndarray | None:
+        """What rows that belong together add to the covariance of each column's score.
+
+        It is taken once, from the largest model that the rows support, and serves every candidate.
+        """
+        if self.jackknife is None:
+            return None
+        Z, y, weights = self.Z, self.y, self.weights
+        own = ~aliased(Z.T @ Z) & (np.arange(len(design)) < len(y) / 2)
+        fit = fit_glm(self.family, Z[:, own], y, weights, self.offset)
+        scale *= fit.family.glm_scale(y, fit.mu, weights, len(y) - int(own.sum()))
+        fitted = rows, fit.family, fit.mu, fit.spread, scale
+        excess = self.jackknife.glm_excess(design.without(~own), *fitted)
+        information = gram(Z, weights * fit.family.derivatives(y, fit.mu)[1].value)[:, own]
+        return information @ excess @ information.T
 
     def _solve(self, deviance_only: bool, columns: np.ndarray, *found: np.ndarray) -> None:
         """Fill the summary, the coefficients and the covariances."""

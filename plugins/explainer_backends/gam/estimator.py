@@ -152,6 +152,6 @@ def _terms(fitted: Fit) -> list[tuple[BasisTerm, slice, float]]:
 
 def _p_value(fitted: Fit, span: slice) -> float:
     """The ordinary Wald test of a parametric term."""
-    fit, count = fitted.posterior, len(fitted.posterior.coefficients[span])
+    fit, count = fitted.tested, len(fitted.posterior.coefficients[span])
     own = (fit.coefficients[span], fit.covariance[span, span], np.eye(count), np.ones(count))
     return wald_test(*own, count, fit.residual_df)[2]

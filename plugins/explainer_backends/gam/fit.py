@@ -124,11 +124,12 @@ def _identified(
 
 
 def _uncertainty(fitted: Fit, random: bool) -> Uncertainty:
-    return Uncertainty(
+    bands = Uncertainty(
         design=partial(fitted.layout, random=random),
         covariance=fitted.band_covariance,
         wording=WIDER_BAND if fitted.has_wider_bands else BAND,
     )
+    return fitted.jackknife.banded(bands) if fitted.jackknife else bands
 
 
 def _only_groups(terms: tuple[Term, ...], rows: Rows) -> frozenset[int]:
@@ -143,6 +144,8 @@ def _warnings(fitted: Fit) -> list[str]:
     notes = [] if fitted.family.is_linear else fitted.means().warnings()
     if not (fitted.solution.converged and fitted.solution.searched):
         notes.append("The fit had not fully settled when it stopped. Try fewer terms or a lower k.")
+    if fitted.jackknife:
+        notes.append(fitted.jackknife.note)
     return notes
 
 

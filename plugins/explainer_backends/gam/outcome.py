@@ -13,6 +13,7 @@ from explainer_backends.gam.correction import corrected_covariance
 from explainer_backends.gam.criteria import prediction_error
 from explainer_backends.gam.layout import Block, Layout
 from explainer_backends.gam.likelihood import Likelihood
+from explainer_backends.gam.related import excess_covariance, jackknife_of
 from explainer_backends.gam.solver import Solution
 from explainer_backends.gam.splines import Splines
 from explainer_backends.gam.summary import Posterior, SmoothTerm, Summary, goodness
@@ -24,6 +25,7 @@ from explainer_core.linear import (
     Effects,
     Family,
     FittedMeans,
+    Jackknife,
     SmoothCheck,
     Term,
     coefficient_table,
@@ -103,6 +105,20 @@ class Fit:
         )
 
     @cached_property
+    def jackknife(self) -> Jackknife | None:
+        return jackknife_of(self.rows, self.layout)
+
+    @cached_property
+    def tested(self) -> Posterior:
+        """The posterior behind tests and bands, which allows for rows that belong together."""
+        plain, jackknife = self.posterior, self.jackknife
+        if jackknife is None:
+            return plain
+        excess = excess_covariance(jackknife, self.rows, self.layout, self.family, plain, self.mu)
+        df = min(jackknife.df, plain.residual_df or np.inf)
+        return attrs.evolve(plain, excess=excess, residual_df=df)
+
+    @cached_property
     def order(self) -> list[int]:
         """The blocks as the formula has them."""
         labels, blocks = [term.label for term in self.terms], self.layout.blocks
@@ -128,7 +144,10 @@ class Fit:
 
     @property
     def band_covariance(self) -> np.ndarray:
-        return self._corrected if self.has_wider_bands else self.posterior.covariance
+        if not self.has_wider_bands:
+            return self.tested.covariance
+        excess = self.tested.excess
+        return self._corrected if excess is None else self._corrected + excess
 
     def means(self, with_smooths: bool = False) -> FittedMeans:
         posterior = self.posterior
@@ -164,10 +183,12 @@ class Fit:
         return concurvity(self.layout, self.rows.X, self.posterior.coefficients)
 
     def coefficients(self, level: float) -> Findings:
-        design, posterior = self.layout.parametric, self.posterior
+        design, posterior = self.layout.parametric, self.tested
         own = slice(len(design))
         fitted = posterior.coefficients[own], posterior.covariance[own, own]
-        table, interval = coefficient_table(design, *fitted, posterior.residual_df, level)
+        table, interval = coefficient_table(
+            design, *fitted, posterior.residual_df, level, self.jackknife
+        )
         details = {"ratio": self.family.ratio_name}
         if self.layout.blocks:
             said = "These are the parametric terms; smooth_terms has the curves."
@@ -219,7 +240,8 @@ class Fit:
             **self._likelihood(),
         }
         terms = [self._term(block, span) for block, span in self.placed]
-        return Summary(posterior, terms, figures, self._corrected if self.has_wider_bands else None)
+        wider = self.band_covariance if self.has_wider_bands else None
+        return Summary(self.tested, terms, figures, wider)
 
     def _term(self, block: Block, span: slice) -> SmoothTerm:
         basis, names = block.basis, self.rows.schema.names

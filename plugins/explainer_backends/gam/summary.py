@@ -47,10 +47,13 @@ class Posterior:
     residual_df: float | None
     #: P, where it is diagonal.
     penalty: np.ndarray | None = None
+    #: What the covariance gains where rows belong together.
+    excess: np.ndarray | None = None
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        return self.scale * self.spread
+        plain = self.scale * self.spread
+        return plain if self.excess is None else plain + self.excess
 
     @property
     def influence(self) -> np.ndarray:
@@ -99,7 +102,7 @@ class Summary:
     def _test(self, term: SmoothTerm) -> tuple[float, float, float]:
         fit, at = self.posterior, term.span
         if not term.can_vanish or fit.penalty is None:
-            own = fit.coefficients[at], fit.scale * fit.spread[at, at], fit.information[at, at]
+            own = fit.coefficients[at], fit.covariance[at, at], fit.information[at, at]
             return wald_test(*own, term.lead, fit.ref_df[at].sum(), fit.residual_df)
         is_random = np.zeros(len(fit.penalty), dtype=bool)
         for other in self.terms:
@@ -111,6 +114,8 @@ class Summary:
         places = np.searchsorted(kept, np.arange(at.start, at.stop))
         spread = inverse(information[np.ix_(kept, kept)], fit.penalty[kept])[np.ix_(places, places)]
         sampling = fit.spread[at] @ information @ fit.spread[:, at]
+        if fit.excess is not None:
+            sampling += fit.excess[at, at] / max(fit.scale, 1e-300)
         return variance_test(fit.coefficients[at], spread, sampling, fit.scale, fit.residual_df)
 
     def curve(self, position: int, X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -12,6 +12,7 @@ from explainer_core.linear import (
     Design,
     Family,
     FittedMeans,
+    Jackknife,
     coefficient_table,
     fit_glm,
     null_deviance,
@@ -21,11 +22,13 @@ from explainer_core.linear import (
 @attrs.frozen(eq=False, repr=False, slots=False)
 class LinearModel:
     design: Design
-    #: The coefficients and their covariance, in the design's standard units.
+    #: The coefficients and (XᵀWX)⁻¹, in the design's standard units.
     standard: np.ndarray
-    covariance: np.ndarray
+    spread: np.ndarray
     means: FittedMeans
     converged: bool
+    #: What multiplies the variances of a family that has no scale of its own.
+    widening: float = 1.0
 
     @classmethod
     def of(cls, family: Family, design: Design, rows: Rows) -> "LinearModel":
@@ -33,7 +36,7 @@ class LinearModel:
         fit = fit_glm(family, design(rows.X), y, weights, rows.offset)
         scale = float(fit.family.glm_scale(y, fit.mu, weights, len(rows) - len(design)))
         means = FittedMeans(rows=rows, family=fit.family, mu=fit.mu, edf=len(design), scale=scale)
-        return cls(design, fit.coefficients, scale * fit.spread, means, fit.converged)
+        return cls(design, fit.coefficients, fit.spread, means, fit.converged)
 
     def __repr__(self) -> str:
         return f"<{self.family.name} GLM with {len(self.design):,} coefficients>"
@@ -42,13 +45,28 @@ class LinearModel:
     def family(self) -> Family:
         return self.means.family
 
+    @cached_property
+    def jackknife(self) -> Jackknife | None:
+        return Jackknife.of(self.means.rows.validation)
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        means = self.means
+        plain = self.widening * (means.scale * self.spread)
+        if self.jackknife is None:
+            return plain
+        fitted = means.rows, self.family, means.mu, self.spread, self.widening * means.scale
+        return plain + self.jackknife.glm_excess(self.design, *fitted)
+
     def coefficients(self, level: float = 0.95) -> pd.DataFrame:
         """As R's summary prints them, with Wald intervals."""
         return self.wald(level)[0]
 
     def wald(self, level: float) -> tuple[pd.DataFrame, str]:
         df = self.means.residual_df if self.family.has_scale else None
-        return coefficient_table(self.design, self.standard, self.covariance, df, level)
+        return coefficient_table(
+            self.design, self.standard, self.covariance, df, level, self.jackknife
+        )
 
     @cached_property
     def figures(self) -> dict[str, Any]:

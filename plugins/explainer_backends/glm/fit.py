@@ -8,7 +8,7 @@ from explainer_backends.glm import Glm
 from explainer_backends.glm.cox import cox_model
 from explainer_backends.glm.estimator import LinearModel
 from explainer_backends.glm.terms import design_of
-from explainer_core import Findings, FittedModel, Rows, Uncertainty
+from explainer_core import Findings, FittedModel, Lazy, Rows, Uncertainty
 from explainer_core.linear import (
     FITTED_MEANS,
     additive_features,
@@ -31,10 +31,7 @@ def fit(rows: Rows, options: Glm, seed: int) -> FittedModel:
         if sound != family:
             model = LinearModel.of(sound, design, rows)
             factor, reasons = widening(model.means)
-            model, notes = (
-                attrs.evolve(model, covariance=factor * model.covariance),
-                notes + reasons,
-            )
+            model, notes = attrs.evolve(model, widening=factor), notes + reasons
     family = model.family
     notes += model.means.warnings()
     if not model.converged:
@@ -45,9 +42,8 @@ def fit(rows: Rows, options: Glm, seed: int) -> FittedModel:
             else "Try fewer terms, or another link."
         )
         notes.append(f"The fit had not fully settled when it stopped. {way}")
-    uncertainty = Uncertainty(
-        design=design, covariance=model.covariance, wording="confidence band (delta method)"
-    )
+    if model.jackknife:
+        notes.append(model.jackknife.note)
     return FittedModel(
         rows=rows,
         predictor=partial(design.predict, model.standard),
@@ -55,7 +51,7 @@ def fit(rows: Rows, options: Glm, seed: int) -> FittedModel:
         estimator=model,
         capabilities={
             COEFFICIENTS: partial(_coefficients, model),
-            UNCERTAINTY: uncertainty,
+            UNCERTAINTY: Lazy(partial(_uncertainty, model)),
             ADDITIVE: additive_features(list(design.spans), rows.schema),
             FITTED_MEANS: model.means,
         },
@@ -66,6 +62,13 @@ def fit(rows: Rows, options: Glm, seed: int) -> FittedModel:
             **({family.shape_name: family.shape} if family.shape_name else {}),
         },
     )
+
+
+def _uncertainty(model: LinearModel) -> Uncertainty:
+    bands = Uncertainty(
+        design=model.design, covariance=model.covariance, wording="confidence band (delta method)"
+    )
+    return model.jackknife.banded(bands) if model.jackknife else bands
 
 
 def _coefficients(model: LinearModel, level: float) -> Findings:

@@ -11,9 +11,10 @@ from explainer_backends.robust_regression.chains import Chains, sweep_work
 from explainer_backends.robust_regression.outliers import MOST_MADS, gross_outliers
 from explainer_backends.robust_regression.posterior import Posterior
 from explainer_backends.robust_regression.redundancy import redundancy
+from explainer_backends.robust_regression.related import spread_out
 from explainer_core import ExplainerError, FittedModel, Note, Rows, Uncertainty
 from explainer_core.base import LEFT_OUT, counted, left_out, listing, number
-from explainer_core.linear import Design, additive_features, affordable, terms_of
+from explainer_core.linear import Design, Jackknife, additive_features, affordable, terms_of
 from explainer_core.plugin import ADDITIVE, COEFFICIENTS, POSTERIOR, UNCERTAINTY
 
 MAX_COLUMNS = 500
@@ -79,12 +80,22 @@ def fit(rows: Rows, options: RobustRegression, seed: int) -> FittedModel:
         )
 
     beta = beta.reshape(-1, len(design))
+    predictor, bands = partial(design.predict, beta.mean(axis=0)), _uncertainty(design, beta)
+    if jackknife := Jackknife.of(rows.validation):
+        shape = float(np.median(sigma)), float(np.median(nu)), options.prior_sd
+        beta = scale * spread_out(jackknife, standard.reshape(beta.shape), matrix, y, *shape, seed)
+        beta[:, 0] += centre
+        values[:-3] = (design.to_raw @ beta.T).reshape(values[:-3].shape)
+        # The diagnostics stay those of the chains as they ran.
+        posterior = attrs.evolve(posterior, values=values, jackknife=jackknife)
+        bands = jackknife.banded(_uncertainty(design, beta))
+        notes.append(jackknife.note)
     return FittedModel(
         rows=given,
-        predictor=partial(design.predict, beta.mean(axis=0)),
+        predictor=predictor,
         capabilities={
             COEFFICIENTS: posterior.coefficients,
-            UNCERTAINTY: _uncertainty(design, beta),
+            UNCERTAINTY: bands,
             ADDITIVE: additive_features(terms, rows.schema),
             POSTERIOR: posterior,
         },

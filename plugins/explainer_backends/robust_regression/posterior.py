@@ -9,7 +9,7 @@ from arviz_stats.base import array_stats
 
 from explainer_core import Findings, Rows
 from explainer_core.base import counted, optional_module
-from explainer_core.linear import Design
+from explainer_core.linear import Design, Jackknife
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -31,7 +31,9 @@ class Posterior:
     #: Where in the table, counting from 0, the gross outliers stand that the fit did without.
     set_aside: np.ndarray
     #: Each parameter's rank-normalised split R-hat, and its bulk and tail effective sizes.
-    diagnostics: pd.DataFrame = attrs.field(init=False)
+    diagnostics: pd.DataFrame = attrs.field()
+    #: What has spread the coefficients' draws, where rows belong together.
+    jackknife: Jackknife | None = None
 
     @diagnostics.default
     def _diagnose(self) -> pd.DataFrame:
@@ -88,12 +90,12 @@ class Posterior:
         return pd.DataFrame({"term": self.names, **figures}).join(self.diagnostics)
 
     def coefficients(self, level: float) -> Findings:
-        table = self.summary(level)
+        table, widened = self.summary(level), self.jackknife.wording if self.jackknife else ""
         return Findings(
             table.iloc[:-3],
             (*self.cautions, self.convergence()),
             tables={"parameters": table.iloc[-3:].reset_index(drop=True)},
-            interval=f"{100 * level:g}% highest-density interval of the posterior",
+            interval=f"{100 * level:g}% highest-density interval of the posterior{widened}",
             printed=("table", "parameters"),
         )
 

@@ -11,7 +11,7 @@ from explainer_core import Context, Findings
 from explainer_core.base import GridSpec, counted, listed_points, listing, number
 from explainer_core.data import bulk, margin, positions, support
 from explainer_core.linear import EFFECTS
-from explainer_core.models import Sweep, band_wording, prediction_name
+from explainer_core.models import Sweep, band_df, band_wording, prediction_name
 from explainer_core.plugin import SMOOTHS, Smooths
 from explainer_methods.smooth_terms import SmoothTerms
 from explainer_methods.smooth_terms.effects import effect_tables
@@ -98,7 +98,7 @@ def _curve(
     estimate, se = smooths.curve(position, along)
     # This is no part of the contract, since only some fits have it.
     wider = smooths.wider_se(position, along) if hasattr(smooths, "wider_se") else None
-    half = margin(se if wider is None else wider, level)
+    half = margin(se if wider is None else wider, level, band_df(context.model))
     return positions(feature, points).assign(
         estimate=estimate,
         se=se,

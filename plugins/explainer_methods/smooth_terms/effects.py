@@ -9,7 +9,7 @@ from explainer_core import Context
 from explainer_core.base import listing
 from explainer_core.data import margin, positions, stacked
 from explainer_core.linear import Effect, Effects
-from explainer_core.models import Sweep, check_count
+from explainer_core.models import Sweep, band_df, check_count
 
 #: From a feature's position to the points at which to draw it.
 Points = Callable[[int], np.ndarray]
@@ -42,7 +42,7 @@ def effect_tables(
     tables = stacked(parts)
     for table in tables.values():
         if "se" in table:
-            half = margin(table["se"], level)
+            half = margin(table["se"], level, band_df(context.model))
             table["lower"], table["upper"] = table["estimate"] - half, table["estimate"] + half
     return tables
 
