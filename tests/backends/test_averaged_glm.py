@@ -236,7 +236,8 @@ def test_weightings_find_the_true_model(weighting):
 
 def test_the_band_uses_the_revised_variance_and_the_model_pickles():
     ships = table("ships")
-    model = pickle.loads(pickle.dumps(fit(ships, formula="incidents ~ .", exposure="service")))
+    settings = {"formula": "incidents ~ .", "exposure": "service", "interval": "mumin"}
+    model = pickle.loads(pickle.dumps(fit(ships, **settings)))
     uncertainty = model.require(UNCERTAINTY)
     se = uncertainty.se(uncertainty.design(model.rows.X))
     assert_allclose(se, model.estimator.predict(ships, "link", combine="predictions")["se"])

@@ -180,7 +180,9 @@ def test_weights_count_rows(family):
     rows, y = ROWS[:150].assign(w=lambda r: r.index % 3 + 1), {"nb": "wide", "tweedie": "rain"}
     settings = {"formula": f"{y.get(family, 'share')} ~ x + g", "family": family}
     weighted = ex.fit("glm", rows, weights="w", **settings).estimator
-    repeated = ex.fit("glm", rows.loc[rows.index.repeat(rows["w"])], **settings).estimator
+    repeated = ex.fit(
+        "glm", rows.loc[rows.index.repeat(rows["w"])], group_by=False, **settings
+    ).estimator
     assert_allclose(
         *(m.coefficients()[["estimate", "se"]] for m in (weighted, repeated)), rtol=1e-3
     )

@@ -54,7 +54,8 @@ def test_with_many_groups_they_are_statsmodels_cluster_errors(backend):
 
 @pytest.mark.parametrize("backend", FORMULAS)
 def test_copies_add_no_certainty_and_the_result_says_so(backend):
-    once = panel(2, 20).drop(columns="unit")
+    between, within, noise = np.random.default_rng(2).normal(size=(3, 250))
+    once = pd.DataFrame({"y": between + within + noise, "between": between, "within": within})
     table, formula = pd.concat([once] * 4, ignore_index=True), "y ~ between + within"
     model = ex.fit(backend, table, formula=formula)
     unrelated = ex.fit(backend, table, formula=formula, group_by=False)
@@ -77,6 +78,16 @@ def test_a_coefficient_that_rests_on_one_group_or_separates_keeps_its_error():
         for by in ("unit", False)
     )
     assert (grouped / plain).between(1 - 1e-9, 3).all()
+
+
+@pytest.mark.parametrize("backend", ["glm", "robust_regression"])
+def test_a_coefficient_for_each_group_is_hardly_widened(backend):
+    table = panel(0, 20).astype({"unit": str})
+    grouped, plain = (
+        slopes(ex.fit(backend, table, formula="y ~ within + unit", group_by=by))["se"]
+        for by in ("unit", False)
+    )
+    assert (grouped / plain).between(1 - 1e-9, 1.5).all()
 
 
 def test_a_random_intercept_for_the_groups_is_not_widened_again():
