@@ -75,6 +75,14 @@ def _softmax(eta: np.ndarray) -> np.ndarray:
     return special.softmax(eta, axis=-1)
 
 
+def _softmax_slope(eta: np.ndarray) -> np.ndarray:
+    return _softmax(eta) * (1 - _softmax(eta))
+
+
+def _inverse_slope(eta: np.ndarray) -> np.ndarray:
+    return -(eta**-2.0)
+
+
 #: The link of a model that adds up on the target's own scale.
 IDENTITY = Link("identity", np.asarray, np.asarray, np.ones_like)
 #: The log link.
@@ -89,10 +97,8 @@ PROBIT = Link("probit", special.ndtri, special.ndtr, _normal_density, "probit of
 CLOGLOG = Link(
     "cloglog", _cloglog, _cloglog_inverse, _cloglog_slope, "cloglog of {}", _cloglog_bends
 )
-INVERSE = Link("inverse", np.reciprocal, np.reciprocal, lambda eta: -(eta**-2.0), "1 / {}")
+INVERSE = Link("inverse", np.reciprocal, np.reciprocal, _inverse_slope, "1 / {}")
 #: The link from a score for each class to their chances.
-SOFTMAX = Link(
-    "softmax", np.log, _softmax, lambda eta: _softmax(eta) * (1 - _softmax(eta)), "score of {}"
-)
+SOFTMAX = Link("softmax", np.log, _softmax, _softmax_slope, "score of {}")
 #: Every link, by name.
 LINKS = {link.name: link for link in (IDENTITY, LOG, LOGIT, PROBIT, CLOGLOG, INVERSE, SOFTMAX)}

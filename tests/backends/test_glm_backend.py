@@ -259,6 +259,11 @@ def test_an_ordered_rating_says_how_it_is_fitted():
         assert "rating" not in codes(ex.fit("forest", ROWS[["x"]], target, n_trees=3))
 
 
+def test_a_model_with_the_inverse_link_pickles():
+    model = ex.fit("glm", ROWS.assign(y=ROWS["share"] + 1), formula="y ~ x", family="gamma")
+    assert_allclose(pickle.loads(pickle.dumps(model)).predict(ROWS), model.predict(ROWS))
+
+
 def test_averaged_bands_cover_where_mumin_s_do_not():
     ours, mumin = (
         linear_coverage.averaged_band_coverage(60, interval=i) for i in ("covering", "mumin")

@@ -115,6 +115,25 @@ def test_a_smooth_s_band_takes_t_on_the_groups():
     np.testing.assert_allclose(half, stats.t.ppf(0.975, 9) * curves["se"])
 
 
+def test_a_wrapped_pygam_model_is_widened_as_ours_is():
+    pygam = pytest.importorskip("pygam")
+    table = panel(7, 40)
+    own = pygam.LinearGAM(pygam.l(0, lam=1e-9)).fit(table[["between"]], table["y"])
+    theirs = ex.wrap(own, table[["between", "unit"]], table["y"], group_by="unit")
+    ours = ex.fit("glm", table, formula="y ~ between", group_by="unit")
+    bands = (ex.explain(model, "partial_dependence").table["upper"] for model in (theirs, ours))
+    np.testing.assert_allclose(*bands, atol=1e-4)
+
+
+def test_a_wrapped_statsmodels_fit_that_ignores_the_groups_gets_a_note():
+    smf, table = pytest.importorskip("statsmodels.formula.api"), panel(7, 40)
+    clustered = {"cov_type": "cluster", "cov_kwds": {"groups": table["unit"]}}
+    for settings in ({}, clustered):
+        own = smf.ols("y ~ between", table).fit(**settings)
+        notes = ex.wrap(own, table, table["y"], group_by="unit").notes
+        assert any("too narrow" in note for note in notes) == (not settings)
+
+
 def test_time_order_makes_a_cox_model_s_errors_robust():
     table = series(0).assign(time=lambda own: np.exp(-own["y"]), status=1)
     ordered, plain = (

@@ -115,8 +115,7 @@ class Fit:
         if jackknife is None:
             return plain
         excess = excess_covariance(jackknife, self.rows, self.layout, self.family, plain, self.mu)
-        df = min(jackknife.df, plain.residual_df or np.inf)
-        return attrs.evolve(plain, excess=excess, residual_df=df)
+        return plain.widened(excess, jackknife.df)
 
     @cached_property
     def order(self) -> list[int]:

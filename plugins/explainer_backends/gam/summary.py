@@ -43,7 +43,7 @@ class Posterior:
     information: np.ndarray
     spread: np.ndarray
     scale: float
-    #: The rows less the effective degrees of freedom, if the scale was estimated.
+    #: The rows less the effective degrees of freedom, if the scale was estimated, or the groups'.
     residual_df: float | None
     #: P, where it is diagonal.
     penalty: np.ndarray | None = None
@@ -54,6 +54,10 @@ class Posterior:
     def covariance(self) -> np.ndarray:
         plain = self.scale * self.spread
         return plain if self.excess is None else plain + self.excess
+
+    def widened(self, excess: np.ndarray, df: float) -> "Posterior":
+        """With a covariance that gains this much, on no more than these degrees of freedom."""
+        return attrs.evolve(self, excess=excess, residual_df=min(df, self.residual_df or np.inf))
 
     @property
     def influence(self) -> np.ndarray:

@@ -13,7 +13,7 @@ from explainer_backends.gam.layout import row_blocks
 from explainer_backends.gam.summary import BAND, Posterior, SmoothTerm, Summary, goodness
 from explainer_core import Lazy, NotApplicable, Rows, Uncertainty
 from explainer_core.base import run_tasks
-from explainer_core.linear import FAMILIES, gram, null_deviance
+from explainer_core.linear import FAMILIES, Jackknife, gram, null_deviance
 from explainer_core.models import Link
 from explainer_core.wrapping import (
     Recoding,
@@ -72,6 +72,18 @@ class _Bayesian:
     #: The target and its fitted means, as the estimator counts them.
     rows: Rows
     mu: np.ndarray
+    jackknife: Jackknife | None
+
+    def widened(self, scores: np.ndarray, weights: np.ndarray) -> "_Bayesian":
+        """For any rows that belong together, from each row's score and information."""
+        fit, X = self.posterior, self.rows.X
+        if self.jackknife is None:
+            return self
+        root = self.jackknife.root_of(fit.spread)
+        prior = np.eye(len(root)) - root.T @ fit.information @ root
+        each = scores, weights, fit.scale, prior
+        gain = self.jackknife.excess(lambda at: self.columns(X[at]) @ root, *each)
+        return attrs.evolve(self, posterior=fit.widened(root @ gain @ root.T, self.jackknife.df))
 
 
 @attrs.frozen(eq=False)
@@ -113,7 +125,9 @@ class Reading:
             scale=float(model.distribution.scale**2),
             residual_df=None if model.distribution._known_scale else residual_df,
         )
-        return _Bayesian(columns, posterior, rows, mu)
+        fit = _Bayesian(columns, posterior, rows, mu, Jackknife.of(rows.validation))
+        scores = rows.case_weights * (rows.target - mu) * self.link.slope(eta) / variance
+        return fit.widened(scores, weights)
 
     def _fitted(self, rows: Rows) -> np.ndarray:
         """The linear predictor, if these rows are the fitted ones: they then give its deviance."""
@@ -141,7 +155,8 @@ class Reading:
                 wording="confidence band from pyGAM's own covariance, which makes no allowance for "
                 "the bias of smoothing",
             )
-        return Uncertainty(design=fit.columns, covariance=fit.posterior.covariance, wording=BAND)
+        bands = Uncertainty(design=fit.columns, covariance=fit.posterior.covariance, wording=BAND)
+        return fit.jackknife.banded(bands) if fit.jackknife else bands
 
     def summary(self, bayesian: Lazy[_Bayesian]) -> Summary:
         model, fit, names = self.estimator, bayesian(), self.rows.schema.names
@@ -179,7 +194,7 @@ class Reading:
         else:
             null = null_deviance(FAMILIES[name](self.link), fit.rows)
         scale = fit.posterior.scale
-        criterion = "UBRE" if fit.posterior.residual_df is None else "GCV"
+        criterion = "UBRE" if distribution._known_scale else "GCV"
         return {
             "family": name,
             "link": self.link.name,

@@ -90,6 +90,13 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
             f"statsmodels gives the chance of {schema.classes[0]}. Here it is that of "
             f"{schema.classes[1]}, so each coefficient has the other sign."
         )
+    are_related = rows.groups is not None or rows.times is not None
+    if are_related and covariance is not None and _errors(results) == "usual":
+        notes.append(
+            "Rows belong together, but this fit's own errors take them as unrelated, so its "
+            'intervals and bands may be too narrow. Fit it with cov_type="cluster", or use the glm '
+            "backend."
+        )
     model = wrapped(estimator, rows, native, feed, capabilities=held, notes=notes)
     provenance = {"family": type(reading.family).__name__.lower(), "link": link.name}
     label = type(results.model).__name__
