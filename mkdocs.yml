@@ -11,12 +11,37 @@ markdown_extensions:
   - codehilite: {guess_lang: false, noclasses: true}
 nav:
   - Getting started: index.md
-  - findings.md
   - gallery.md
-  - data.md
-  - survival.md
-  - formulas.md
-  - Backends:
+  - What drives it?:
+      - methods/drivers.md
+      - methods/dependence.md
+      - methods/ale.md
+      - methods/importance.md
+      - methods/tree_structure.md
+      - methods/h_statistic.md
+      - methods/relative_risk.md
+      - methods/over_time.md
+      - methods/coefficients.md
+      - methods/smooth_terms.md
+      - methods/model_averaging.md
+      - methods/posterior.md
+  - Can I trust it?:
+      - How findings are tested: findings.md
+      - methods/performance.md
+      - comparing.md
+      - methods/overview.md
+  - Why this row?:
+      - one_row.md
+      - methods/shap.md
+      - methods/what_if.md
+      - methods/counterfactuals.md
+  - Where does it fail?:
+      - methods/segments.md
+      - methods/diagnostics.md
+  - Tables and models:
+      - data.md
+      - survival.md
+      - formulas.md
       - backends/forest.md
       - backends/xgboost.md
       - backends/glm.md
@@ -24,34 +49,14 @@ nav:
       - backends/averaged_glm.md
       - backends/robust_regression.md
       - backends/wrapping.md
-  - Methods:
-      - methods/drivers.md
-      - methods/performance.md
-      - methods/segments.md
-      - methods/overview.md
-      - methods/importance.md
-      - methods/tree_structure.md
-      - methods/dependence.md
-      - methods/ale.md
-      - methods/over_time.md
-      - methods/h_statistic.md
-      - methods/shap.md
-      - methods/what_if.md
-      - methods/counterfactuals.md
-      - methods/relative_risk.md
-      - methods/smooth_terms.md
-      - methods/coefficients.md
-      - methods/diagnostics.md
-      - methods/model_averaging.md
-      - methods/posterior.md
-  - comparing.md
-  - reports.md
-  - one_row.md
-  - embedding.md
-  - scaling.md
-  - plugins.md
-  - api.md
-  - reference.md
-  - from_r.md
-  - architecture.md
-  - benchmarks.md
+      - scaling.md
+  - Sharing:
+      - reports.md
+      - embedding.md
+  - Reference:
+      - reference.md
+      - from_r.md
+      - plugins.md
+      - api.md
+      - architecture.md
+      - benchmarks.md

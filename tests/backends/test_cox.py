@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import explainer_core as ex
-from explainer_core.data import FollowUp
-from explainer_core.linear import fit_cox
+from explainer_core.data.survival.follow_up import FollowUp
+from explainer_core.linear.cox.fitting import fit_cox
 from explainer_core.plugin import UNCERTAINTY
 from tests.benchmarks.cox_coverage import FORMULA, followed, rates
 from tests.support import table

@@ -8,8 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 import explainer_core as ex
-from explainer_core.data import FollowUp
-from explainer_core.linear import FITTED_MEANS, fit_cox
+from explainer_core.data.survival.follow_up import FollowUp
+from explainer_core.linear.cox.fitting import fit_cox
+from explainer_core.linear.names import FITTED_MEANS
 from explainer_core.plugin import UNCERTAINTY
 from tests.support import reference, table
 
