@@ -64,6 +64,10 @@ class BackendRecipe(Recipe):
         changes = resolve(self.backend.hasty)(model.provenance["options"], rows)
         return attrs.evolve(self, options=attrs.evolve(self.options, **changes))
 
+    def settled(self, model: FittedModel) -> Recipe:
+        chosen = {name: model.provenance["options"][name] for name in option_values(self.options)}
+        return attrs.evolve(self, options=attrs.evolve(self.options, **chosen))
+
     def for_folds(self) -> Recipe:
         return attrs.evolve(self, options=attrs.evolve(self.options, **self.backend.in_folds))
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from explainer_core.engine.study import Study
 
 _AS_GIVEN = "Scored on the rows given. If the model was fitted on them, the figures flatter it."
+#: Fewer rows than this would show only the strongest skill, and so short a table is quick to refit.
+_FEWEST_HELD_OUT = 50
 
 
 def honest_scoring(
@@ -35,7 +37,8 @@ def honest_scoring(
     elif (held := model.holdout) is not None and not (
         _is_own(held, model) and _shares_groups(held, model)
     ):
-        scoring = _held_out(context, held)
+        is_short = cross_validate and _is_own(held, model) and len(held) < _FEWEST_HELD_OUT
+        scoring = (is_short and _in_place_of(held, context, study)) or _held_out(context, held)
     # A forest has learned its own rows by heart, so it is never scored on them unasked.
     elif cross_validate or (out_of_bag and model.get(OUT_OF_BAG) is not None):
         scoring = _cross_validated(context, study)
@@ -60,6 +63,17 @@ def _held_out(context: Context, held: Rows) -> Scoring:
         return Scoring(model, held, "on the rows given")
     is_later = _is_own(held, model) and held.times is not None
     return Scoring(model, held, "on later rows" if is_later else "on held-out rows")
+
+
+def _in_place_of(held: Rows, context: Context, study: Study) -> Scoring | None:
+    try:
+        scoring = study.cross_validated()
+    except NotApplicable:
+        return None
+    context.note(f"A holdout of {counted(len(held), 'row')} says little, so refits are scored.")
+    for note in scoring.notes:
+        context.note(note)
+    return scoring
 
 
 def _cross_validated(context: Context, study: Study) -> Scoring:

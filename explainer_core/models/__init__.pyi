@@ -19,13 +19,16 @@ from .model import prediction_name as prediction_name
 from .new_levels import NEW_LEVELS as NEW_LEVELS
 from .quick_fit import QuickFit as QuickFit
 from .quick_fit import ScoreTest as ScoreTest
+from .quick_fit import pulls_of as pulls_of
 from .quick_fit import unit_sized as unit_sized
+from .quick_fit import unpulled as unpulled
 from .recipe import Recipe as Recipe
 from .scoring import Scoring as Scoring
 from .scoring import cross_validated as cross_validated
 from .scoring import scored_refit as scored_refit
 from .skill import CROSSED as CROSSED
 from .skill import PlainGuess as PlainGuess
+from .skill import allowing_for_folds as allowing_for_folds
 from .skill import counts_events as counts_events
 from .skill import has_skill as has_skill
 from .skill import metrics_of as metrics_of

@@ -10,6 +10,8 @@ from explainer_core.data.validation import Validation
 from explainer_core.models.links import IDENTITY, Link
 
 _RIDGE, _MOST_STEPS, _FAR = 1e-7, 25, 25.0
+#: The least share of a row's error that its residual is taken to show.
+_LEAST_LEFT = 0.02
 
 
 @attrs.frozen(eq=False)
@@ -68,9 +70,17 @@ class ScoreTest(NamedTuple):
 
     @classmethod
     def of(
-        cls, columns: np.ndarray, residuals: np.ndarray, validation: Validation, spare: float
+        cls,
+        columns: np.ndarray,
+        residuals: np.ndarray,
+        validation: Validation,
+        spare: float,
+        pulls: np.ndarray | None = None,
     ) -> "ScoreTest":
-        """Both are freed of the fit's own columns, which leave this share of the rows spare."""
+        """Both are freed of the fit's own columns, which leave this share of the rows spare.
+
+        Where the rows have weights, give their `pulls` on that fit.
+        """
         sizes, axes = np.linalg.eigh(columns.T @ columns)
         kept = sizes > 1e-9 * len(columns)
         columns = columns @ (axes[:, kept] / np.sqrt(sizes[kept]))
@@ -81,6 +91,11 @@ class ScoreTest(NamedTuple):
         # Rows pull the fit towards themselves, by as much as they hold of the columns.
         leverage = validation.totals((columns**2).sum(axis=1, keepdims=True)).clip(max=0.75)
         scores = validation.totals(columns * left[:, None]) / np.sqrt(spare * (1 - leverage))
+        if pulls is not None:
+            # A heavy row draws the fit to itself, and so hides most of its own error.
+            own = (columns**2).sum(axis=1)
+            scores = validation.totals(columns * unpulled(left, pulls + own)[:, None])
+            scores /= np.sqrt(1 - leverage * (validation.units is not None))
         # The sandwich allows for uneven noise and for rows that belong together. Where a level has
         # few events it can be far too small, so the pooled variance is its floor.
         spreads, axes = np.linalg.eigh(scores.T @ scores)
@@ -95,6 +110,18 @@ class ScoreTest(NamedTuple):
             else 1
         )
         return cls(float(p), df, float(summed @ summed), float(spreads.sum()), added)
+
+
+def pulls_of(design: np.ndarray) -> np.ndarray:
+    """Each row's leverage on a least-squares fit to these weighted columns."""
+    products = design.T @ design
+    products += np.diag(1e-9 * products.diagonal() + 1e-300)
+    return np.einsum("rc,cr->r", design, np.linalg.solve(products, design.T))
+
+
+def unpulled(residuals: np.ndarray, pulls: np.ndarray) -> np.ndarray:
+    """What a fit without each row would leave of it."""
+    return (residuals.T / (1 - pulls).clip(_LEAST_LEFT)).T
 
 
 def unit_sized(columns: np.ndarray) -> np.ndarray:

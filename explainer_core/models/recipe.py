@@ -34,6 +34,10 @@ class Recipe:
         """A quicker way to fit much the same model to rows like these."""
         return self
 
+    def settled(self, model: FittedModel) -> Recipe:
+        """With whatever this model's fit chose for itself taken as given."""
+        return self
+
     def for_folds(self) -> Recipe:
         """A way to fit the same model that serves only its predictions."""
         return self

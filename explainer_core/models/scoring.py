@@ -77,6 +77,10 @@ class Scoring:
         part._predicted.extend(values[which] for values in self._predicted)
         return part
 
+    def by(self, model: FittedModel) -> "Scoring":
+        """The same rows as one model predicts them, whether or not it saw them."""
+        return Scoring(model, self._rows, "on the rows given")
+
     def parts(self) -> list["Scoring"]:
         """One for each model that predicts some of the rows."""
         if self.folds is None:

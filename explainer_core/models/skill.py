@@ -6,20 +6,25 @@ import pandas as pd
 from scipy import special
 
 from explainer_core.base.statements import Claim
+from explainer_core.data.associations import spread_evenly
+from explainer_core.data.bases import flexible_columns
 from explainer_core.data.losses import Loss
 from explainer_core.data.metrics import METRICS, Metrics, Predicted, Scores
 from explainer_core.data.number_metrics import CountMetrics
 from explainer_core.data.rows import Rows
 from explainer_core.data.validation import Validation
-from explainer_core.data.weighted import mean, variance
+from explainer_core.data.weighted import mean, relative, variance
 from explainer_core.models.capabilities import TREES
 from explainer_core.models.links import IDENTITY, LOG, Link
 from explainer_core.models.model import FittedModel
-from explainer_core.models.quick_fit import QuickFit
+from explainer_core.models.quick_fit import QuickFit, ScoreTest, unit_sized
 from explainer_core.models.scoring import Scoring
 
 #: The one-sided chance with which noise may pass for skill.
 _ALPHA = 0.02
+#: That with which noise may pass for features that go with the target, and their most columns.
+_ALPHA_OF_FEATURES, _MOST_COLUMNS, _ROWS_PER_COLUMN = 0.01, 100, 5
+_COMPARED_ROWS = 2_000
 #: Rows that train each other's predictions count every pair twice, which doubles the variance.
 CROSSED = np.sqrt(2)
 #: How a claim's evidence reads to someone who has not met the terms.
@@ -107,6 +112,7 @@ def score_table(
     validation: Validation,
     level: float = 0.95,
     n_rows: int | None = None,
+    widening: float = 1.0,
 ) -> pd.DataFrame:
     """metric, estimate, baseline, lower and upper. `rows` may be a sample of `n_rows`."""
     influences = metrics.influences(rows)
@@ -114,6 +120,7 @@ def score_table(
     found = validation.mean(np.column_stack([influences[name] for name in names]), rows.weights)
     # More rows of the same groups would add little, so only lone rows are scaled up.
     scale = np.sqrt(len(rows.y) / n_rows) if n_rows and validation.units is None else 1.0
+    scale *= widening
     lines = [
         (name, *map(float, pair), *METRICS[name].limits(pair[0], se * scale, found.df, level))
         for (name, pair), se in zip(scores.metrics.items(), found.se, strict=True)
@@ -127,9 +134,40 @@ def scored(
     """The `score_table` of rows in memory, by metric."""
     model, rows = scoring.model, scoring.rows
     metrics, own = metrics_of(model), predicted(scoring, predictions, PlainGuess.of(model, rows))
-    sums = metrics.tally(own) | {"rows": len(rows), "weight": own.weights.sum()}
-    scores = metrics.scores(sums, model.schema.target)
+    scores = _scores(model, own)
     return score_table(metrics, scores, own, rows.validation, level).set_index("metric"), scores
+
+
+def _scores(model: FittedModel, rows: Predicted) -> Scores:
+    metrics = metrics_of(model)
+    sums = metrics.tally(rows) | {"rows": len(rows.y), "weight": rows.weights.sum()}
+    return metrics.scores(sums, model.schema.target)
+
+
+def allowing_for_folds(table: pd.DataFrame, scoring: Scoring) -> pd.DataFrame:
+    """A `score_table` whose better ends allow for the rows that each refit lacked.
+
+    What they cost is Burman's gap between the model and its refits on the same rows. That is too
+    large for a model that learns rows by heart, so an end moves by half its reach at most.
+    """
+    if not (scoring.is_crossed and scoring.refits):
+        return table
+    model, some = scoring.model, scoring.take(spread_evenly(len(scoring.rows), _COMPARED_ROWS))
+    guess, each = PlainGuess.of(model, some.rows), []
+    for own in map(some.by, (model, *scoring.refits)):
+        with np.errstate(all="ignore"):
+            found = _scores(model, predicted(own, own.predictions(), guess)).metrics
+        each.append({name: pair[0] for name, pair in found.items()})
+    values = pd.DataFrame(each).reindex(columns=table["metric"])
+    gaps = (values.iloc[0] - values.iloc[1:].mean()).fillna(0)
+    table = table.copy()
+    for at, (name, gap) in zip(table.index, gaps.items(), strict=True):
+        metric = METRICS[name]
+        end = "upper" if metric.higher_is_better else "lower"
+        reach = table.at[at, end] - table.at[at, "estimate"]
+        moved = table.at[at, end] + np.clip(gap, *sorted([0, reach / 2]))
+        table.at[at, end] = np.clip(moved, metric.least, metric.most)
+    return table
 
 
 def has_skill(scoring: Scoring, predictions: np.ndarray) -> bool:
@@ -159,9 +197,32 @@ def has_skill(scoring: Scoring, predictions: np.ndarray) -> bool:
         weights = rows.case_weights
         count = weights.sum() ** 2 / (weights @ weights) / np.fmax((tied.se / loose.se) ** 2, 1)
         r = tied.estimate.clip(-1, 1)
-        t = r * np.sqrt((count - 2) / (1 - r**2)) / (CROSSED if scoring.is_crossed else 1)
-    p = special.stdtr(max(tied.df - 1, 1), -np.nan_to_num(t, nan=-np.inf))
-    return bool(p.min() * len(p) < _ALPHA)
+        t = r * np.sqrt((count - 2) / (1 - r**2))
+    best = np.nan_to_num(t, nan=-np.inf).max()
+    needed = special.stdtrit(max(tied.df - 1, 1), 1 - _ALPHA / len(t))
+    if best <= needed or not scoring.is_crossed or best > needed * CROSSED:
+        return bool(best > needed)
+    # The doubling guards against a fit to pure noise, which a test with no fit can also rule out.
+    return _features_tell(rows, v)
+
+
+def _features_tell(rows: Rows, outcomes: np.ndarray) -> bool:
+    """Whether the features go with any of these centred columns, in a test that fits no model."""
+    features = rows.schema.features
+    if not (each := min(len(rows) // _ROWS_PER_COLUMN, _MOST_COLUMNS) // len(features)):
+        return False
+    blocks = [
+        flexible_columns(own, np.asarray(rows.X)[:, at], each if own.is_category else min(each, 2))
+        for at, own in enumerate(features)
+    ]
+    columns, root = np.hstack(blocks), np.sqrt(relative(rows.weights, len(rows)))
+    columns = unit_sized(columns - mean(columns, rows.weights)) * root[:, None]
+    pulls = None if rows.weights is None else root**2 / len(rows)
+    tests = [
+        ScoreTest.of(columns, np.nan_to_num(own) * root, rows.validation, 1 - 1 / len(rows), pulls)
+        for own in outcomes.T
+    ]
+    return bool(min(test.p_value for test in tests) * len(tests) < _ALPHA_OF_FEATURES)
 
 
 def no_skill(scoring: Scoring) -> Claim:

@@ -43,7 +43,7 @@ def lay_out(options: Gam, rows: Rows) -> tuple[Layout, tuple[Term, ...], list[st
     terms, notes = terms_of(options.formula, rows, smooths=True), []  # type: ignore[var-annotated]
     if is_automatic:
         terms, notes = affordable(terms, rows)
-        terms = tuple(_smoothed_if_rich(term, rows) for term in terms)
+        terms = tuple(_smoothed(term, rows) for term in terms)
     smooths = {term: term.smooth for term in terms if term.smooth}
     _check_knots(knots, list(smooths.values()), rows)
     wanted = {t: _wanted(own, rows, knots) for t, own in smooths.items() if not own.is_random}
@@ -78,13 +78,13 @@ def lay_out(options: Gam, rows: Rows) -> tuple[Layout, tuple[Term, ...], list[st
     return Layout(parametric, tuple(blocks)), used(), notes + _notes(wanted, sizes)
 
 
-def _smoothed_if_rich(term: Term, rows: Rows) -> Term:
+def _smoothed(term: Term, rows: Rows) -> Term:
     variable = term.variables[0]
     if category_of(variable, rows.schema):
         return term
     values = rows.X[:, rows.schema.index(term.label)]
-    is_rich = _distinct([values], DEFAULT_K) >= DEFAULT_K
-    return Term.of(Smooth(arguments=(variable,))) if is_rich else term
+    can_bend = _distinct([values], SMALLEST_K) >= SMALLEST_K
+    return Term.of(Smooth(arguments=(variable,))) if can_bend else term
 
 
 def _wanted(smooth: Smooth, rows: Rows, knots: Knots) -> tuple[int, ...]:

@@ -17,6 +17,7 @@ from explainer_core.models import (
     QuickFit,
     ScoreTest,
     counts_events,
+    pulls_of,
     unit_sized,
 )
 
@@ -75,12 +76,16 @@ class Outcome:
         total = (
             self.weights @ (y - centre) ** 2 / self.link.slope(self.link.apply(np.array(centre)))
         )
+        # For classes the likelihood decides, with its own allowance for weights.
+        is_uneven = self.link != LOGIT and np.ptp(self.weights) > 0
+        pulls = pulls_of(design * root[:, None]) if is_uneven else None
         found = np.zeros((len(products), 2))
         for at, blocks in enumerate(products if spare > 0.5 else ()):
             fresh = fit.residuals_of(design, unit_sized(blocks[-1][self.which]))
             each = []
             for columns in (fresh[:, : block.shape[1]] for block in blocks):
-                test = ScoreTest.of(columns * root[:, None], residuals, self.validation, spare)
+                scaled = columns * root[:, None]
+                test = ScoreTest.of(scaled, residuals, self.validation, spare, pulls)
                 if self.link == LOGIT and test.df:
                     test = self._by_likelihood(test, fit, columns, residuals, spare)
                 each.append(test)

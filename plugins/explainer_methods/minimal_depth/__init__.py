@@ -25,6 +25,13 @@ class MinimalDepth:
         False, "Derive the threshold from one tree of average shape, rather than from each tree."
     )
     one_se: bool = option(False, "Raise the threshold by one standard error.")
+    shuffles: int = option(
+        0,
+        "Refit a forest to this many shuffled targets, such as 39, and select the features that "
+        "lie clearly above their own depth in those.",
+        at_least=0,
+        at_most=10_000,
+    )
     test: bool = option(
         False, "Select only what a test bears out. It may take refits. A report does."
     )

@@ -15,7 +15,16 @@ def chart(result: Result) -> list[Panel]:
         bars=False,
         rule=threshold,
     )
-    return [Panel(drawn, "Features ranked by minimal depth, with the threshold.", wide=True)]
+    panels = [Panel(drawn, "Features ranked by minimal depth, with the threshold.", wide=True)]
+    if "chance_depth" in (table := result.table):
+        sooner = table.assign(estimate=table["chance_depth"] - table["estimate"])
+        drawn = ranking(
+            sooner.sort_values("estimate", ascending=False, kind="stable"),
+            title="How much sooner than by chance",
+            axis="depth with shuffled targets, less the real depth",
+        )
+        panels.insert(0, Panel(drawn, "Each feature's depth against its own by chance.", wide=True))
+    return panels
 
 
 def interactions_chart(result: Result) -> list[Panel]:

@@ -3,26 +3,34 @@
 import numpy as np
 import pandas as pd
 
-from explainer_core import Context, Findings, NotApplicable
-from explainer_core.base import counted, number
+from explainer_core import Context, ExplainerError, Findings, NotApplicable
+from explainer_core.base import counted, listing, number
 from explainer_core.models import with_verdicts
 from explainer_core.plugin import TREES
 from explainer_core.trees import TreeEnsemble
 from explainer_methods.minimal_depth import MinimalDepth
+from explainer_methods.minimal_depth.depths import (
+    against_shuffles,
+    first_depths,
+    heights_of,
+    splits_of,
+)
 from explainer_methods.minimal_depth.threshold import depth_threshold
+
+#: The level of the test against shuffles, and the fewest with which it can be reached.
+_ALPHA, _FEWEST_SHUFFLES = 0.05, 19
 
 
 def compute(context: Context, options: MinimalDepth) -> Findings:
+    if 0 < options.shuffles < _FEWEST_SHUFFLES:
+        raise ExplainerError(
+            f"With shuffles={options.shuffles} no feature could pass. Give {_FEWEST_SHUFFLES} or "
+            "more, or 0 for none."
+        )
     trees, names = context.model.require(TREES), context.schema.names
     heights = tree_heights(context, trees)
-    splits = np.flatnonzero(trees.nodes["column"] >= 0)
-    tree = np.repeat(np.arange(len(trees)), np.diff(trees.roots))[splits]
-    depth, n_columns = trees.depth[splits], len(context.schema.columns)
-
-    # A feature that a tree never splits on counts as lying at that tree's height.
-    first = np.repeat(heights, n_columns)
-    np.minimum.at(first, tree * n_columns + trees.nodes["feature"][splits], depth)
-    first = first.reshape(len(trees), -1)[heights > 0, : len(names)]
+    splits, tree = splits_of(trees)
+    depth, first = trees.depth[splits], first_depths(trees, context.model.rows)
     used = (first < heights[heights > 0, None]).mean(axis=0)
     estimate = first.mean(axis=0)
 
@@ -50,9 +58,15 @@ def compute(context: Context, options: MinimalDepth) -> Findings:
     )
 
     sentences = _describe(table, threshold)
+    within = table["selected"]
+    if options.shuffles:
+        found = against_shuffles(context, estimate, options.shuffles).iloc[order]
+        table = table.join(found.reset_index(drop=True))
+        table = table.assign(within_threshold=within, selected=table["p_value"] <= _ALPHA)
+        sentences.append(_describe_shuffles(table, options.shuffles))
     table, verdict = with_verdicts(table, context.verdicts() if options.test else None)
     if verdict:
-        table = table.assign(within_threshold=table["selected"], selected=table["clear"])
+        table = table.assign(within_threshold=within, selected=table["clear"])
     return Findings(
         table,
         [*sentences, *verdict],
@@ -63,7 +77,7 @@ def compute(context: Context, options: MinimalDepth) -> Findings:
 
 def tree_heights(context: Context, trees: TreeEnsemble) -> np.ndarray:
     """The depth of each tree's deepest leaf, with a note on the trees that have no split."""
-    heights = np.maximum.reduceat(trees.depth, trees.roots[:-1])
+    heights = heights_of(trees)
     if not heights.any():
         raise NotApplicable(
             f"No tree of the {context.model.label} model has a split, so there is no depth to "
@@ -83,3 +97,10 @@ def _describe(table: pd.DataFrame, threshold: float) -> list[str]:
         f"The theorem's threshold of {number(threshold)} is met by {count}, and noise with many "
         "values can meet it too.",
     ]
+
+
+def _describe_shuffles(table: pd.DataFrame, count: int) -> str:
+    lead = f"Against {count:,} refits to shuffled targets"
+    if (passed := table["feature"][table["selected"]]).empty:
+        return f"{lead}, no feature is split on clearly sooner than by chance."
+    return f"{lead}, the trees split clearly sooner than by chance only on {listing(passed, 8)}."

@@ -55,8 +55,9 @@ def explainer_methods() -> list[Method]:
             title="The drivers' effects",
             summary="How the prediction moves with each driver, beside the observed outcomes.",
             reading="The curve is the model's prediction as that feature changes and the others "
-            "stay as they are. Faint dots are the outcomes seen at each value, with whatever else "
-            "differs there. Marks on the axis and shares show where the data lie.",
+            "stay as they are, but for those of its own group. Faint dots are the outcomes seen at "
+            "each value, with whatever else differs there. Marks on the axis and shares show where "
+            "the data lie.",
             options=Effects,
             compute="explainer_methods.partial_dependence.effects:compute",
             chart="explainer_methods.partial_dependence.chart:effects_chart",

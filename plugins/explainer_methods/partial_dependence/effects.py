@@ -10,7 +10,7 @@ import pandas as pd
 from explainer_core import Claim, Context, Findings, FittedModel, Retelling, Rows
 from explainer_core.base import Units, listing
 from explainer_core.data import mean, relative, spread_evenly
-from explainer_core.models import band_wording, extrapolated, prediction_name
+from explainer_core.models import LOG, band_wording, extrapolated, prediction_name
 from explainer_methods.partial_dependence import LEADING, Effects
 from explainer_methods.partial_dependence.sentences import (
     Write,
@@ -18,6 +18,7 @@ from explainer_methods.partial_dependence.sentences import (
     movement,
     strongest_curves,
 )
+from explainer_methods.partial_dependence.together import group_curve
 
 #: The rows that an observed mean needs, those that it aims for, and the most that are read.
 _FEWEST_ROWS, _ROWS_OF_A_DOT, _OBSERVED_ROWS = 10, 20, 100_000
@@ -42,7 +43,11 @@ def compute(context: Context, options: Effects) -> Findings:
         context.note(f"The leading {len(features)} features are drawn. Name others in features.")
     count = len(features) if options.features else LEADING
     rows = context.sampled_rows(options.max_rows)
+    judged = context.verdicts()
+    groups = _clear_groups(judged)
+    joint = [at for at in features if groups.get(schema.names[at], [])[1:]]
     local = extrapolated(model, context.rows, features) if context.can_run("ale") else []
+    local = [at for at in local if at not in joint]
     centre = mean(model.evaluate(rows.X), rows.weights) if local else None
     curves: dict[Any, pd.DataFrame] = {}
     # The leading features are asked for just as the report's own sections ask, and so cost nothing.
@@ -53,10 +58,16 @@ def compute(context: Context, options: Effects) -> Findings:
         ):
             if own:
                 wanted = [schema.names[at] for at in own]
-                table = context.explain(method, features=wanted, max_rows=most).table
+                # Steps in a count itself could add up to less than nothing.
+                scale = {"scale": "link"} if method == "ale" and model.link == LOG else {}
+                table = context.explain(method, features=wanted, max_rows=most, **scale).table
                 table = _raised(model, table, centre) if method == "ale" else table
                 curves |= dict(list(table.assign(method=method).groupby("feature", sort=False)))
     seen = context.rows.take(spread_evenly(len(context.rows), _OBSERVED_ROWS))
+    for at in joint:
+        members = schema.select(groups[schema.names[at]])
+        curve = group_curve(model, seen, members, context.grid(at))
+        curves[schema.names[at]] = curve.assign(method="group")
     table = pd.concat(
         [_with_observed(curves[schema.names[at]], at, seen) for at in features], ignore_index=True
     )
@@ -74,17 +85,9 @@ def compute(context: Context, options: Effects) -> Findings:
         # With an offset, most of the target's variance is that offset's.
         spread = 1e-300 if schema.offsets else np.nanvar(rows.truth, axis=0).mean()
         sizes = (drivers * spread).to_dict()
-    source = judged.details.get("source") if (judged := context.verdicts()) else None
-    clear = None if judged is None else judged.table[judged.table["clear"]]
-    leaders = (
-        {}
-        if clear is None
-        else dict(
-            zip(clear["feature"], clear.groupby("group")["feature"].transform("first"), strict=True)
-        )
-    )
+    source = None if judged is None else judged.details.get("source")
     tell = partial(
-        _describe, axis=axis, write=Units(axis).amounts, sizes=sizes, leaders=leaders, source=source
+        _describe, axis=axis, write=Units(axis).amounts, sizes=sizes, groups=groups, source=source
     )
     return Findings(
         table,
@@ -101,14 +104,26 @@ def _drivers(context: Context) -> pd.Series | None:
     if context.has_skill() is None or (judged := context.verdicts()) is None:
         return None
     first = judged.table[judged.table["clear"]].drop_duplicates("group").set_index("feature")
-    is_alone = judged.table.groupby("group")["feature"].size()[first["group"]].to_numpy() == 1
-    sizes = (first["estimate"] / first["guess"]).clip(upper=1) * is_alone
+    sizes = (first["estimate"] / first["guess"]).clip(upper=1)
     # No curve is large enough to be told where the data show no effect on average.
     return sizes.mask(first.get("p_on_average", 0 * sizes) > _SHOWN_ON_AVERAGE, np.inf)
 
 
+def _clear_groups(judged: Any) -> dict[str, list[str]]:
+    """The features of each clear group, by its first."""
+    if judged is None:
+        return {}
+    members = judged.table[judged.table["clear"]].groupby("group")["feature"].agg(list)
+    return {own[0]: own for own in members}
+
+
 def _raised(model: FittedModel, table: pd.DataFrame, centre: Any) -> pd.DataFrame:
     """Effects around zero as predictions."""
+    if model.link == LOG:
+        ratios, feature = np.exp(table["estimate"]), table["feature"]
+        usual = (ratios * table["share"]).groupby(feature).transform("sum")
+        usual /= table["share"].groupby(feature).transform("sum")
+        return table.assign(estimate=ratios / usual * np.resize(centre, len(table)))
     values = table["estimate"] + np.resize(centre, len(table))
     return table.assign(estimate=values.clip(0, 1) if model.task.has_classes else values)
 
@@ -149,11 +164,12 @@ def _describe(
     axis: str,
     write: Write,
     sizes: Mapping[str, float] | None,
-    leaders: Mapping[str, str],
+    groups: Mapping[str, list[str]],
     source: str | None,
 ) -> list[str]:
     """`sizes` has the drivers, or is None where nothing could be tested."""
     sentences: list[str] = []
+    leaders = {name: leader for leader, members in groups.items() for name in members}
     for name, curve in strongest_curves(table).items():
         if sizes is None:
             text = describe(curve, axis, write)
@@ -168,7 +184,8 @@ def _describe(
             sentences.append(Claim(text, features=[name]))
         else:
             text = describe(curve, axis, write)
-            if others := [own for own, leader in leaders.items() if leader == name != own]:
-                text += f" That is with {listing(others)} unchanged."
+            if others := groups[name][1:]:
+                text += f" That includes the effect of {listing(others)}, which "
+                text += f"{'go' if others[1:] else 'goes'} with it."
             sentences.append(Claim(text, "effect", [name], source))
     return sentences

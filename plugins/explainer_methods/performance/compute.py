@@ -9,8 +9,10 @@ from explainer_core import Claim, Context, ExplainerError, Findings, NotApplicab
 from explainer_core.base import LEFT_OUT, counted
 from explainer_core.data import METRICS, Tally, added, spread_evenly
 from explainer_core.models import (
+    CROSSED,
     PlainGuess,
     Scoring,
+    allowing_for_folds,
     decision_of,
     has_skill,
     metrics_of,
@@ -53,9 +55,11 @@ def compute(context: Context, options: Performance) -> Findings:
         some = spread_evenly(len(predictions), JUDGED_ROWS)
         scoring, predictions = scoring.take(some), predictions[some]
     rows = predicted(scoring, predictions, guess, centre)
+    widening = CROSSED if scoring.is_crossed else 1.0
     table = score_table(
-        metrics, scores, rows, scoring.rows.validation, options.level, tally["rows"]
+        metrics, scores, rows, scoring.rows.validation, options.level, tally["rows"], widening
     )
+    table = allowing_for_folds(table, scoring)
     table["source"] = scoring.source
     is_skilled = has_skill(scoring, predictions)
     by_metric = table.set_index("metric")
@@ -86,7 +90,7 @@ def compute(context: Context, options: Performance) -> Findings:
         table,
         sentences,
         tables=tables,
-        interval=f"{100 * options.level:g}% confidence interval for the choice of scored rows",
+        interval=f"{100 * options.level:g}% confidence interval for the score on new rows",
         details=details,
         printed=scores.printed,
     )

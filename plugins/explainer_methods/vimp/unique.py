@@ -7,6 +7,7 @@ the target and the group are left ill explained by the others.
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,9 @@ from explainer_core.models import (
     ScoreTest,
     Scoring,
     decision_of,
+    pulls_of,
     unit_sized,
+    unpulled,
 )
 
 #: The most groups and features that may take over, and the rows that each of their columns needs.
@@ -56,6 +59,7 @@ class UniqueGains:
         columns, self._owners = _flexible(rows, groups, self._leading())
         self._columns = columns * self._root
         self._products = self._columns.T @ self._columns
+        self._pulls = None if rows.weights is None else pulls_of(self._columns)
 
     def table(self, level: float) -> pd.DataFrame:
         """estimate, lower, upper, se, and unadjusted p-values in all and for its own columns."""
@@ -88,20 +92,19 @@ class UniqueGains:
 
     def _line(self, at: int, level: float) -> dict[str, float]:
         (freed, spare), rows, validation = self._freed(at), self._rows, self._validation
-        by_data = [ScoreTest.of(own[:, 2:], own[:, 0], validation, spare) for own in freed]
+        test = partial(ScoreTest.of, validation=validation, spare=spare, pulls=self._pulls)
+        by_data = [test(own[:, 2:], own[:, 0]) for own in freed]
         # Beyond the own columns, a fold's effect may mirror that fold's noise, which is no gain.
         in_all = [
-            ScoreTest.of(own[:, 1:], own[:, 0], validation, spare)
-            if (own[:, 0] - alone.added) @ own[:, 1] > 0
-            else alone
+            test(own[:, 1:], own[:, 0]) if (own[:, 0] - alone.added) @ own[:, 1] > 0 else alone
             for own, alone in zip(freed, by_data, strict=True)
         ]
-        t, df = _t_of_slope(freed[..., 0].T, freed[..., 1].T, validation, spare)
+        t, df = _t_of_slope(freed[..., 0].T, freed[..., 1].T, validation, spare, self._pulls)
         of_effect = special.stdtr(df, -t / (CROSSED if self._scoring.is_crossed else 1))
-        of_columns = min(min(test.p_value for test in by_data) * len(by_data), 1)
+        of_columns = min(min(one.p_value for one in by_data) * len(by_data), 1)
         p = min(2 * of_effect, 2 * of_columns if t > _BORNE_OUT else 1, 1)
         without = rows.truth - freed[..., 0].T / self._scale
-        added = np.column_stack([test.added for test in in_all]) / self._scale
+        added = np.column_stack([one.added for one in in_all]) / self._scale
         choose = decision_of(self._scoring.model).of_chances
         before, after = (
             self._loss.overall(rows, _possible(values, rows), choose)
@@ -142,7 +145,11 @@ def _own_columns(rows: Rows, members: list[int]) -> np.ndarray:
 
 
 def _t_of_slope(
-    left: np.ndarray, effect: np.ndarray, validation: Validation, spare: float
+    left: np.ndarray,
+    effect: np.ndarray,
+    validation: Validation,
+    spare: float,
+    pulls: np.ndarray | None,
 ) -> tuple[float, float]:
     """That of the target on the effect, by the sandwich, and its degrees of freedom."""
     if (size := (effect**2).sum()) < 1e-10 * len(effect):
@@ -150,7 +157,10 @@ def _t_of_slope(
     slope = (left * effect).sum() / size
     # A row pulls the slope towards itself, by as much as it holds of the effect.
     leverage = validation.totals((effect**2).sum(axis=1, keepdims=True)) / size
-    scores = validation.totals(((left - slope * effect) * effect).sum(axis=1, keepdims=True))
+    residuals = left - slope * effect
+    if pulls is not None:
+        residuals = unpulled(residuals, pulls) * np.sqrt(spare)
+    scores = validation.totals((residuals * effect).sum(axis=1, keepdims=True))
     spread = (scores**2 / (1 - leverage).clip(1e-6) ** 2).sum() / spare
     # Satterthwaite's count of the rows that bear on it.
     df = min(3 / (leverage**2).sum(), len(scores) * spare - 1)
