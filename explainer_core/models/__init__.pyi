@@ -6,6 +6,9 @@ from .curves import curve_table as curve_table
 from .curves import extrapolated as extrapolated
 from .decision import Decision as Decision
 from .gaps import predictable as predictable
+from .hazards import Baseline as Baseline
+from .hazards import ProportionalHazards as ProportionalHazards
+from .hazards import RiskSets as RiskSets
 from .links import IDENTITY as IDENTITY
 from .links import LINKS as LINKS
 from .links import LOG as LOG
@@ -38,11 +41,14 @@ from .skill import score_table as score_table
 from .skill import scored as scored
 from .skill import smooth_loss as smooth_loss
 from .skill import unseen_rows as unseen_rows
+from .survival import AtHorizon as AtHorizon
+from .survival import SurvivalCurves as SurvivalCurves
 from .sweeps import CELLS_PER_BATCH as CELLS_PER_BATCH
 from .sweeps import Sweep as Sweep
 from .sweeps import check_count as check_count
 from .sweeps import mean_predictions as mean_predictions
 from .sweeps import row_predictions as row_predictions
+from .uncertainty import mean_band as mean_band
 from .uncertainty import mean_gradient as mean_gradient
 from .uncertainty import ratio_band as ratio_band
 from .verdicts import with_verdicts as with_verdicts

@@ -14,7 +14,7 @@ from explainer_core.data.number_metrics import CountMetrics
 from explainer_core.data.rows import Rows
 from explainer_core.data.validation import Validation
 from explainer_core.data.weighted import mean, relative, variance
-from explainer_core.models.capabilities import TREES
+from explainer_core.models.capabilities import SURVIVAL, TREES
 from explainer_core.models.links import IDENTITY, LOG, Link
 from explainer_core.models.model import FittedModel
 from explainer_core.models.quick_fit import QuickFit, ScoreTest, unit_sized
@@ -22,8 +22,9 @@ from explainer_core.models.scoring import Scoring
 
 #: The one-sided chance with which noise may pass for skill.
 _ALPHA = 0.02
-#: That with which noise may pass for features that go with the target, and their most columns.
-_ALPHA_OF_FEATURES, _MOST_COLUMNS, _ROWS_PER_COLUMN = 0.01, 100, 5
+#: The levels of a second way to pass: the features go with the target, and so does the model.
+_ALPHA_OF_FEATURES, _ALPHA_OF_THE_MODEL = 0.01, 0.05
+_MOST_COLUMNS, _ROWS_PER_COLUMN = 100, 5
 _COMPARED_ROWS = 2_000
 #: Rows that train each other's predictions count every pair twice, which doubles the variance.
 CROSSED = np.sqrt(2)
@@ -47,7 +48,12 @@ def unseen_rows(scoring: Scoring) -> str:
 def counts_events(model: FittedModel) -> bool:
     """Whether the target is a count, and the model one that never predicts below zero."""
     y, trees = model.rows.y, model.get(TREES)
-    if y is None or model.task.has_classes or model.schema.target.kind != "integer" or y.min() < 0:
+    if (
+        y is None
+        or model.task.predicts_chances
+        or model.schema.target.kind != "integer"
+        or y.min() < 0
+    ):
         return False
     if model.link == LOG:
         return bool(y.min() < 10 or model.schema.offsets)
@@ -72,15 +78,17 @@ class PlainGuess:
 
     link: Link
     level: np.ndarray
+    #: Those that it was made from.
+    rows: Rows
 
     @classmethod
     def of(cls, model: FittedModel, rows: Rows) -> "PlainGuess":
         truth = rows.truth
         if not model.schema.offsets or model.task.is_by_class:
-            return cls(IDENTITY, mean(truth, rows.weights))
+            return cls(IDENTITY, mean(truth, rows.weights), rows)
         ones = np.ones((len(rows), 1))
         fit = QuickFit.of(ones, truth[:, 0], rows.case_weights, model.link, rows.offset)
-        return cls(model.link, fit.coefficients)
+        return cls(model.link, fit.coefficients, rows)
 
     def __call__(self, rows: Rows) -> np.ndarray:
         """Rows × outputs."""
@@ -102,6 +110,8 @@ def predicted(
         mean=centre,
         guess=guess(rows)[:, 0] if rows.schema.offsets else np.full(len(rows), centre),
         classes=scoring.classes(predictions) if has_classes else np.zeros(0, np.intp),
+        whole=guess.rows,
+        survival=None if scoring.model.get(SURVIVAL) is None else scoring.survival,
     )
 
 
@@ -165,7 +175,7 @@ def allowing_for_folds(table: pd.DataFrame, scoring: Scoring) -> pd.DataFrame:
         metric = METRICS[name]
         end = "upper" if metric.higher_is_better else "lower"
         reach = table.at[at, end] - table.at[at, "estimate"]
-        moved = table.at[at, end] + np.clip(gap, *sorted([0, reach / 2]))
+        moved = table.at[at, end] + np.clip(gap, min(reach / 2, 0), max(reach / 2, 0))
         table.at[at, end] = np.clip(moved, metric.least, metric.most)
     return table
 
@@ -178,13 +188,15 @@ def has_skill(scoring: Scoring, predictions: np.ndarray) -> bool:
     rows, model = scoring.rows, scoring.model
     if not scoring.is_honest or len(rows) < 3:
         return False
-    truth, guess = rows.truth, PlainGuess.of(model, rows)(rows)
+    truth, guess = rows.evidence, PlainGuess.of(model, rows)(rows)
     if model.schema.offsets and model.link != IDENTITY:
         with np.errstate(all="ignore"):
             predictions = model.link.apply(predictions) - model.link.apply(guess)
         truth = (truth - guess) / np.sqrt(guess)
     else:
-        predictions, truth = predictions - guess, pd.DataFrame(truth - guess).rank().to_numpy()
+        predictions, truth = predictions - guess, truth - guess
+        # Chances have no long tail, and the ranks of censored ones would follow the censoring.
+        truth = truth if model.task.predicts_chances else pd.DataFrame(truth).rank().to_numpy()
     ranks = pd.DataFrame(predictions).rank().to_numpy()
     with np.errstate(all="ignore"):
         u, v = (
@@ -199,11 +211,11 @@ def has_skill(scoring: Scoring, predictions: np.ndarray) -> bool:
         r = tied.estimate.clip(-1, 1)
         t = r * np.sqrt((count - 2) / (1 - r**2))
     best = np.nan_to_num(t, nan=-np.inf).max()
-    needed = special.stdtrit(max(tied.df - 1, 1), 1 - _ALPHA / len(t))
-    if best <= needed or not scoring.is_crossed or best > needed * CROSSED:
-        return bool(best > needed)
+    p, p_crossed = special.stdtr(max(tied.df - 1, 1), [-best, -best / CROSSED]) * len(t)
+    if not scoring.is_crossed:
+        return bool(p < _ALPHA)
     # The doubling guards against a fit to pure noise, which a test with no fit can also rule out.
-    return _features_tell(rows, v)
+    return bool(p_crossed < _ALPHA or (p < _ALPHA_OF_THE_MODEL and _features_tell(rows, v)))
 
 
 def _features_tell(rows: Rows, outcomes: np.ndarray) -> bool:
@@ -230,7 +242,7 @@ def no_skill(scoring: Scoring) -> Claim:
     model, count = scoring.model, scoring.rows.validation.n_units
     hedge = "; with so few rows to score, only a strong effect would show" if count < 100 else ""
     return Claim(
-        f"{unseen_rows(scoring)}, the {model.label} model predicts {model.schema.target.name} no "
+        f"{unseen_rows(scoring)}, the {model.label} model predicts {model.schema.outcome} no "
         f"better than chance, so nothing can be said about what drives it{hedge}.",
         evidence=scoring.source,
     )

@@ -29,12 +29,22 @@ def test_a_target_alone_smooths_the_numbers_with_enough_values():
     credit = table("credit").assign(Children=lambda rows: rows.index % 4)
     before = credit.copy()
     model = ex.fit("gam", credit, target="Status")
-    assert {"s(Income)", "s(Time)", "Home", "Children"} <= set(model.provenance["terms"])
+    assert {"s(Income)", "s(Time)", "Home", "s(Children)"} <= set(model.provenance["terms"])
     assert model.provenance["options"]["family"] == "binomial"
     assert len(model.rows) == 4039 and "Left out 415 rows" in model.notes[0]
     # With an intercept and the canonical link, the mean prediction is the share of positives.
     assert np.nanmean(model.predict(credit)) == pytest.approx(model.rows.y.mean())
     pd.testing.assert_frame_equal(credit, before)
+
+
+def test_a_number_with_three_values_may_peak_in_the_middle():
+    frame = pd.DataFrame({"year": np.arange(300) % 3 + 95, "flag": np.arange(300) % 2})
+    frame["y"] = np.choose(frame["year"] - 95, [4, 12, 1]) + np.random.default_rng(0).normal(
+        size=300
+    )
+    model = ex.fit("gam", frame, "y")
+    assert model.provenance["terms"] == ["s(year)", "flag"]
+    assert model.predict(frame[:3]) == pytest.approx([4, 12, 1], abs=0.3)
 
 
 @pytest.mark.parametrize("criterion", ["gcv", "reml"])

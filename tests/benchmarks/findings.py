@@ -1,12 +1,17 @@
-"""How often a report's findings are right. Takes a number of tables, and names of backends."""
+"""How often a report's findings are right. Takes a number of tables, and names of backends.
+
+A name may have a target after it, as in gam:rare.
+"""
 
 import sys
 
 import pandas as pd
 
 import explainer_core as ex
-from tests.known_truths import TASKS, findings_only, verdicts
+from tests.known_truths import SERVED, TASKS, findings_only, verdicts
 
+#: The tests were developed on lower seeds, which would flatter them.
+FIRST_SEED = 10_000
 #: For each column: the truth, the verdict, and the least and the most that its rate may be.
 GOALS = {
     "Noise: any claim": ("noise", "any", 0, 0.05),
@@ -18,16 +23,17 @@ GOALS = {
 
 
 def main(count, backends):
-    registry, is_met = findings_only(), True
+    registry, is_met, seeds = findings_only(), True, range(FIRST_SEED, FIRST_SEED + count)
     print(f"| Backend | Target | {' | '.join(GOALS)} |\n{'| --- ' * (len(GOALS) + 2)}|")
     for name, backend in ex.Registry().backends.items():
         has_trees = ex.plugin.TREES in backend.provides
-        for task in TASKS if not backends or name in backends else ():
-            if task != "numbers" and "binary" not in backend.tasks:
+        for task in TASKS:
+            is_wanted = not backends or {name, f"{name}:{task}"} & set(backends)
+            if not is_wanted or SERVED[task] not in backend.tasks:
                 continue
             rates = {
                 truth: pd.DataFrame(
-                    [verdicts(name, task, truth, seed, registry) for seed in range(count)]
+                    [verdicts(name, task, truth, seed, registry) for seed in seeds]
                 ).mean()
                 for truth in ("noise", "additive", *["interaction"][:has_trees])
             }

@@ -103,9 +103,27 @@ def test_observed_dots_are_the_means_of_the_nearest_rows_all_along_the_curve(n_r
     assert dots["value"].min() < 0.2 < 0.8 < dots["value"].max()
 
 
-def test_an_effect_names_the_features_that_it_holds_unchanged():
+def test_a_groups_effect_is_that_of_all_its_features():
     rng = np.random.default_rng(0)
-    frame = pd.DataFrame({"size": rng.normal(size=500)})
-    frame["rooms"] = frame["size"] + rng.normal(0, 0.3, 500)
-    frame["y"] = frame["size"] + rng.normal(0, 0.3, 500)
-    assert "with rooms unchanged" in ex.explain(ex.fit("glm", frame, "y"), "effects").summary()
+    frame = pd.DataFrame({"size": rng.normal(size=2000)})
+    frame["rooms"] = 0.9 * frame["size"] + rng.normal(0, 0.3, 2000)
+    frame["other"] = rng.normal(size=2000)
+    frame["y"] = 2 * frame["size"] + frame["rooms"] + frame["other"] + rng.normal(0, 0.3, 2000)
+    result = ex.explain(ex.fit("glm", frame, "y"), "effects")
+    curve = result.table[result.table["feature"] == "size"]
+    assert np.polyfit(curve["value"], curve["estimate"], 1)[0] == pytest.approx(2.9, abs=0.15)
+    assert (curve["lower"] < curve["estimate"]).all() and set(curve["method"]) == {"group"}
+    assert "includes the effect of rooms" in result.summary()
+    iris = ex.explain(ex.fit("forest", table("iris"), "Species", n_trees=50), "effects")
+    assert "setosa falls from 100% to 0%" in iris.summary()
+
+
+def test_a_counts_curve_from_small_steps_stays_above_zero():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.normal(size=600)})
+    frame["b"] = frame["a"] + rng.normal(0, 0.3, 600)
+    frame["y"] = rng.poisson(np.exp(2 * frame["a"] - 1.2 * frame["b"]))
+    model = ex.fit("glm", frame, "y", family="poisson")
+    curve = ex.explain(model, "effects").table.query("method == 'ale'")
+    slope = ex.explain(model, "coefficients").table.set_index("term")["estimate"]["b"]
+    assert np.polyfit(curve["value"], np.log(curve["estimate"]), 1)[0] == pytest.approx(slope)

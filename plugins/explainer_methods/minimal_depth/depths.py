@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import attrs
 import numpy as np
 import pandas as pd
 
@@ -54,7 +53,7 @@ def against_shuffles(context: Context, depths: np.ndarray, count: int) -> pd.Dat
 
 def _shuffled(recipe: Recipe, rows: Rows, seed: int) -> np.ndarray:
     # The features move, so that weights and offsets stay with their targets.
-    X, count = rows.X.copy(), len(rows.schema.features)
-    X[:, :count] = np.random.default_rng(seed).permutation(X[:, :count])
-    first = first_depths(recipe(attrs.evolve(rows, X=X)).require(TREES), rows)
+    count = len(rows.schema.features)
+    refit = recipe(rows.shuffled(range(count), np.random.default_rng(seed)))
+    first = first_depths(refit.require(TREES), rows)
     return first.mean(axis=0) if len(first) else np.zeros(count)

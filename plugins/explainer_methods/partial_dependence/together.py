@@ -7,6 +7,8 @@ import pandas as pd
 
 from explainer_core import FittedModel, Rows
 from explainer_core.data import mean, part_of, positions, spread_evenly, support
+from explainer_core.models import mean_band
+from explainer_core.plugin import UNCERTAINTY
 
 _FEWEST_POINTS, _MOST_POINTS = 5, 25
 _AVERAGED_ROWS = 500
@@ -33,14 +35,22 @@ def group_curve(
     averaged = np.tile(averaged, _AVERAGED_ROWS // len(averaged))
     # In a fixed random order, or a sorted table would pair each row with its own kind.
     turns = (np.random.default_rng(0).permutation(len(averaged)) + 0.5) / len(averaged)
-    estimates = []
+    weights, uncertainty = part_of(rows.weights, averaged), model.get(UNCERTAINTY)
+    estimates, gradients = [], []
     for own in lenders:
         reach = rows.case_weights[own].cumsum()
         X = rows.X[averaged]
         X[:, members] = rows.X[np.ix_(own[np.searchsorted(reach, turns * reach[-1])], members)]
-        estimates.append(mean(model.evaluate(X), part_of(rows.weights, averaged)))
+        estimates.append(mean(model.evaluate(X), weights))
+        if uncertainty is not None:
+            slopes = model.link.slope(model.evaluate(X, "link"))
+            gradients.append(mean(uncertainty.design(X) * slopes, weights))
+    values = {"estimate": (estimate := np.array(estimates))}
+    if gradients:
+        band = mean_band(model, estimate[:, 0], np.array(gradients), "response", 0.95)
+        values["lower"], values["upper"] = band
     spread = support(feature, column, points, rows.weights, schema.n_outputs)
-    return schema.by_class(positions(feature, points), estimate=np.array(estimates), **spread)
+    return schema.by_class(positions(feature, points), **values, **spread)
 
 
 def _stretches(column: np.ndarray) -> list[np.ndarray]:

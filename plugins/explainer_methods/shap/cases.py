@@ -30,6 +30,8 @@ def plan(context: Context) -> dict[str, Any] | None:
 def compute(context: Context, _options: NoOptions) -> Findings:
     scoring = attrs.evolve(context, notes=[]).scoring(JUDGED_ROWS)
     scoring = scoring.take(spread_evenly(len(scoring.rows), _SEARCHED_ROWS))
+    if (settled := context.model.task.settled(scoring.rows.target)).any():
+        scoring = scoring.take(np.flatnonzero(settled))
     rows, predictions, schema = scoring.rows, scoring.predictions(), context.schema
     model, players = context.model, Players.of(schema, None)
     payout = Payout(model, "link")
@@ -52,7 +54,7 @@ def compute(context: Context, _options: NoOptions) -> Findings:
                 case=kind,
                 # Not by its name or id, which a report that is sent on must not give away.
                 label=f"Row {rows.positions[at]}",
-                actual=schema.target.describe(rows.target[at]),
+                actual=schema.task.describe(rows.target[at], schema.target),
                 unseen=predictions[at, output] if scoring.is_crossed else np.nan,
             )
         )
