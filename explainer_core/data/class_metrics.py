@@ -148,6 +148,13 @@ class ClassMetrics(Metrics):
             **_losses(rows),
         }
 
+    def least_limits(
+        self, rows: Predicted, scores: Scores, level: float, scale: float
+    ) -> dict[str, tuple[float, float]]:
+        rarest = min(_count(rows, rows.y == k) for k in np.unique(rows.y)) / scale**2
+        names = ("balanced_accuracy", "auc")
+        return {name: _if_unanimous(scores.metrics[name][0], rarest, level) for name in names}
+
     def describe(self, table: pd.DataFrame, scores: Scores, target: Feature) -> list[str]:
         classes, auc = scores.tables["classes"], table.loc["auc"]
         right, commonest = table.loc["accuracy"], classes["class"][classes["share"].idxmax()]
@@ -219,6 +226,27 @@ class BinaryMetrics(ClassMetrics):
             "ks": ratio_influence(rows, past * y, y) - ratio_influence(rows, past * (1 - y), 1 - y),
         }
 
+    def least_limits(
+        self, rows: Predicted, scores: Scores, level: float, scale: float
+    ) -> dict[str, tuple[float, float]]:
+        limits = super().least_limits(rows, scores, level, scale)
+        flagged, positive, negative = (
+            _count(rows, among) / scale**2
+            for among in (rows.classes == 1, rows.y == 1, rows.y == 0)
+        )
+        found = {name: pair[0] for name, pair in scores.metrics.items()}
+        for name, count in (("precision", flagged), ("recall", positive)):
+            if name in found:
+                limits[name] = _if_unanimous(found[name], count, level)
+        if "lift" in found:
+            lower, upper = np.array(limits["precision"]) / scores.metrics["precision"][1]
+            limits["lift"] = lower, upper
+        if "ks" in found and positive and negative:
+            # The widest of many gaps is too wide, by no more than Smirnov's bound.
+            excess = np.sqrt(-np.log((1 - level) / 2) / 2 * (1 / positive + 1 / negative))
+            limits["ks"] = max(found["ks"] - excess, 0), found["ks"]
+        return limits
+
     def _pair(self, target: Feature) -> str:
         return f"a row with {target.name} = {target.labels[1]} above one with {target.labels[0]}"
 
@@ -227,6 +255,19 @@ def rare_class(shares: np.ndarray) -> int | None:
     """The least common class, if it is too rare for an error rate. Of equal ones none is."""
     shares = np.where(shares > 0, shares / shares.sum(), np.inf)
     return int(shares.argmin()) if shares.min() < RARE * 2 / len(shares) else None
+
+
+def _count(rows: Predicted, among: np.ndarray) -> float:
+    """Kish's effective number of these rows."""
+    weights = rows.weights[among]
+    return float(weights.sum() ** 2 / (weights @ weights or 1))
+
+
+def _if_unanimous(share: float, count: float, level: float) -> tuple[float, float]:
+    """A few rows that all agree show no spread, yet Wilson's limits would still reach this far."""
+    square = special.ndtri((1 + level) / 2) ** 2
+    doubt = square / (count + square)
+    return share * (1 - doubt), share + (1 - share) * doubt
 
 
 def _losses(rows: Predicted) -> dict[str, np.ndarray]:

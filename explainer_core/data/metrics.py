@@ -128,6 +128,12 @@ class Metrics(ABC):
     def influences(self, rows: Predicted) -> dict[str, np.ndarray]:
         """For each metric a value a row, whose mean has the metric's standard error."""
 
+    def least_limits(
+        self, rows: Predicted, scores: Scores, level: float, scale: float
+    ) -> dict[str, tuple[float, float]]:
+        """What an interval must hold where influences fail. `scale` multiplies standard errors."""
+        return {}
+
     @abstractmethod
     def describe(self, table: pd.DataFrame, scores: Scores, target: Feature) -> list[str]:
         """What "the model" does, and then further sentences. The table is indexed by metric."""

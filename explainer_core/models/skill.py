@@ -131,10 +131,11 @@ def score_table(
     # More rows of the same groups would add little, so only lone rows are scaled up.
     scale = np.sqrt(len(rows.y) / n_rows) if n_rows and validation.units is None else 1.0
     scale *= widening
-    lines = [
-        (name, *map(float, pair), *METRICS[name].limits(pair[0], se * scale, found.df, level))
-        for (name, pair), se in zip(scores.metrics.items(), found.se, strict=True)
-    ]
+    least, lines = metrics.least_limits(rows, scores, level, scale), []
+    for (name, pair), se in zip(scores.metrics.items(), found.se, strict=True):
+        limits = METRICS[name].limits(pair[0], se * scale, found.df, level)
+        ends = np.array([*limits, *least.get(name, limits)])
+        lines.append((name, *map(float, pair), ends.min(), ends.max()))
     return pd.DataFrame(lines, columns=["metric", "estimate", "baseline", "lower", "upper"])
 
 

@@ -172,3 +172,12 @@ def test_a_holdout_of_a_few_rows_gives_way_to_cross_validation():
     assert result.details["source"] == "cross-validated" and "30 rows" in result.notes[0]
     plain = ex.explain(model, "performance", cross_validate=False)
     assert plain.details["source"] == "on held-out rows"
+
+
+def test_a_share_of_a_few_rows_that_all_agree_has_wilsons_interval():
+    frame = pd.DataFrame({"x": np.arange(200.0), "y": np.arange(200) >= 180})
+    model = ex.wrap(lambda rows: np.where(rows["x"] >= 197, 0.9, 0.1), frame, "y")
+    found = ex.explain(model, "performance").table.set_index("metric")[["lower", "upper"]]
+    # R: prop.test(3, 3, correct = FALSE)
+    assert list(found.loc["precision"]) == pytest.approx([0.4385, 1], abs=1e-4)
+    assert found.loc["lift", "lower"] == pytest.approx(4.385, abs=1e-3)
