@@ -17,6 +17,7 @@ from explainer_methods.coefficients.ratios import names_of, steps_of, with_ratio
 
 _FIGURES = (
     "n",
+    "n_events",
     "deviance",
     "null_deviance",
     "scale",
@@ -24,6 +25,7 @@ _FIGURES = (
     "power",
     "phi",
     "log_lik",
+    "null_log_lik",
     "df",
     "aic",
 )
@@ -50,7 +52,8 @@ def compute(context: Context, options: Coefficients) -> Findings:
     printed = found.printed or ("table",)
     if figures := {name: found.details[name] for name in _FIGURES if name in found.details}:
         tables["fit"], printed = pd.DataFrame([figures]), (*printed, "fit")
-    draws_ratios = bool(ratio and (steps if options.ratios is None else options.ratios))
+    by_default = steps or model.task.is_timed
+    draws_ratios = bool(ratio and (by_default if options.ratios is None else options.ratios))
     usual = f"{100 * options.level:g}% interval"
     describe = partial(_sentences, outcome, ratio, options.level, found.sentences)
     return attrs.evolve(
@@ -69,7 +72,8 @@ def compute(context: Context, options: Coefficients) -> Findings:
 def _describe(table: pd.DataFrame, outcome: str, level: float) -> str:
     slopes = table.assign(term=names_of(table))[table["term"] != INTERCEPT]
     if slopes.empty:
-        return f"The model of {outcome} has no coefficient besides its intercept."
+        besides = " besides its intercept" if len(table) else ""
+        return f"The model of {outcome} has no coefficient{besides}."
     among = f"Of {counted(len(slopes), 'coefficient')} for {outcome}"
     if slopes["lower"].isna().all():
         largest = slopes.iloc[(-slopes["estimate"].abs()).argsort(kind="stable")[:4]]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import attrs
 
 from explainer_core.base import GRID_HELP, FeatureNames, GridSpec, Level, RowLimit
-from explainer_core.plugin import AVERAGING, Method, Scale, Section, hookimpl, option
+from explainer_core.plugin import AVERAGING, EVERY_TASK, Method, Scale, Section, hookimpl, option
 
 if TYPE_CHECKING:
     from explainer_core import Context
@@ -75,6 +75,7 @@ def explainer_methods() -> list[Method]:
             name=name,
             compute=f"{__name__}.{module}:compute",
             chart=f"{__name__}.{module}:chart",
+            tasks=EVERY_TASK,
             needs=(AVERAGING,),
             **fields,
         )
