@@ -2,6 +2,7 @@ from .associations import SAMPLED_ROWS as SAMPLED_ROWS
 from .associations import STRONG as STRONG
 from .associations import association as association
 from .associations import column_association as column_association
+from .associations import even_steps as even_steps
 from .associations import partners as partners
 from .associations import spread_evenly as spread_evenly
 from .bases import flexible_columns as flexible_columns

@@ -72,6 +72,11 @@ def spread_evenly(count: int, most: int) -> np.ndarray:
     return np.random.default_rng(0).integers(edges[:-1], edges[1:])
 
 
+def even_steps(count: int, most: int) -> np.ndarray:
+    """At most `most` positions at a fixed stride, from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
+
+
 def _spearman(ranks: np.ndarray, seen: np.ndarray) -> np.ndarray:
     count, sums = seen.T @ seen, ranks.T @ seen
     squares = (ranks**2).T @ seen - sums**2 / count

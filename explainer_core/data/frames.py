@@ -51,6 +51,10 @@ def as_frame(data: Any, absent: float = 0.0) -> pd.DataFrame:
     return frame
 
 
+def with_text_labels(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis([str(label) for label in frame.columns], axis=1)
+
+
 def check_size(n_rows: int, n_columns: int) -> None:
     if n_rows > MAX_ROWS or n_columns > MAX_COLUMNS or n_rows * n_columns > MAX_CELLS:
         raise ExplainerError(

@@ -12,7 +12,7 @@ from explainer_core.base.statements import LEFT_OUT, Note, left_out
 from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.feature import Feature
-from explainer_core.data.frames import as_frame, find_column
+from explainer_core.data.frames import as_frame, find_column, with_text_labels
 from explainer_core.data.keys import is_named_as_identifier
 from explainer_core.data.kinship import numbers_rows, with_kin
 from explainer_core.data.rows import Rows, checked_weights
@@ -58,8 +58,7 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     notes: list[str] = list(given.attrs.get("notes", ()))
     if roles.target is None:
         raise ExplainerError("No target is named. Give the column to explain as the target.")
-    source = given.set_axis([str(label) for label in given.columns], axis=1)
-    source = with_derived(source, roles.derived)
+    source = with_derived(with_text_labels(given), roles.derived)
     target = find_column(source, roles.target, "target")
     names = _feature_names(source, roles, target)
     offsets = [offset.column for offset in roles.offsets]

@@ -12,6 +12,7 @@ from explainer_core.base.errors import BadCell, ExplainerError, NotApplicable
 from explainer_core.data.derived import with_derived
 from explainer_core.data.keys import group_numbers, times_of
 from explainer_core.data.schema import Schema
+from explainer_core.data.tasks import Task
 from explainer_core.data.validation import Validation
 
 
@@ -109,6 +110,10 @@ class Rows:
         names = ("X", "y", "weights", "positions", "groups", "times")
         parts = {name: getattr(self, name) for name in names}
         return attrs.evolve(self, **{k: v[which] for k, v in parts.items() if v is not None})
+
+    def with_task(self, task: Task) -> "Rows":
+        """The same rows for a task that encodes its target alike, as at another horizon."""
+        return attrs.evolve(self, schema=attrs.evolve(self.schema, task=task))
 
     def views(self) -> list["Rows"]:
         """These rows with each side of the target as a plain number or class."""

@@ -13,7 +13,7 @@ from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.words import listing, plural, texts
 from explainer_core.data.derived import Derived
 from explainer_core.data.feature import Feature
-from explainer_core.data.frames import as_frame
+from explainer_core.data.frames import as_frame, with_text_labels
 from explainer_core.data.tasks import Task
 
 
@@ -101,7 +101,7 @@ class Schema:
         is_bare = isinstance(data, np.ndarray) or hasattr(data, "tocsr")
         if is_bare and frame.shape[1] == len(self.columns):
             return frame.set_axis(list(self.positions), axis=1)
-        return frame.set_axis([str(label) for label in frame.columns], axis=1)
+        return with_text_labels(frame)
 
     def encode(self, data: Any) -> np.ndarray:
         """The matrix of these rows. Columns are found by name, and others are ignored."""

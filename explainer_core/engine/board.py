@@ -74,19 +74,12 @@ class Board:
         if evidence is None:
             return [f"{best} scores highest {score}, but not all the rows are new to every model."]
         if close:
-            return [
-                f"{best} comes first {score}, but its lead over {listing(close)} is "
-                "within the noise."
-            ]
-        next_best = f", against {rest[0]} for {others[0]}" if others else ""
-        return [
-            Claim(
-                f"{best} predicts best {score}{next_best}.",
-                "skill" if others else "note",
-                (),
-                evidence,
-            )
-        ]
+            rivals = listing(close)
+            return [f"{best} comes first {score}, but its lead over {rivals} is within the noise."]
+        if not others:
+            return [Claim(f"{best} predicts best {score}.", evidence=evidence)]
+        text = f"{best} predicts best {score}, against {rest[0]} for {others[0]}."
+        return [Claim(text, "skill", evidence=evidence)]
 
 
 def _chart(result: Result) -> list[Any]:

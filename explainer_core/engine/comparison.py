@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import attrs
 import pandas as pd
@@ -52,7 +52,8 @@ def side_by_side(
     overrides: Mapping[str, Mapping[str, Any]] | None = None,
 ) -> list[Study]:
     """A study of each model, with distinct labels and shared grids."""
-    if isinstance(given := cast(Any, models), Iterator | ValuesView):
+    given: object = models
+    if isinstance(given, Iterator | ValuesView):
         models = list(given)
     if not isinstance(models, Sequence | Mapping) or not models:
         raise ExplainerError("Give a list of one or more models from ex.fit or ex.wrap.")
@@ -60,12 +61,7 @@ def side_by_side(
     studies = [Study.of(model, registry, data) for model in listed]
     labels = [study.model.label for study in studies]
     labels = list(map(str, models)) if isinstance(models, Mapping) else labels
-    seen: Counter[str] = Counter()
-    for study, label in zip(studies, labels, strict=True):
-        seen[label] += 1
-        while (unique := f"{label} {seen[label]}") in labels and seen[label] > 1:
-            seen[label] += 1
-        label = unique if seen[label] > 1 else label
+    for study, label in zip(studies, _distinct(labels), strict=True):
         if label != study.model.label:
             study.model = attrs.evolve(study.model, label=label)
         if len(studies) > 1:
@@ -73,6 +69,16 @@ def side_by_side(
         study.overrides = overrides or {}
     check_comparable([(study.model.label, study.model.schema) for study in studies])
     return studies
+
+
+def _distinct(labels: list[str]) -> Iterator[str]:
+    """A label that comes again gets the next number that is free."""
+    seen: Counter[str] = Counter()
+    for label in labels:
+        seen[label] += 1
+        while seen[label] > 1 and f"{label} {seen[label]}" in labels:
+            seen[label] += 1
+        yield label if seen[label] == 1 else f"{label} {seen[label]}"
 
 
 def check_comparable(schemas: Sequence[tuple[str, Schema]]) -> None:
@@ -128,7 +134,6 @@ def compare_studies(
             notes.append(f"{label} is left out. {refusal}")
     if not parts:
         raise NotApplicable(" ".join(notes))
-
     return _joined(parts, spec, notes)
 
 
@@ -158,7 +163,7 @@ def _joined(parts: Mapping[str, Result], spec: Method, notes: list[str]) -> Resu
         for label, part in parts.items()
         for claim in part.sentences[:1]
     ]
-    intervals = {label: [part.interval] for label, part in parts.items()}
+    interval = "; ".join(attributed({label: [part.interval] for label, part in parts.items()}))
     joined = attrs.evolve(
         first,
         table=tables["table"],
@@ -167,7 +172,7 @@ def _joined(parts: Mapping[str, Result], spec: Method, notes: list[str]) -> Resu
             *(agreement(tables["table"], spec) if overlaid or spec.judges else []),
             *sentences,
         ],
-        interval=(interval := "; ".join(attributed(intervals))),
+        interval=interval,
         details={**first.details, "interval": interval},
         row_level=dict.fromkeys(name for part in parts.values() for name in part.row_level),
         notes=[*notes, *attributed({label: part.notes for label, part in parts.items()})],

@@ -37,7 +37,6 @@ def check_grid(spec: GridSpec | None) -> None:
         for name, values in spec.items():
             if not 0 < len(values) <= MAX_GRID:
                 raise ExplainerError(f"Give {name!r} 1 to {MAX_GRID:,} grid values.")
-
     elif spec is not None and not 2 <= spec <= MAX_GRID:
         raise ExplainerError(f"grid must be from 2 to {MAX_GRID:,} points, not {spec:,}.")
 
@@ -141,9 +140,11 @@ class Context:
         for note in notes:
             self.note(note)
         self.rows_used = len(scoring.rows)
-        if len(chosen := self.sample(len(scoring.rows), max_rows)) == len(scoring.rows):
+        chosen = self.sample(len(scoring.rows), max_rows)
+        if len(chosen) == len(scoring.rows):
             return scoring
-        if (sampled := (*key, max_rows, self.seed)) not in kept:
+        sampled = (*key, max_rows, self.seed)
+        if sampled not in kept:
             kept[sampled] = scoring.take(chosen)
         return kept[sampled]
 
@@ -153,7 +154,8 @@ class Context:
             scoring = attrs.evolve(self, notes=[]).scoring(JUDGED_ROWS)
         except NotApplicable:
             return None
-        if (key := ("skill", self.weighted, self.seed)) not in (kept := self._study.scorings):
+        kept, key = self._study.scorings, ("skill", self.weighted, self.seed)
+        if key not in kept:
             kept[key] = has_skill(scoring, scoring.predictions()) if scoring.is_honest else None
         return kept[key]
 

@@ -118,20 +118,20 @@ def plan_fit(
         raise ExplainerError("The table is empty. It needs a header and at least two rows.")
     for role in ("target", "event", "weights", "offset", "exposure"):
         frame, values[role] = with_column(frame, values.get(role), role)
-    is_given = values.get("order_by") is not None and np.ndim(values["order_by"]) > 0
+    has_own_times = np.ndim(values.get("order_by", "")) > 0
     frame, values["group_by"], values["order_by"] = with_order(
         frame, values.get("group_by"), values.get("order_by")
     )
     common, chosen = checked_options(spec, values)
     frame, offsets = with_offsets(frame, common.offset, common.exposure)
+    exclude = tuple(common.exclude)
+    if has_own_times and values["order_by"] not in columns:
+        # Times that were given as values are no column of the table.
+        exclude += (values["order_by"],)
     roles = Roles(
         target=common.target,
         features=None if common.features is None else tuple(common.features),
-        # Times that were given as values are no column of the table.
-        exclude=(
-            *common.exclude,
-            *([values["order_by"]] if is_given and values["order_by"] not in columns else []),
-        ),
+        exclude=exclude,
         offsets=offsets,
         weights=common.weights,
         task=common.task,

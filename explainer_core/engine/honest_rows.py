@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from explainer_core.base.errors import NotApplicable
-from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.statements import left_out
 from explainer_core.base.words import counted
 from explainer_core.data.overlap import are_new
 from explainer_core.data.rows import Rows
@@ -87,8 +87,10 @@ def _shares_groups(rows: Rows, model: FittedModel) -> bool:
     own = model.rows
     if own.schema.group_by is None or rows.groups is None or own.groups is None:
         return False
-    others = ~np.isin(own.positions, rows.positions) if _is_own(rows, model) else ...
-    return bool(np.isin(rows.groups, own.groups[others]).any())
+    fitted = own.groups
+    if _is_own(rows, model):
+        fitted = fitted[~np.isin(own.positions, rows.positions)]
+    return bool(np.isin(rows.groups, fitted).any())
 
 
 def _known(context: Context, study: Study, scoring: Scoring) -> Scoring:
@@ -97,9 +99,9 @@ def _known(context: Context, study: Study, scoring: Scoring) -> Scoring:
         unusable["that every tree saw"] = ~scoring.out_of_bag.any(axis=0)
     for reason, mask in unusable.items():
         if mask.any() and (parts := study.partitions) and parts.n_rows > len(mask):
-            context.note(Note(f"Left out the rows {reason}.", LEFT_OUT))
+            context.note(left_out(f"the rows {reason}"))
         elif mask.any():
-            context.note(Note(f"Left out {counted(int(mask.sum()), 'row')} {reason}.", LEFT_OUT))
+            context.note(left_out(f"{counted(int(mask.sum()), 'row')} {reason}"))
     keep = ~np.any(list(unusable.values()), axis=0)
     if not keep.any():
         raise NotApplicable(f"No row can be scored {scoring.source}. Give other rows as data=.")

@@ -79,42 +79,59 @@ def leaderboard_of(
     rng = np.random.default_rng(seed)
     rows = _common_rows([model.rows for model in models], max_rows, rng, notes)
     check_folds(folds, len(rows[0]))
-    # What ties rows together for one model does so for all.
-    tied = max(rows, key=lambda own: (own.times is not None, own.groups is not None))
-    rows = [attrs.evolve(own, groups=tied.groups, times=tied.times) for own in rows]
-    splits = tied.validation.splits(folds, rng)
-    if tied.times is not None:
-        notes.append(f"Each fold is a later period by {tied.schema.order_by} than its fit saw.")
-    elif tied.groups is not None:
-        notes.append("Rows that belong together share a fold.")
-    tasks = [(at, fold) for at in range(len(models)) for fold in range(len(splits))]
-
+    rows, splits = _shared_splits(rows, folds, rng, notes)
     weighed = next((at for at, own in enumerate(rows) if own.weights is not None), 0)
     if not all(np.array_equal(own.case_weights, rows[weighed].case_weights) for own in rows):
         notes.append(f"All are scored with the case weights of {models[weighed].label}.")
     recipes = [model.require(REFIT) for model in models]
     job = _Folds(recipes, rows, rows[weighed].weights, splits, registry, scorer)
-    scores, failed = [], {}
-    for (at, fold), outcome in zip(tasks, run_tasks(job, tasks, "Cross-validating"), strict=True):
-        if isinstance(outcome, str):
-            failed[models[at].label] = outcome
-        else:
-            scores.append(outcome.assign(model=models[at].label, fold=fold))
-    notes += [f"{label} is left out, as a fold failed. {why}" for label, why in failed.items()]
-    if len(failed) == len(models):
-        raise ExplainerError(" ".join(notes))
-    by_fold = pd.concat(scores, ignore_index=True)
-    by_fold = by_fold[~by_fold["model"].isin(failed)].reset_index(drop=True)
+    by_fold = _scored_folds(job, [model.label for model in models], notes)
     if lost := int(by_fold.drop_duplicates(["model", "fold"]).groupby("model")["lost"].sum().max()):
         notes.append(f"Up to {counted(lost, 'row')} had a level that a refit could not take.")
     metric = _leading(by_fold, by_fold["leading"])
     by_fold = by_fold[["model", "fold", "metric", "estimate"]]
+    board = _board_of_folds(models, by_fold, metric, len(rows[0]))
+    options = {"folds": folds, "max_rows": max_rows}
+    return board.result(_READING, "cross-validated", notes, seed, options, folds=by_fold)
+
+
+def _shared_splits(
+    rows: list[Rows], folds: int, rng: np.random.Generator, notes: list[str]
+) -> tuple[list[Rows], list[Split]]:
+    """What ties rows together for one model does so for all."""
+    tied = max(rows, key=lambda own: (own.times is not None, own.groups is not None))
+    if tied.times is not None:
+        notes.append(f"Each fold is a later period by {tied.schema.order_by} than its fit saw.")
+    elif tied.groups is not None:
+        notes.append("Rows that belong together share a fold.")
+    rows = [attrs.evolve(own, groups=tied.groups, times=tied.times) for own in rows]
+    return rows, tied.validation.splits(folds, rng)
+
+
+def _scored_folds(job: "_Folds", labels: list[str], notes: list[str]) -> pd.DataFrame:
+    """Each model's scores in each fold, without any model that fails in one."""
+    tasks = [(at, fold) for at in range(len(labels)) for fold in range(len(job.splits))]
+    scores, failed = [], {}
+    for (at, fold), outcome in zip(tasks, run_tasks(job, tasks, "Cross-validating"), strict=True):
+        if isinstance(outcome, str):
+            failed[labels[at]] = outcome
+        else:
+            scores.append(outcome.assign(model=labels[at], fold=fold))
+    notes += [f"{label} is left out, as a fold failed. {why}" for label, why in failed.items()]
+    if len(failed) == len(labels):
+        raise ExplainerError(" ".join(notes))
+    by_fold = pd.concat(scores, ignore_index=True)
+    return by_fold[~by_fold["model"].isin(failed)].reset_index(drop=True)
+
+
+def _board_of_folds(
+    models: list[FittedModel], by_fold: pd.DataFrame, metric: str, n_rows: int
+) -> Board:
     grouped = by_fold.groupby(["model", "metric"], sort=False)["estimate"]
     table = grouped.agg(estimate="mean", se="sem").reset_index()
     table = table.assign(lower=table.estimate - table.se, upper=table.estimate + table.se)
-    each = by_fold[by_fold["metric"] == metric].pivot(
-        index="fold", columns="model", values="estimate"
-    )
+    leading = by_fold[by_fold["metric"] == metric]
+    each = leading.pivot(index="fold", columns="model", values="estimate")
     # Folds share training rows, for which Nadeau and Bengio's factor allows.
     widening = np.sqrt(1 + len(each) / max(len(each) - 1, 1))
 
@@ -122,9 +139,7 @@ def leaderboard_of(
         gaps = each[one] - each[other]
         return Mean(gaps.mean(), gaps.sem() * widening, gaps.count() - 1)
 
-    board = Board(models, table, metric, gap, f"in {len(each)}-fold cross-validation", len(rows[0]))
-    settings = {"folds": folds, "max_rows": max_rows}
-    return board.result(_READING, "cross-validated", notes, seed, settings, folds=by_fold)
+    return Board(models, table, metric, gap, f"in {len(each)}-fold cross-validation", n_rows)
 
 
 def leaderboard_on_data(studies: list[Study]) -> Result:
@@ -226,9 +241,8 @@ class _Folds:
         try:
             refit, is_scored = refit_for(self.recipes[at], rows, split)
             held_out = attrs.evolve(rows, weights=self.weights).take(is_scored)
-            study = Study(
-                as_model(refit, self.registry), self.registry, held_out, "on held-out rows"
-            )
+            model = as_model(refit, self.registry)
+            study = Study(model, self.registry, held_out, "on held-out rows")
             result = study.explain(self.scorer, {})
             more = {
                 "leading": result.details.get("leading_metric"),

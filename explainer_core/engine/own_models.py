@@ -69,7 +69,8 @@ def on_rows(thing: Any, rows: Rows) -> FittedModel:
 
 
 def _with_extras(model: FittedModel, thing: Any) -> FittedModel:
-    if isinstance(link := getattr(thing, "link", None), Link) and link != IDENTITY:
+    link = getattr(thing, "link", None)
+    if isinstance(link, Link) and link != IDENTITY:
         model = attrs.evolve(model, link=link, predictor=partial(_linked, link, model.predictor))
     if capabilities := _capabilities(thing):
         # They speak of these rows' levels, so the model is not widened to others.
@@ -78,11 +79,9 @@ def _with_extras(model: FittedModel, thing: Any) -> FittedModel:
 
 
 def _capabilities(thing: Any) -> Mapping[Capability[Any], Any]:
-    return (
-        _OnRequest(thing.require)
-        if hasattr(thing, "require")
-        else getattr(thing, "capabilities", {})
-    )
+    if hasattr(thing, "require"):
+        return _OnRequest(thing.require)
+    return getattr(thing, "capabilities", {})
 
 
 @attrs.frozen(eq=False)

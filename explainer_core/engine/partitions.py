@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import attrs
 import numpy as np
@@ -38,27 +38,42 @@ class Partitions:
         schema = model.schema
         wanted = {*schema.positions, *schema.target_columns, schema.weights, schema.group_by}
         parts = table[[name for name in table.columns if str(name) in wanted]].to_delayed()
-        counts, fresh = zip(*_surveyed(model, parts), strict=True)
-        model = model.covering(pd.concat(fresh))
-        schema, sizes = model.schema, np.array(counts)
-        n_rows, n_given, n_blanked = map(int, sizes.sum(axis=0))
+        surveys = list(_surveyed(model, parts))
+        model = model.covering(pd.concat([survey.fresh for survey in surveys]))
+        sizes = np.array([survey.n_usable for survey in surveys])
+        n_rows = int(sizes.sum())
         if not n_rows:
             raise ExplainerError("The data hold no row that the model can predict. Give others.")
-        parts = [part for part, size in zip(parts, sizes[:, 0], strict=True) if size]
-        starts = np.cumsum([0, *sizes[sizes[:, 0] > 0, 0]])
-        rng = np.random.default_rng(model.seed)
-        drawn = np.sort(rng.choice(n_rows, min(n_rows, POOL_ROWS), replace=False))
-        pieces = np.split(drawn, np.searchsorted(drawn, starts[1:-1]))
-        picks = [piece - start for piece, start in zip(pieces, starts, strict=False)]
-        pool = Rows.encode(schema, pd.concat(_over(_pick, model, parts, picks)))
-        notes = gap_notes(n_given - n_rows)
-        if n_blanked:
+        parts = [part for part, size in zip(parts, sizes, strict=True) if size]
+        pool = _pool(model, parts, sizes[sizes > 0])
+        notes = gap_notes(sum(survey.n_given for survey in surveys) - n_rows)
+        if any(survey.is_blanked for survey in surveys):
             notes = ("Levels that the model has not seen count as gaps.", *notes)
         return cls(model, parts, n_rows, pool, notes)
 
     def each(self, job: Callable[[Rows, int], T], weighted: bool) -> Iterator[T]:
         job = job if weighted else partial(_unweighted, job)
         return _over(job, self.model, self.parts, range(len(self.parts)))
+
+
+class _Survey(NamedTuple):
+    """What one partition holds."""
+
+    n_usable: int
+    n_given: int
+    #: Whether a level became a gap.
+    is_blanked: bool
+    #: A row with each level that is new to the model.
+    fresh: pd.DataFrame
+
+
+def _pool(model: FittedModel, parts: list[Any], sizes: np.ndarray) -> Rows:
+    n_rows, starts = int(sizes.sum()), np.cumsum([0, *sizes[:-1]])
+    rng = np.random.default_rng(model.seed)
+    drawn = np.sort(rng.choice(n_rows, min(n_rows, POOL_ROWS), replace=False))
+    pieces = np.split(drawn, np.searchsorted(drawn, starts[1:]))
+    picks = [piece - start for piece, start in zip(pieces, starts, strict=True)]
+    return Rows.encode(model.schema, pd.concat(_over(_pick, model, parts, picks)))
 
 
 def _over(
@@ -77,10 +92,7 @@ def _read(part: Any) -> pd.DataFrame:
     return part if isinstance(part, pd.DataFrame) else part.compute()
 
 
-def _survey(
-    model: FittedModel, task: tuple[Any]
-) -> tuple[tuple[int, int, bool], pd.DataFrame] | BadCell:
-    """The rows usable and given, whether a level became a gap, and a row with each new level."""
+def _survey(model: FittedModel, task: tuple[Any]) -> _Survey | BadCell:
     frame = _read(task[0])
     try:
         wider, given, _ = readable(model, frame)
@@ -94,7 +106,7 @@ def _survey(
         if len(new.levels) > len(old.levels):
             firsts.update(np.unique(given.X[:, at], return_index=True)[1])
     is_blanked = wider.schema.including(frame) != wider.schema
-    return (len(given), len(frame), is_blanked), given.frame.iloc[sorted(firsts)]
+    return _Survey(len(given), len(frame), is_blanked, given.frame.iloc[sorted(firsts)])
 
 
 def _pick(rows: Rows, chosen: np.ndarray) -> pd.DataFrame:
@@ -105,12 +117,10 @@ def _unweighted(job: Callable[[Rows, int], T], rows: Rows, number: int) -> T:
     return job(attrs.evolve(rows, weights=None), number)
 
 
-def _surveyed(
-    model: FittedModel, parts: list[Any]
-) -> Iterator[tuple[tuple[int, int, bool], pd.DataFrame]]:
+def _surveyed(model: FittedModel, parts: list[Any]) -> Iterator[_Survey]:
     before = 0
     for outcome in run_tasks(partial(_survey, model), zip(parts), _READING):
         if isinstance(outcome, BadCell):
             raise outcome.after(before)
-        before += outcome[0][1]
+        before += outcome.n_given
         yield outcome

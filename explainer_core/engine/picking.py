@@ -87,7 +87,8 @@ def pick(context: Context, wanted: Any) -> Picked:
     # A new row needs no target, and may hold anything there.
     inputs = frame[[name for name in frame.columns if name in model.schema.positions]]
     rows = attrs.evolve(Rows.encode(model.schema, inputs), positions=positions)
-    if len(usable := predictable(model, rows)) < len(rows):
+    usable = predictable(model, rows)
+    if len(usable) < len(rows):
         first = rows.positions[~np.isin(rows.positions, usable.positions)][0]
         raise ExplainerError(
             f"Row {first} has a gap that the {model.label} model cannot take. "

@@ -10,12 +10,13 @@ from typing import Any
 import attrs
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.roles import Role
 from explainer_core.base.runner import run_tasks
 from explainer_core.base.words import counted, texts
+from explainer_core.data.intervals import margin
+from explainer_core.data.validation import Validation
 from explainer_core.engine.own_models import as_model
 from explainer_core.engine.study import Study
 from explainer_core.models.capabilities import REFIT, TREES
@@ -49,12 +50,7 @@ def explain_with_intervals(
     except NotApplicable as refusal:
         raise NotApplicable(f"{refusal} Leave out refits.") from None
     result = study.explain(method, options)
-    spec, table = study.registry.method(method), result.table
-    keys = [key for key in spec.keys if key in table]
-    keys = keys or [name for name in table if table[name].dtype.kind not in "biuf"]
-    measured = [name for name in table if name not in keys and table[name].dtype.kind in "iuf"]
-    measured = ["estimate"] if "estimate" in measured else measured
-
+    spec = study.registry.method(method)
     # Single rows are explained afresh by each refit; anything else follows the subsample.
     same_rows = study.rows is not study.model.rows or "table" in result.row_level
     options = {**options, **_choices(result, spec, study.model), "seed": result.seed}
@@ -70,17 +66,7 @@ def explain_with_intervals(
 
     levels = (result.provenance["options"][name] for name in with_role(spec.options, Role.LEVEL))
     level = next(levels, 0.95)
-    draws = np.stack([_matched(table, other, keys, measured) for other in tables])
-    if unmatched := int(((~np.isnan(draws)).any(axis=2).sum(axis=0) < 2).sum()):
-        notes.append(f"No interval for {counted(unmatched, 'row')} that the refits did not give.")
-    bounds: dict[str, Any] = {}
-    for at, name in enumerate(measured):
-        prefix = "" if name == "estimate" else f"{name}_"
-        refitted = pd.DataFrame(draws[:, :, at])
-        se = study.model.rows.validation.subsample_se(refitted.std().to_numpy())
-        half = se * special.stdtrit(refitted.count().to_numpy() - 1, (1 + level) / 2)
-        bounds |= {f"{prefix}lower": table[name] - half, f"{prefix}upper": table[name] + half}
-        bounds[f"{prefix}refit_se"] = se
+    bounded = _with_bounds(result.table, tables, spec, study.model.rows.validation, level, notes)
     interval = (
         f"{100 * level:g}% sampling interval from {len(tables)} refits on two thirds of the rows; "
         "it covers how the result would vary with a new sample of this size, not the model's bias"
@@ -89,11 +75,39 @@ def explain_with_intervals(
         interval += ". So it covers the forest's own average result, not the truth"
     return attrs.evolve(
         result,
-        table=table.assign(**bounds),
+        table=bounded,
         interval=interval,
         notes=notes,
         provenance={**result.provenance, "refits": refits},
     )
+
+
+def _with_bounds(
+    table: pd.DataFrame,
+    refits: list[pd.DataFrame],
+    spec: Method,
+    validation: Validation,
+    level: float,
+    notes: list[str],
+) -> pd.DataFrame:
+    """The table with limits for its estimate, or else for each of its numbers."""
+    keys = [key for key in spec.keys if key in table]
+    keys = keys or [name for name in table if table[name].dtype.kind not in "biuf"]
+    measured = [name for name in table if name not in keys and table[name].dtype.kind in "iuf"]
+    measured = ["estimate"] if "estimate" in measured else measured
+    draws = np.stack([_matched(table, other, keys, measured) for other in refits])
+    times_given = (~np.isnan(draws)).any(axis=2).sum(axis=0)
+    if unmatched := int((times_given < 2).sum()):
+        notes.append(f"No interval for {counted(unmatched, 'row')} that the refits did not give.")
+    bounds: dict[str, Any] = {}
+    for at, name in enumerate(measured):
+        prefix = "" if name == "estimate" else f"{name}_"
+        refitted = pd.DataFrame(draws[:, :, at])
+        se = validation.subsample_se(refitted.std().to_numpy())
+        half = margin(se, level, refitted.count().to_numpy() - 1)
+        bounds |= {f"{prefix}lower": table[name] - half, f"{prefix}upper": table[name] + half}
+        bounds[f"{prefix}refit_se"] = se
+    return table.assign(**bounds)
 
 
 def _choices(result: Result, spec: Method, model: FittedModel) -> dict[str, Any]:
@@ -164,7 +178,8 @@ def _fill_between(
     measured: list[str],
 ) -> None:
     """Read a refit's curves at the result's positions, where the refit chose other ones."""
-    if not (gaps := np.isnan(matched).all(axis=1)).any():
+    gaps = np.isnan(matched).all(axis=1)
+    if not gaps.any():
         return
     both = pd.concat([own, other], ignore_index=True)
     curve = both.groupby([*keys, "_all"], dropna=False).ngroup().to_numpy()
@@ -172,6 +187,8 @@ def _fill_between(
     for number in np.unique(curve[: len(own)][gaps]):
         wanted = np.flatnonzero(gaps & (curve[: len(own)] == number))
         known = other[curve[len(own) :] == number].dropna(subset="value").sort_values("value")
-        for column, name in enumerate(measured if len(known) else ()):
+        if known.empty:
+            continue
+        for column, name in enumerate(measured):
             points = known["value"].to_numpy(float), known[name].to_numpy(float)
             matched[wanted, column] = np.interp(at[wanted], *points, left=np.nan, right=np.nan)

@@ -35,10 +35,10 @@ from explainer_core.results.displaying import reworded
 from explainer_core.results.explanation import Findings, Result
 from explainer_core.results.publishing import Publisher
 
-_SETTINGS = ("group_by", "order_by", "display_names")
-
 if TYPE_CHECKING:
     from explainer_core.engine.partitions import Partitions
+
+_SETTINGS = ("group_by", "order_by", "display_names")
 
 
 @attrs.define(eq=False, repr=False, slots=False)
@@ -168,14 +168,7 @@ class Study:
             # A ranking that is refused says why in its own section. A fault is not hidden.
             with suppress(ExplainerError):
                 if (result := self.section(spec.name)) is not None:
-                    table = result.table
-                    # Each clear group's first feature speaks for it, and comes before the rest.
-                    firsts = (
-                        table[table["clear"]].drop_duplicates("group")["feature"]
-                        if spec.judges
-                        else ()
-                    )
-                    ranked = dict.fromkeys([*firsts, *table["feature"], *self.model.features])
+                    ranked = dict.fromkeys([*_in_order(result.table, spec), *self.model.features])
                     return [name for name in ranked if name in self.model.features]
         return list(self.model.features)
 
@@ -238,6 +231,13 @@ class Study:
         """The result of the method that judges features, or pairs, as the report has it."""
         judges = [spec.name for spec in self.registry.methods.values() if spec.judges == on]
         return next((self.section(name) for name in judges if name not in self.failed), None)
+
+
+def _in_order(table: pd.DataFrame, spec: Method) -> list[str]:
+    """A ranking's features. Each clear group's first speaks for it, and comes before the rest."""
+    if not spec.judges:
+        return list(table["feature"])
+    return [*table[table["clear"]].drop_duplicates("group")["feature"], *table["feature"]]
 
 
 def _recorded(options: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 from .capabilities import DECISION as DECISION
 from .capabilities import ESTIMAND as ESTIMAND
+from .capabilities import NEW_LEVELS as NEW_LEVELS
 from .capabilities import SURVIVAL as SURVIVAL
 from .curves import band_wording as band_wording
 from .curves import curve_means as curve_means
@@ -20,7 +21,6 @@ from .model import class_axis as class_axis
 from .model import decision_of as decision_of
 from .model import is_link_scale as is_link_scale
 from .model import prediction_name as prediction_name
-from .new_levels import NEW_LEVELS as NEW_LEVELS
 from .quick_fit import QuickFit as QuickFit
 from .quick_fit import ScoreTest as ScoreTest
 from .quick_fit import unit_sized as unit_sized

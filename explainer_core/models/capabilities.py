@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 import attrs
 
@@ -55,6 +56,11 @@ class Lazy(Generic[T]):
         return outcome
 
 
+def overlaid(own: Mapping[Any, Any], capabilities: Mapping[Any, Any]) -> Mapping[Any, Any]:
+    """`own` in front of the others, which are not copied: some can be asked for but not listed."""
+    return ChainMap(dict(own), cast(dict[Any, Any], capabilities))
+
+
 def _as_mask(given: Any) -> np.ndarray:
     import numpy as np
 
@@ -75,6 +81,7 @@ REFIT: Capability[Recipe] = Capability("a way to refit")
 DECISION: Capability[Decision] = Capability("a rule for classes")
 #: What a model predicts where that is not the target's mean, such as "90% quantile".
 ESTIMAND: Capability[str] = Capability("another aim than the mean")
-
+#: The positions of the categories for which a level that the fit never saw can be predicted.
+NEW_LEVELS: Capability[frozenset[int]] = Capability("room for new levels")
 #: A survival model's `SurvivalCurves`, through which it predicts at any time.
 SURVIVAL: Capability[SurvivalCurves] = Capability("survival curves")

@@ -1,6 +1,5 @@
 """How a classifier gets from chances to classes."""
 
-from collections import ChainMap
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.data.schema import Schema
-from explainer_core.models.capabilities import DECISION
+from explainer_core.models.capabilities import DECISION, overlaid
 
 
 @attrs.frozen(eq=False)
@@ -49,4 +48,4 @@ class Decision:
 
 
 def with_decision(capabilities: Mapping[Any, Any], decision: Decision | None) -> Mapping[Any, Any]:
-    return capabilities if decision is None else ChainMap({DECISION: decision}, capabilities)  # type: ignore[arg-type]
+    return capabilities if decision is None else overlaid({DECISION: decision}, capabilities)

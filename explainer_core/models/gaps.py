@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.base.statements import LEFT_OUT, QUOTES_CELLS, Note
+from explainer_core.base.statements import QUOTES_CELLS, Note, left_out
 from explainer_core.base.words import counted, listing
 from explainer_core.data.rows import Rows
 from explainer_core.models.model import FittedModel
@@ -54,18 +54,16 @@ def predicts(model: FittedModel, X: np.ndarray) -> bool:
 
 
 def gap_notes(count: int) -> tuple[str, ...]:
-    text = f"Left out {counted(count, 'row')} of the data with a gap that the model cannot take."
-    return (Note(text, LEFT_OUT),) if count else ()
+    what = f"{counted(count, 'row')} of the data with a gap that the model cannot take"
+    return (left_out(what),) if count else ()
 
 
 def readable(model: FittedModel, data: Any) -> tuple[FittedModel, Rows, list[str]]:
     """The rows of a table that the model can predict, with a level that it cannot take as a gap."""
     frame, notes = model.schema.frame_of(data), []
     for feature in model.schema.features:
-        if (
-            feature.name not in frame
-            or (wider := feature.including(frame[feature.name])) is feature
-        ):
+        wider = feature.including(frame[feature.name]) if feature.name in frame else feature
+        if wider is feature:
             continue
         with suppress(ExplainerError):
             if (covering := model.covering(frame[[feature.name]])) is not model:

@@ -115,10 +115,10 @@ class ProportionalHazards(SurvivalCurves):
 
     def at(self, horizon: float) -> AtHorizon:
         shift = float(self.baseline.log_hazard(horizon))
-        trees: Any = (
-            {} if self.trees is None else {TREES: Lazy(partial(_raised, self.trees, shift))}
-        )
-        return AtHorizon(partial(_shifted, self.score, shift), trees)
+        held: dict[Any, Any] = {}
+        if self.trees is not None:
+            held[TREES] = Lazy(partial(_raised, self.trees, shift))
+        return AtHorizon(partial(_shifted, self.score, shift), held)
 
 
 def _shifted(score: Callable[[np.ndarray], np.ndarray], shift: float, X: np.ndarray) -> np.ndarray:

@@ -17,11 +17,18 @@ from explainer_core.data.feature import Feature, UnseenLevel
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
 from explainer_core.data.tasks import Task
-from explainer_core.models.capabilities import DECISION, ESTIMAND, REFIT, SURVIVAL, Capability, Lazy
+from explainer_core.models.capabilities import (
+    DECISION,
+    ESTIMAND,
+    NEW_LEVELS,
+    REFIT,
+    SURVIVAL,
+    Capability,
+    Lazy,
+)
 from explainer_core.models.decision import Decision
 from explainer_core.models.links import IDENTITY, Link
 from explainer_core.models.marks import mark_of, marked_like
-from explainer_core.models.new_levels import NEW_LEVELS
 from explainer_core.models.recipe import Recipe
 
 T = TypeVar("T")
@@ -106,7 +113,6 @@ class FittedModel(SentOnce):
     def predict(self, frame: Any, scale: Scale = "response") -> np.ndarray:
         """Predict raw rows: one value a row, or a column a class for a multiclass task."""
         model, X = self._encoded(frame)
-
         values = model.evaluate(marked_like(frame, X), scale)
         return values if self.task.is_by_class else values[:, 0]
 
@@ -169,7 +175,8 @@ class FittedModel(SentOnce):
         usable = len(X) > 0 and (self.accepts_gaps or not np.isnan(X).any())
         if not usable:
             values = np.full((len(X), n_outputs), np.nan)
-            if (complete := ~np.isnan(X).any(axis=1)).any():
+            complete = ~np.isnan(X).any(axis=1)
+            if complete.any():
                 values[complete] = self.evaluate(X[complete], scale)
             return values
         values = np.asarray(self.predictor(X), dtype=float)

@@ -58,7 +58,6 @@ class ScoreTest(NamedTuple):
     """Whether some columns explain what a fit has left."""
 
     p_value: float
-
     df: int
     #: The fall in the sum of squares that they give, and the part of it that chance would.
     gain: float
@@ -76,7 +75,8 @@ class ScoreTest(NamedTuple):
         columns = columns @ (axes[:, kept] / np.sqrt(sizes[kept]))
         if not kept.any() or not residuals.any() or spare * len(columns) < 2 * kept.sum():
             return cls(1.0, 0, 0.0, 0.0, np.zeros(len(residuals)))
-        added = columns @ (summed := residuals @ columns)
+        summed = residuals @ columns
+        added = columns @ summed
         left, df = residuals - added, len(summed)
         # Rows pull the fit towards themselves, by as much as they hold of the columns.
         leverage = validation.totals((columns**2).sum(axis=1, keepdims=True)).clip(max=0.75)
@@ -89,11 +89,9 @@ class ScoreTest(NamedTuple):
         statistic = ((summed @ axes) ** 2 / spreads.clip(min=least)).sum()
         # Hotelling's distribution, since the variances come from only so many units.
         n_free = min(n_spare, len(scores) - df)
-        p = (
-            special.fdtrc(df, n_free, statistic / df * n_free / (n_free + df - 1))
-            if n_free > 0
-            else 1
-        )
+        p = 1.0
+        if n_free > 0:
+            p = special.fdtrc(df, n_free, statistic / df * n_free / (n_free + df - 1))
         return cls(float(p), df, float(summed @ summed), float(spreads.sum()), added)
 
 

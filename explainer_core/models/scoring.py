@@ -9,15 +9,14 @@ import numpy as np
 from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.roles import Scale
 from explainer_core.base.runner import run_tasks
-from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.statements import left_out
 from explainer_core.base.words import counted
 from explainer_core.data.rows import Rows
 from explainer_core.data.validation import Split
-from explainer_core.models.capabilities import ESTIMAND, OUT_OF_BAG, SURVIVAL, TREES
+from explainer_core.models.capabilities import ESTIMAND, NEW_LEVELS, OUT_OF_BAG, SURVIVAL, TREES
 from explainer_core.models.gaps import predicts
 from explainer_core.models.marks import MarkedRows
 from explainer_core.models.model import FittedModel, decision_of
-from explainer_core.models.new_levels import NEW_LEVELS
 from explainer_core.models.recipe import Recipe
 
 Source = Literal[
@@ -28,7 +27,7 @@ Source = Literal[
     "on new rows",
     "on the rows given",
 ]
-_FOLDS, _TURNS_IN_TIME = 5, 3
+_FOLDS, _FEW_FOLDS, _TURNS_IN_TIME = 5, 4, 3
 #: A long table's turns end once this many rows have been scored.
 _ENOUGH_SCORED = 20_000
 
@@ -88,9 +87,8 @@ class Scoring:
         """Rows × outputs for these rows with any values, each by what did not see the row."""
         model, X = self.model, np.asarray(X)
         if self.out_of_bag is not None:
-            sums = (
-                model.require(TREES).predict(X, self.out_of_bag) + model.schema.offset(X)[:, None]
-            )
+            sums = model.require(TREES).predict(X, self.out_of_bag)
+            sums = sums + model.schema.offset(X)[:, None]
             return sums if scale == "link" else model.link.inverse(sums)
         if self.folds is None:
             return model.evaluate(X, scale)
@@ -181,11 +179,8 @@ def cross_validated(
     if failures:
         notes.append(f"{len(failures)} of {len(splits)} folds could not be fitted. {failures[0]}")
     elif lost := sum(int(split.scored.sum()) for split in splits) - int((folds >= 0).sum()):
-        text = (
-            f"Left out of the score {counted(lost, 'row')} with a level that their fit "
-            "had not seen."
-        )
-        notes.append(Note(text, LEFT_OUT))
+        what = f"of the score {counted(lost, 'row')} with a level that their fit had not seen"
+        notes.append(left_out(what))
     if rows.times is not None:
         notes.append(
             f"The latest {(folds >= 0).sum():,} rows by {rows.schema.order_by} are scored, in "
@@ -227,7 +222,9 @@ def _turn(recipe: Recipe, rows: Rows, split: Split) -> tuple[FittedModel, np.nda
 def scored_refit(model: FittedModel, recipe: Recipe, rows: Rows) -> Scoring:
     """Honest predictions of these rows by this recipe, at the least cost."""
     if rows.times is not None or not recipe.is_ours or model.get(OUT_OF_BAG) is None:
-        return cross_validated(model, recipe, rows, _TURNS_IN_TIME + (rows.times is None))
+        count = _FEW_FOLDS if rows.times is None else _TURNS_IN_TIME
+        return cross_validated(model, recipe, rows, count)
     refit = recipe(rows)
-    scoring = Scoring(refit, rows, "out-of-bag", mask := refit.require(OUT_OF_BAG))
-    return scoring if (seen := mask.any(axis=0)).all() else scoring.take(np.flatnonzero(seen))
+    mask = refit.require(OUT_OF_BAG)
+    scoring, is_scored = Scoring(refit, rows, "out-of-bag", mask), mask.any(axis=0)
+    return scoring if is_scored.all() else scoring.take(np.flatnonzero(is_scored))

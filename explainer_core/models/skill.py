@@ -42,12 +42,8 @@ def unseen_rows(scoring: Scoring) -> str:
 def counts_events(model: FittedModel) -> bool:
     """Whether the target is a count, and the model one that never predicts below zero."""
     y, trees = model.rows.y, model.get(TREES)
-    if (
-        y is None
-        or model.task.predicts_chances
-        or model.schema.target.kind != "integer"
-        or y.min() < 0
-    ):
+    is_whole = model.schema.target.kind == "integer" and not model.task.predicts_chances
+    if y is None or not is_whole or y.min() < 0:
         return False
     if model.link == LOG:
         return bool(y.min() < 10 or model.schema.offsets)
@@ -86,7 +82,8 @@ class PlainGuess:
 
     def __call__(self, rows: Rows) -> np.ndarray:
         """Rows × outputs."""
-        offset = rows.offset[:, None] * (len(self.level) == 1)
+        # An offset would move every class alike.
+        offset = rows.offset[:, None] if len(self.level) == 1 else np.zeros((len(rows), 1))
         return self.link.inverse(self.level + offset)
 
 

@@ -1,7 +1,6 @@
 """A survival model at any time. At one horizon it is an ordinary model of a chance."""
 
 from abc import ABC, abstractmethod
-from collections import ChainMap
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, cast
@@ -12,7 +11,7 @@ import numpy as np
 from explainer_core.base.errors import ExplainerError
 from explainer_core.data.rows import Rows
 from explainer_core.data.survival.task import HORIZON, Survival, as_time
-from explainer_core.models.capabilities import SURVIVAL, Capability
+from explainer_core.models.capabilities import SURVIVAL, Capability, overlaid
 from explainer_core.models.links import IDENTITY, Link
 from explainer_core.models.model import FittedModel
 from explainer_core.models.sweeps import check_count
@@ -53,16 +52,12 @@ class SurvivalCurves(ABC):
         """What `model.at` gives."""
         task = cast(Survival, model.task).at(horizon, model.rows.target, model.schema.target)
         predictor, own = self.at(task.horizon)
-
-        def there(rows: Rows) -> Rows:
-            return attrs.evolve(rows, schema=attrs.evolve(rows.schema, task=task))
-
         return attrs.evolve(
             model,
-            rows=there(model.rows),
-            holdout=None if model.holdout is None else there(model.holdout),
+            rows=model.rows.with_task(task),
+            holdout=None if model.holdout is None else model.holdout.with_task(task),
             predictor=predictor,
-            capabilities=ChainMap(dict(own), model.capabilities),  # type: ignore[arg-type]
+            capabilities=overlaid(own, model.capabilities),
             notes=[note for note in model.notes if note.code != HORIZON],
         )
 

@@ -5,10 +5,10 @@ from functools import partial
 
 import attrs
 import numpy as np
-from scipy import special
 
 from explainer_core.base.roles import Scale
 from explainer_core.base.runner import chunks, run_tasks
+from explainer_core.data.intervals import margin
 from explainer_core.data.weighted import Weights, relative
 from explainer_core.models.capabilities import UNCERTAINTY
 from explainer_core.models.links import IDENTITY, LOG
@@ -61,7 +61,7 @@ def mean_band(
     with np.errstate(all="ignore"):
         centre = link.apply(estimate)
         se = uncertainty.se(gradient / link.slope(centre)[:, None])
-        limits = centre + np.outer([-1, 1], special.ndtri((1 + level) / 2) * se)
+        limits = centre + np.outer([-1, 1], margin(se, level))
         # A mean that has rounded to its bound, as under separation, says nothing of its limits.
         lower, upper = link.inverse(np.where(np.isinf(centre), [[-np.inf], [np.inf]], limits))
     # Some links fall as the mean rises.
@@ -85,7 +85,7 @@ def ratio_band(
     means = np.where(means > 0, means, np.nan)
     se = uncertainty.se(gradient / means[:, None] - base_gradient / base)
     with np.errstate(over="ignore"):
-        factor = np.exp(special.ndtri((1 + level) / 2) * se)
+        factor = np.exp(margin(se, level))
     return means / base / factor, means / base * factor
 
 

@@ -27,5 +27,4 @@ from .refitting import CopyJob as CopyJob
 from .trials import agree as agree
 from .trials import complete_rows as complete_rows
 from .trials import few_rows as few_rows
-from .trials import spread as spread
 from .trials import trial_rows as trial_rows

@@ -9,8 +9,9 @@ import numpy as np
 
 from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.runner import progress_of
-from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.statements import left_out
 from explainer_core.base.words import counted, listing
+from explainer_core.data.associations import even_steps
 from explainer_core.data.class_metrics import as_chances
 from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
@@ -25,10 +26,10 @@ from explainer_core.plugin.registry import Registry
 from explainer_core.wrapping.dispatch import model_of
 from explainer_core.wrapping.estimators import name_of
 from explainer_core.wrapping.inputs import unseen_levels
-from explainer_core.wrapping.lifetimes import direction_notes, rewrapping, with_task
+from explainer_core.wrapping.lifetimes import direction_notes, rewrapping
 from explainer_core.wrapping.native import FEED, NATIVE, Signature
 from explainer_core.wrapping.refitting import Refitter, faithful_refitter
-from explainer_core.wrapping.trials import complete_rows, spread, typical_rows
+from explainer_core.wrapping.trials import complete_rows, typical_rows
 from explainer_core.wrapping.witness import check_predictions, decision
 
 _TRIAL_ROWS = 100
@@ -40,9 +41,7 @@ def without(rows: Rows, unwanted: np.ndarray, where: str, reason: str, notes: li
         raise ExplainerError(f"Every row of {where} has {reason}. Give rows without.")
     if not unwanted.any():
         return rows
-    notes.append(
-        Note(f"Left out {counted(int(unwanted.sum()), 'row')} of {where} with {reason}.", LEFT_OUT)
-    )
+    notes.append(left_out(f"{counted(int(unwanted.sum()), 'row')} of {where} with {reason}"))
     return rows.take(~unwanted)
 
 
@@ -65,21 +64,14 @@ class Adopter:
         trial = complete_rows(rows)
         attrs.evolve(model, accepts_gaps=True).evaluate(trial)
         if holdout is not None:
-            for at, feature in enumerate(rows.schema.features):
-                if feature.is_category:
-                    column = holdout.X[:, at]
-                    fresh = np.setdiff1d(column[~np.isnan(column)], rows.X[:, at])
-                    reason = f"a level of {feature.name} that the estimator has not seen"
-                    unwanted = np.isin(column, _refused_levels(model, at, fresh))
-                    holdout = without(holdout, unwanted, "the holdout", reason, notes)
+            holdout = _without_refused_levels(model, rows, holdout, notes)
         parts = [rows] if holdout is None else [rows, holdout]
         X = np.concatenate([part.X[typical_rows(part, _TRIAL_ROWS)] for part in parts])
         accepts_gaps = model.accepts_gaps and self._takes_gaps(model, X, trial)
         if np.isnan(X).any():
             reason = "a gap that the estimator cannot take"
-            refused = partial(
-                refused_gaps, attrs.evolve(model, accepts_gaps=accepts_gaps), sound=trial
-            )
+            tolerant = attrs.evolve(model, accepts_gaps=accepts_gaps)
+            refused = partial(refused_gaps, tolerant, sound=trial)
             rows = without(rows, refused(rows.X), "X", reason, notes)
             if holdout is not None:
                 holdout = without(holdout, refused(holdout.X), "the holdout", reason, notes)
@@ -88,8 +80,8 @@ class Adopter:
             # Only now is it known which rows stay, and so what their follow-up can bear.
             task = task.on(rows.frame, rows.schema.target, self.horizon, notes)
             if task.horizon != model.horizon:
-                model = self.bare(with_task(rows, task))
-                holdout = None if holdout is None else with_task(holdout, task)
+                model = self.bare(rows.with_task(task))
+                holdout = None if holdout is None else holdout.with_task(task)
         check_predictions(model, given)
         notes += [*_numbering_notes(model, self.signature), *direction_notes(model)]
         return WrappedRecipe(self, model, holdout, accepts_gaps, notes).finished()
@@ -102,7 +94,7 @@ class Adopter:
         tried = np.flatnonzero(np.isnan(X).any(axis=0))
         if not len(tried) and self.signature.try_gaps:
             tried = np.arange(len(model.features))
-        groups = [tried, *tried[spread(len(tried), _COLUMNS_TRIED_ALONE), None]]
+        groups = [tried, *tried[even_steps(len(tried), _COLUMNS_TRIED_ALONE), None]]
         return len(tried) > 0 and any(takes_gaps(model, group, sound) for group in groups)
 
 
@@ -144,9 +136,8 @@ class WrappedRecipe(Recipe):
 
     def __call__(self, rows: Rows) -> FittedModel:
         again = attrs.evolve(self.adopter, estimator=self.refitter().fitted(rows))
-        return attrs.evolve(
-            self, adopter=again, bare=again.bare(rows), holdout=None, notes=()
-        ).finished()
+        recipe = attrs.evolve(self, adopter=again, bare=again.bare(rows), holdout=None, notes=())
+        return recipe.finished()
 
     def checked(self) -> Recipe:
         self.refitter()
@@ -184,7 +175,7 @@ def _numbering_notes(model: FittedModel, signature: Signature) -> list[str]:
     if signature.classes is None or {*map(label_of, signature.classes)} <= {*schema.classes}:
         return []
     named = listing(map(label_of, sorted(schema.target.levels)), 10)
-    rows = model.rows.take(spread(len(model.rows), 2_000))
+    rows = model.rows.take(even_steps(len(model.rows), 2_000))
     if rows.y is not None and _suits_another_order(model.evaluate(rows.X), rows):
         raise ExplainerError(
             "The estimator numbers its classes from 0, and its predictions do not suit the order "
@@ -202,6 +193,19 @@ def _suits_another_order(chances: np.ndarray, rows: Rows) -> bool:
     lift = np.eye(centred.shape[1])[rows.target.astype(np.intp)].T @ centred
     gain = lift[linear_sum_assignment(lift, maximize=True)].sum() - lift.trace()
     return bool(gain > 3 * np.linalg.norm(centred) + 1e-9)
+
+
+def _without_refused_levels(
+    model: FittedModel, rows: Rows, holdout: Rows, notes: list[str]
+) -> Rows:
+    for at, feature in enumerate(rows.schema.features):
+        if feature.is_category:
+            column = holdout.X[:, at]
+            fresh = np.setdiff1d(column[~np.isnan(column)], rows.X[:, at])
+            reason = f"a level of {feature.name} that the estimator has not seen"
+            unwanted = np.isin(column, _refused_levels(model, at, fresh))
+            holdout = without(holdout, unwanted, "the holdout", reason, notes)
+    return holdout
 
 
 def _refused_levels(model: FittedModel, at: int, codes: np.ndarray) -> np.ndarray:

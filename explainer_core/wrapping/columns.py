@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-import attrs
-import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
-from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.statements import left_out
 from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.feature import Feature, label_of
 from explainer_core.data.preparation import Roles
@@ -56,12 +54,11 @@ def fitted_features(
     if not names:
         raise ExplainerError("X has no column besides the target. Give the estimator's inputs.")
     taken = {*names, roles.group_by, roles.order_by}
-    extra = [name for name in free if name not in taken]
-    notes: list[str] = [
-        Note(f"Left out {listing(extra, 20)}, which the estimator was not fitted on.", LEFT_OUT)
-    ]
+    notes: list[str] = []
+    if extra := [name for name in free if name not in taken]:
+        notes.append(left_out(f"{listing(extra, 20)}, which the estimator was not fitted on"))
     features = [Feature.of(frame[labels[name]], as_category=name in coded) for name in names]
-    return features, notes if extra else []
+    return features, notes
 
 
 def fitted_target(
@@ -69,9 +66,8 @@ def fitted_target(
 ) -> tuple[Feature, Task]:
     """The target and the task, which the estimator settles where it can. `y` may be empty."""
     if classes is None and not is_regressor and (len(y) or roles.task not in (None, "regression")):
-        return describe_target(
-            y if len(y) else pd.Series([0, 1], name=y.name), roles.task, roles.positive
-        )
+        y = y if len(y) else pd.Series([0, 1], name=y.name)
+        return describe_target(y, roles.task, roles.positive)
     if roles.task is not None and (roles.task == "regression") != (classes is None):
         raise ExplainerError(
             f"task is {roles.task!r}, but the estimator is a "
@@ -104,10 +100,7 @@ def adopted_schema(
     carried = dict.fromkeys(o.column for o in roles.offsets if o.column not in names)
     return Schema(
         features=tuple(features),
-        carried=tuple(
-            attrs.evolve(Feature(name, "number"), column=labels[name], dtype=np.dtype(float))
-            for name in carried
-        ),
+        carried=tuple(Feature(name, "number", column=labels[name]) for name in carried),
         target=target,
         task=task,
         offsets=roles.offsets,

@@ -20,8 +20,7 @@ from explainer_core.wrapping.native import Signature
 def signature_of(estimator: Any, frame: pd.DataFrame, registry: Registry) -> Signature:
     """What the estimator takes and gives. Wrappers may call this for a part."""
     first, *others = _wrappers_for(estimator, registry)
-    # One that does not say leaves it to a more general wrapper, but nothing is taken for a
-    # function.
+    # One that does not say leaves it to a more general wrapper, though never to the function's.
     specs = [first, *(spec for spec in others if spec is not FUNCTION)]
     if describe := next((spec.describe for spec in specs if spec.describe), None):
         # Even asking a library for its settings may start its threads.

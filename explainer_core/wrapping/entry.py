@@ -9,7 +9,7 @@ import pandas as pd
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import listing
-from explainer_core.data.frames import as_frame
+from explainer_core.data.frames import as_frame, with_text_labels
 from explainer_core.data.preparation import Roles, with_ties
 from explainer_core.data.rows import Rows
 from explainer_core.data.schema import Schema
@@ -98,15 +98,7 @@ def wrap(
     )
     signature = signature_of(estimator, without_roles(frame, roles), registry)
     frame, roles = as_fitted(frame, roles, signature, name_of(estimator))
-    roles = attrs.evolve(roles, exclude=(*roles.exclude, *signature.supplied))
-    if signature.offsets and not offsets:
-        frame, offsets = with_offsets(frame, *map(signature.offsets.get, ("offset", "exposure")))
-        roles = attrs.evolve(roles, offsets=offsets)
-    if form_of(frame) == "sparse" and signature.absent_is_gap:
-        gappy = remembering_form(X, absent_is_gap=True)
-        frame = gappy.assign(**{name: frame[name] for name in frame.columns[X.shape[1] :]})
-    if form_of(frame) in ("array", "sparse") and signature.columns is not None:
-        frame = _named(frame, roles, list(signature.columns))
+    frame, roles = _as_signed(X, frame, roles, signature)
 
     held = None if holdout is None else _holdout_frame(holdout, frame, roles, signature)
     schema, notes = _schema(frame, held, roles, signature)
@@ -121,9 +113,9 @@ def wrap(
     )
     rows = _usable(Rows.encode(schema, frame), "X", notes)
     rows = with_ties(rows, roles, notes)
-    held_rows = (
-        None if held is None else _usable(Rows.encode(rows.schema, held), "the holdout", notes)
-    )
+    held_rows = None
+    if held is not None:
+        held_rows = _usable(Rows.encode(rows.schema, held), "the holdout", notes)
     return adopter.tried(rows, held_rows, X, notes)
 
 
@@ -135,17 +127,35 @@ def _wrappers_of(registry: Registry) -> Registry:
     return wrappers
 
 
+def _as_signed(
+    X: Any, frame: pd.DataFrame, roles: Roles, signature: Signature
+) -> tuple[pd.DataFrame, Roles]:
+    """With the estimator's own offsets, its reading of a sparse matrix and its column names."""
+    roles = attrs.evolve(roles, exclude=(*roles.exclude, *signature.supplied))
+    if signature.offsets and not roles.offsets:
+        own = signature.offsets
+        frame, offsets = with_offsets(frame, own.get("offset"), own.get("exposure"))
+        roles = attrs.evolve(roles, offsets=offsets)
+    if form_of(frame) == "sparse" and signature.absent_is_gap:
+        gappy = remembering_form(X, absent_is_gap=True)
+        frame = gappy.assign(**{name: frame[name] for name in frame.columns[X.shape[1] :]})
+    if form_of(frame) in ("array", "sparse") and signature.columns is not None:
+        frame = _named(frame, roles, list(signature.columns))
+    return frame, roles
+
+
 def _named(frame: pd.DataFrame, roles: Roles, names: list[str]) -> pd.DataFrame:
     """An array's columns under the names that the estimator knows them by."""
     free = without_roles(frame, roles).columns
-    fitted_features(frame, roles, None, len(names))
+    fitted_features(frame, roles, None, len(names))  # Refuses another number of columns.
     return frame.rename(columns=dict(zip(free, names, strict=True)))
 
 
 def _holdout_frame(
     holdout: Any, frame: pd.DataFrame, roles: Roles, signature: Signature
 ) -> pd.DataFrame:
-    is_split = isinstance(holdout, tuple | list) and 2 <= len(holdout) <= 2 + bool(roles.event)
+    lengths = (2, 3) if roles.event else (2,)
+    is_split = isinstance(holdout, tuple | list) and len(holdout) in lengths
     X, y, event = (*holdout, None)[:3] if is_split else (holdout, None, None)
     if roles.event and is_paired(y):
         y, event = (own.to_numpy() for own in unpaired(y))
@@ -157,7 +167,7 @@ def _holdout_frame(
     if event is None and roles.event and signature.is_uncensored and roles.event not in held:
         event = np.ones(len(held), dtype=np.int64)
     held, event = with_column(held, event, "holdout event")
-    held = held.set_axis([str(label) for label in held.columns], axis=1)
+    held = with_text_labels(held)
     target = _target_name(frame, roles)
     if name is not None:
         held[target] = held[name]
@@ -190,7 +200,8 @@ def _schema(
     )
     name = _target_name(frame, roles)
     known = [frame.iloc[:, at] for at, label in enumerate(frame.columns) if str(label) == name]
-    known += [] if held is None else [held[name]]
+    if held is not None:
+        known.append(held[name])
     y = pd.concat(known, ignore_index=True).dropna() if known else pd.Series([], dtype=float)
     target, task = timed_task(frame, roles) or fitted_target(
         y.rename(name), signature.classes, signature.is_regressor, roles
@@ -200,11 +211,8 @@ def _schema(
             features[at] = attrs.evolve(features[at], missing=code)
     schema = adopted_schema(frame, roles, features, target, task)
     schema = attrs.evolve(schema, absent_is_gap=signature.absent_is_gap)
-    if (
-        task.has_positive_class
-        and signature.classes
-        and class_codes(schema, signature.classes)[-1] == 0
-    ):
+    classes = signature.classes
+    if task.has_positive_class and classes and class_codes(schema, classes)[-1] == 0:
         offsets = tuple(attrs.evolve(offset, sign=-1) for offset in schema.offsets)
         schema = attrs.evolve(schema, offsets=offsets)
     return schema if held is None else schema.including(held), notes

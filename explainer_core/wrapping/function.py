@@ -39,9 +39,8 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     if rows.schema.task.has_classes:
         trial = feed(complete_rows(rows))
         values = _as_columns(predicted_by("function", lambda: _function_of(estimator)(trial)))
-        if values.shape[1] == 1 and (
-            values.dtype.kind != "f" or not rows.schema.task.has_positive_class
-        ):
+        is_chance = values.dtype.kind == "f" and rows.schema.task.has_positive_class
+        if values.shape[1] == 1 and not is_chance:
             notes.append(NO_CHANCES)
     is_timed = rows.schema.task.is_timed
     native = Native(score=partial(_score, estimator, rows.schema), takes_offset=not is_timed)
@@ -75,21 +74,13 @@ def _score(estimator: Any, schema: Schema, data: Any) -> np.ndarray:
     answer = _function_of(estimator)(data)
     values = _as_columns(answer)
     if not schema.task.has_classes:
-        if values.dtype.kind in "OU" and isinstance(values[0, 0], str):
-            raise ExplainerError("The function returns classes. Give y, so that all are known.")
-        values = values.astype(float)
-        if schema.task.is_timed and np.any(abs(values - 0.5) > 0.5 + 1e-9):
-            raise ExplainerError(
-                "The function returns values outside 0 to 1. Return the chance of the event by the "
-                "horizon, or leave y and event out to explain a score as it is."
-            )
-        return values
+        return _as_numbers(values, schema)
     if values.shape[1] > 1:
         order = class_codes(schema, _classes(estimator, answer))
         return (values.astype(float) @ np.eye(len(schema.classes))[order])[:, -schema.n_outputs :]
     is_number = values.dtype.kind in "biuf"
     if schema.task.has_positive_class and is_number and not _names_classes(values, schema):
-        if np.any(values < -1e-9) or np.any(values > 1 + 1e-9):
+        if _are_no_chances(values):
             raise ExplainerError(
                 f"{schema.target.name!r} has two classes, but the function returns values outside "
                 "0 to 1. Return the chance of the positive class, or pass task='regression'."
@@ -102,6 +93,22 @@ def _score(estimator: Any, schema: Schema, data: Any) -> np.ndarray:
         )
     codes = schema.target.encode(pd.Series(values[:, 0])).astype(np.intp)
     return np.eye(len(schema.classes))[codes, -schema.n_outputs :]
+
+
+def _as_numbers(values: np.ndarray, schema: Schema) -> np.ndarray:
+    if values.dtype.kind in "OU" and isinstance(values[0, 0], str):
+        raise ExplainerError("The function returns classes. Give y, so that all are known.")
+    values = values.astype(float)
+    if schema.task.is_timed and _are_no_chances(values):
+        raise ExplainerError(
+            "The function returns values outside 0 to 1. Return the chance of the event by the "
+            "horizon, or leave y and event out to explain a score as it is."
+        )
+    return values
+
+
+def _are_no_chances(values: np.ndarray) -> bool:
+    return bool(np.any(values < -1e-9) or np.any(values > 1 + 1e-9))
 
 
 def _names_classes(values: np.ndarray, schema: Schema) -> bool:

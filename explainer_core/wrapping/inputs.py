@@ -142,7 +142,8 @@ class Recoding:
             if at not in self.tables:
                 codes = {level: code for code, level in enumerate(levels)}
                 Z[:, at] = pd.Series(X[:, at]).map(codes).fillna(-1).mask(np.isnan(X[:, at]))
-            if (unseen := Z[:, at] < 0).any() and self.strict:
+            unseen = Z[:, at] < 0
+            if self.strict and unseen.any():
                 raise unseen_levels(self.features[at], np.unique(X[unseen, at]))
             Z[unseen, at] = np.nan
         for number in self.as_gaps:

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
 
 from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.statements import CAUTION, Note
+from explainer_core.data.associations import even_steps
 from explainer_core.data.rows import Rows
 from explainer_core.data.survival.follow_up import FollowUp
+from explainer_core.data.survival.task import Survival
 from explainer_core.models.capabilities import ADDITIVE, SURVIVAL, TREES, Lazy
 from explainer_core.models.hazards import Baseline, ProportionalHazards
 from explainer_core.models.model import FittedModel
 from explainer_core.models.survival import AtHorizon, SurvivalCurves
-from explainer_core.wrapping.trials import complete_rows, spread
+from explainer_core.wrapping.trials import complete_rows
 
 #: From an encoded matrix and rising times to rows × times.
 Survive = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -89,7 +91,8 @@ class OwnCurves(SurvivalCurves):
         return self.survive(X, times)
 
     def at(self, horizon: float) -> AtHorizon:
-        if (scored := self.scored) is None or TREES not in scored.capabilities:
+        scored = self.scored
+        if scored is None or TREES not in scored.capabilities:
             return super().at(horizon)
         if horizon != scored.horizon:
             if self.rewrap is None:
@@ -110,12 +113,8 @@ class _OwnBaseline(Baseline):
 
 
 def at_horizon(rows: Rows, horizon: float) -> Rows:
-    task: Any = rows.schema.task
-    return with_task(rows, type(task)(task.event, horizon))
-
-
-def with_task(rows: Rows, task: Any) -> Rows:
-    return attrs.evolve(rows, schema=attrs.evolve(rows.schema, task=task))
+    task = cast(Survival, rows.schema.task)
+    return rows.with_task(Survival(task.event, horizon))
 
 
 def rewrapping(model: FittedModel, rewrap: Callable[[Rows], FittedModel]) -> dict[Any, Any]:
@@ -128,7 +127,7 @@ def direction_notes(model: FittedModel) -> list[str]:
     """A survival function, or an event that is coded the other way, turns every finding round."""
     if not model.task.is_timed:
         return []
-    rows = model.rows.take(spread(len(model.rows), 2_000))
+    rows = model.rows.take(even_steps(len(model.rows), 2_000))
     chances = model.evaluate(rows.X)[:, 0]
     products = (chances - chances.mean()) * FollowUp.of(rows.target).log_rank_scores()
     if not products.sum() < -3.5 * np.linalg.norm(products) - 1e-9:

@@ -9,6 +9,7 @@ import pandas as pd
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import listing
 from explainer_core.data.feature import Feature
+from explainer_core.data.frames import with_text_labels
 from explainer_core.data.preparation import Roles, timed_target
 from explainer_core.data.settings import with_column
 from explainer_core.data.survival.task import Survival
@@ -55,12 +56,12 @@ def as_fitted(
 ) -> tuple[pd.DataFrame, Roles]:
     """With the roles that the estimator remembers, once they are known to suit it."""
     present = set(map(str, frame.columns))
-    known = {
+    known: dict[str, Any] = {
         role: column
         for role, column in signature.roles.items()
         if column in present and getattr(roles, role) is None
     }
-    roles = attrs.evolve(roles, **known)  # type: ignore[arg-type]
+    roles = attrs.evolve(roles, **known)
     if roles.event is None and roles.target is not None and signature.is_uncensored:
         frame, event = with_column(frame, np.ones(len(frame), dtype=np.int64), "event")
         roles = attrs.evolve(roles, event=event)
@@ -84,7 +85,7 @@ def as_fitted(
         raise ExplainerError(
             f"Give horizon, the time by which the {name} gives the chance of the event."
         )
-    values = _with_text_labels(frame)[roles.event].dropna()
+    values = with_text_labels(frame)[roles.event].dropna()
     is_own = roles.event == signature.roles.get("event") and values.dtype.kind in "biuf"
     if roles.positive is None and is_own:
         # Its fit took every value but zero for the event, whatever the column is called.
@@ -96,13 +97,9 @@ def timed_task(frame: pd.DataFrame, roles: Roles) -> tuple[Feature, Survival] | 
     """The target and the task, if the roles name an event."""
     if roles.event is None and roles.horizon is None:
         return None
-    frame = _with_text_labels(frame)
+    frame = with_text_labels(frame)
     keep = frame.filter([roles.target, roles.event]).notna().all(axis=1).to_numpy()
     if (timed := timed_target(frame, roles.target or "", roles, keep)) is None:
         return None
     target, task = timed
     return target, task.on(frame[keep], target, roles.horizon, [])
-
-
-def _with_text_labels(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.set_axis([str(label) for label in frame.columns], axis=1)

@@ -56,7 +56,8 @@ class Outputs:
             return cls(matrix[:, -schema.n_outputs :], np.zeros(schema.n_outputs))
         if schema.task.has_positive_class:
             return cls(matrix[:, 1:] - matrix[:, :1], np.zeros(1))
-        return cls(matrix[1:] if link == LOGIT else matrix, _NEVER * ~matrix.any(axis=0))
+        shift = np.where(matrix.any(axis=0), 0.0, _NEVER)
+        return cls(matrix[1:] if link == LOGIT else matrix, shift)
 
     def __call__(self, values: Any) -> np.ndarray:
         values = np.asarray(values, dtype=float)
@@ -74,17 +75,16 @@ class Outputs:
 
     def of_trees(self, trees: TreeEnsemble) -> TreeEnsemble:
         """Boosted trees, each of which adds to one of the estimator's outputs, as ours."""
+        base = self(trees.base[None])[0]
         if trees.value.shape[1] > 1:
-            return attrs.evolve(
-                trees, value=trees.value @ self.matrix, base=self(trees.base[None])[0]
-            )
+            return attrs.evolve(trees, value=trees.value @ self.matrix, base=base)
         target = abs(self.matrix).argmax(axis=1)
         sign = self.matrix.sum(axis=1)[trees.outputs].repeat(np.diff(trees.roots))
         return attrs.evolve(
             trees,
             value=trees.value * sign[:, None],
             outputs=target[trees.outputs].astype(np.int64),
-            base=self(trees.base[None])[0],
+            base=base,
         )
 
 

@@ -11,11 +11,12 @@ import numpy as np
 from explainer_core.base.errors import ExplainerError, NotApplicable, in_brief
 from explainer_core.base.openmp import safe_after_fork
 from explainer_core.base.words import number
+from explainer_core.data.associations import even_steps
 from explainer_core.data.rows import Rows
 from explainer_core.models.gaps import predicts
 from explainer_core.models.model import FittedModel
 from explainer_core.wrapping.outputs import class_codes
-from explainer_core.wrapping.trials import spread, trial_rows
+from explainer_core.wrapping.trials import trial_rows
 
 #: Two fits count as the same within this share of the predictions' standard deviation.
 _SAME = 0.01
@@ -62,11 +63,10 @@ class Refitter:
     seed: int
 
     def fitted(self, rows: Rows, reseed: int | None = None) -> Any:
+        reseeds = reseed is not None
         seed = self.seed if reseed is None else reseed
         try:
-            job = CopyJob(
-                self.feed(rows.X), self._labels(rows), rows.weights, seed, reseed is not None
-            )
+            job = CopyJob(self.feed(rows.X), self._labels(rows), rows.weights, seed, reseeds)
             return safe_after_fork(partial(self.copier.fitted, job))
         except Exception as error:
             raise NotApplicable(
@@ -99,7 +99,7 @@ def faithful_refitter(
     """The way to refit that gives this model again on its own rows, within its own randomness."""
     rows = model.rows
     X = trial_rows(rows)
-    X = X if predicts(model, X) else rows.X[spread(len(rows), 1_000)]
+    X = X if predicts(model, X) else rows.X[even_steps(len(rows), 1_000)]
     own = _Predictions.of(model, X)
     same = _tolerance(own.response)
 
@@ -127,23 +127,34 @@ def faithful_refitter(
     way, nearest = min(
         tried, key=lambda one: _distance(own, one[1]) * (1 if one[0].copier.uses_weights else 1.2)
     )
-    replicas, shift = [nearest], _SHIFT if way.copier.is_unseeded else _SEEDED_SHIFT
+    _check_within_noise(own, nearest, partial(replica, way), way.copier.is_unseeded)
+    return way
+
+
+def _check_within_noise(
+    own: _Predictions,
+    first: _Predictions,
+    replica: Callable[[int], _Predictions],
+    is_unseeded: bool,
+) -> None:
+    """Make replicas until the model lies among them, or it is clear that it will not."""
+    replicas, same = [first], _tolerance(own.response)
+    shift = _SHIFT if is_unseeded else _SEEDED_SHIFT
     while True:
-        replicas.append(replica(way, len(replicas)))
+        replicas.append(replica(len(replicas)))
         noise = max(_distance(*pair) for pair in combinations(replicas, 2))
         miss = min(_distance(own, other) for other in replicas)
         if miss <= same or (miss <= _SLACK * noise + same and _is_level(own, replicas, shift)):
-            return way
+            return
         if noise < same:
-            most = _MOST_THAT_AGREE if way.copier.is_unseeded else 2
+            most = _MOST_THAT_AGREE if is_unseeded else 2
         else:
             most = 3 if miss > _HOPELESS * noise else _MOST_REPLICAS
         if len(replicas) >= most:
             raise NotApplicable(
-                "A copy fitted to the same rows predicts otherwise, by about "
-                f"{number(miss, 2)}. The "
-                "estimator had other rows, or weights or settings that it does not remember. Give "
-                "ex.wrap the rows and weights of its fit."
+                f"A copy fitted to the same rows predicts otherwise, by about {number(miss, 2)}. "
+                "The estimator had other rows, or weights or settings that it does not remember. "
+                "Give ex.wrap the rows and weights of its fit."
             )
 
 

@@ -3,19 +3,15 @@
 import numpy as np
 import pandas as pd
 
+from explainer_core.data.associations import even_steps
 from explainer_core.data.rows import Rows
-
-
-def spread(count: int, most: int) -> np.ndarray:
-    """At most `most` positions, evenly spread over a range."""
-    return np.linspace(0, count - 1, min(count, most)).astype(np.intp)
 
 
 def typical_rows(rows: Rows, most: int) -> np.ndarray:
     """The positions of evenly spread rows, and of the first gap in each column."""
     gaps = np.isnan(rows.X)
     first_gaps = gaps.argmax(axis=0) if gaps.any() else np.empty(0, dtype=np.intp)
-    return np.union1d(spread(len(rows), most), first_gaps)
+    return np.union1d(even_steps(len(rows), most), first_gaps)
 
 
 def trial_rows(rows: Rows, most: int = 500) -> np.ndarray:
@@ -53,14 +49,15 @@ def agree(ours: np.ndarray, theirs: np.ndarray, tolerance: float = 1e-6) -> bool
 
 def complete_rows(rows: Rows, most: int = 50) -> np.ndarray:
     """A few rows, without gaps if there are any such."""
-    some = rows.X[spread(len(rows), 1_000)]
-    if not len(complete := some[~np.isnan(some).any(axis=1)]):
+    some = rows.X[even_steps(len(rows), 1_000)]
+    complete = some[~np.isnan(some).any(axis=1)]
+    if not len(complete):
         complete = rows.X[~np.isnan(rows.X).any(axis=1)]
     some = complete if len(complete) else some
-    return some[spread(len(some), most)]
+    return some[even_steps(len(some), most)]
 
 
 def few_rows(frame: pd.DataFrame) -> pd.DataFrame:
     """A copy of some raw rows, without gaps if there are any such."""
-    trial = frame.iloc[spread(len(frame), 1_000)]
+    trial = frame.iloc[even_steps(len(frame), 1_000)]
     return (trial.dropna() if len(trial.dropna()) else trial).iloc[:20].copy()

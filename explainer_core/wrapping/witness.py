@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError, NotApplicable
+from explainer_core.data.associations import even_steps
 from explainer_core.data.feature import label_of
 from explainer_core.data.rows import Rows
 from explainer_core.models.capabilities import SURVIVAL
@@ -17,7 +18,7 @@ from explainer_core.wrapping.estimators import predicted_by
 from explainer_core.wrapping.inputs import form_of, in_form
 from explainer_core.wrapping.native import FEED, NATIVE, Native, Signature
 from explainer_core.wrapping.outputs import class_codes
-from explainer_core.wrapping.trials import agree, spread, typical_rows
+from explainer_core.wrapping.trials import agree, typical_rows
 
 _ROWS, _ROWS_FOR_CLASSES = 100, 2_000
 #: Boosting libraries work in float32.
@@ -78,7 +79,7 @@ def decision(model: FittedModel, signature: Signature) -> Decision:
     known = dict(zip(schema.classes, range(len(schema.classes)), strict=True))
     known |= dict(zip(map(label_of, signature.classes), codes, strict=True))
     own = partial(_own_classes, estimator, feed, known)
-    X = model.rows.X[spread(len(model.rows), _ROWS_FOR_CLASSES)]
+    X = model.rows.X[even_steps(len(model.rows), _ROWS_FOR_CLASSES)]
     try:
         given, chances = own(X), model.evaluate(X)
     except ExplainerError:
@@ -105,6 +106,7 @@ def _own_classes(
 ) -> np.ndarray:
     answer = np.ravel(predicted_by("estimator", lambda: estimator.predict(feed(X))))
     which, distinct = pd.factorize(answer, use_na_sentinel=False)
+    # Some libraries answer true and false for the classes 1 and 0.
     labels = [
         label_of(level) if label_of(level) in known else label_of(level * 1) for level in distinct
     ]

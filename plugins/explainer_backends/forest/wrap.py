@@ -11,6 +11,7 @@ from explainer_backends.scikit.conventions import OwnPredictions, sklearn_feed
 from explainer_backends.scikit.copying import Template
 from explainer_backends.scikit.trees import encoder_levels
 from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows
+from explainer_core.data import even_steps
 from explainer_core.models import IDENTITY
 from explainer_core.plugin import OUT_OF_BAG, TREES
 from explainer_core.trees import TreeEnsemble
@@ -21,7 +22,6 @@ from explainer_core.wrapping import (
     agree,
     class_codes,
     several_targets,
-    spread,
     wrapped,
 )
 
@@ -80,7 +80,7 @@ def _out_of_bag(forest: Any, model: FittedModel) -> np.ndarray:
     slack = _MISFILED_LEAVES if is_earlier and np.isnan(Z).any() else 0.0
     replays = [
         _replay(forest, forest.estimators_[at].tree_, bags[at], Z, y, schemes)
-        for at in spread(len(bags), _TREES_REPLAYED)
+        for at in even_steps(len(bags), _TREES_REPLAYED)
     ]
     has_rows, has_y = (np.concatenate(parts) for parts in zip(*replays, strict=True))
     if np.mean(~has_rows) > slack:

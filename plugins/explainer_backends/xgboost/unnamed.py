@@ -9,9 +9,9 @@ import pandas as pd
 from explainer_backends.xgboost.convert import flat_trees, tree_model
 from explainer_core import ExplainerError, FittedModel, Note, Rows
 from explainer_core.base import listing
-from explainer_core.data import Feature, label_of
+from explainer_core.data import Feature, even_steps, label_of
 from explainer_core.models import Sweep
-from explainer_core.wrapping import Recoding, spread
+from explainer_core.wrapping import Recoding
 
 #: In the first rounds, a node's cover is still nearly in proportion to its rows.
 _ROUNDS, _ROWS = 10, 5_000
@@ -62,7 +62,7 @@ def misread_levels(model: FittedModel, columns: Iterable[int]) -> list[str]:
     """A caution for each column whose levels clearly fit the target better in another order."""
     from scipy.optimize import linear_sum_assignment
 
-    rows = model.rows.take(spread(len(model.rows), _ROWS_TRIED))
+    rows = model.rows.take(even_steps(len(model.rows), _ROWS_TRIED))
     notes: list[str] = []
     for at in columns if rows.y is not None else ():
         own = rows.take(~np.isnan(rows.X[:, at]))
@@ -99,7 +99,7 @@ def _highest_code(saved: dict[str, Any], column: int) -> int:
 def _doubted(saved: dict[str, Any], rows: Rows, levels: dict[int, Any]) -> set[int]:
     """The columns whose splits send another share of these rows each way than they recorded."""
     trees = flat_trees(saved, np.zeros(1), Recoding.of(rows.schema, levels), _ROUNDS)
-    Z, nodes = trees.inputs(rows.X[spread(len(rows), _ROWS)]), trees.nodes
+    Z, nodes = trees.inputs(rows.X[even_steps(len(rows), _ROWS)]), trees.nodes
     reached = np.concatenate([trees.leaves(Z, tree) for tree in range(len(trees))])
     counts = np.bincount(reached, minlength=len(nodes))
     for depth in range(trees.depth.max(), -1, -1):

@@ -7,7 +7,16 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.data import Feature, Schema, Weights, mean, part_of, quantile, relative
+from explainer_core.data import (
+    Feature,
+    Schema,
+    Weights,
+    even_steps,
+    mean,
+    part_of,
+    quantile,
+    relative,
+)
 
 _STAND_INS = 50
 _PROFILE_LEVELS = 20
@@ -54,7 +63,7 @@ def level_steps(members: Sequence[np.ndarray], order: Sequence[int], n_rows: int
     steps = []
     for start, end in pairwise(order):
         rows = np.concatenate([members[start], members[end]])
-        stand_ins = np.unique(np.linspace(0, n_rows - 1, _STAND_INS).astype(np.intp))
+        stand_ins = even_steps(n_rows, _STAND_INS)
         steps.append(Step(start, end, rows if len(rows) else stand_ins, not len(rows)))
     return steps
 

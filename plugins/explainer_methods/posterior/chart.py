@@ -19,6 +19,7 @@ from explainer_core.charts import (
     plot,
     tooltips,
 )
+from explainer_core.data import even_steps
 
 MAX_COEFFICIENTS = 9
 MAX_ROWS = 200
@@ -115,7 +116,7 @@ def predictive_check(result: Result) -> list[Panel]:
 
 def _by_row(rows: pd.DataFrame, name: str) -> Panel:
     remark = f"{MAX_ROWS} of {len(rows):,} rows are shown." if len(rows) > MAX_ROWS else ""
-    rows = rows.iloc[np.linspace(0, len(rows) - 1, min(len(rows), MAX_ROWS)).astype(int)]
+    rows = rows.iloc[even_steps(len(rows), MAX_ROWS)]
     rows = rows.assign(inside=rows["observed"].between(rows["lower"], rows["upper"]))
     base = alt.Chart().encode(x=_axis(alt.X, "estimate", f"predicted {name}"))
     chart = alt.layer(

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 
 from explainer_core import Context, ExplainerError, Findings, NotApplicable
 from explainer_core.base import number, unknown
+from explainer_core.data import even_steps
 from explainer_core.linear import INTERCEPT
 from explainer_core.plugin import POSTERIOR, Draws
 from explainer_methods.posterior import PosteriorDensities, PosteriorPairs
@@ -49,7 +50,7 @@ def pairs(context: Context, options: PosteriorPairs) -> Findings:
     table = pd.DataFrame({"term": np.take(names, first), "term_2": np.take(names, second)})
     table["estimate"] = np.corrcoef(draws[names], rowvar=False)[first, second]
     table = table.sort_values("estimate", key=abs, ascending=False, kind="stable")
-    shown = np.linspace(0, len(draws) - 1, min(len(draws), _DRAWS_SHOWN)).astype(int)
+    shown = even_steps(len(draws), _DRAWS_SHOWN)
     drawn = pd.unique(table.head(options.top)[["term", "term_2"]].to_numpy().ravel())
     thinned = draws[drawn].iloc[shown].set_axis(shown).stack().rename_axis(["draw", "term"])
     closest = table.iloc[0]
