@@ -23,6 +23,7 @@ from .runner import current_client as current_client
 from .runner import progress_of as progress_of
 from .runner import run_tasks as run_tasks
 from .runner import thread_count as thread_count
+from .statements import CAUTION as CAUTION
 from .statements import LEFT_OUT as LEFT_OUT
 from .statements import left_out as left_out
 from .units import Units as Units

@@ -9,10 +9,6 @@ from typing import Any
 
 import numba
 
-# numba drops a cached kernel only when its own file changes. Kernels also inline the split rule,
-# so their cache is named after that file's contents too.
-_SHARED_RULE = zlib.crc32((Path(__file__).parents[1] / "trees" / "routing.py").read_bytes())
-
 
 def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
     """Compile a serial kernel that releases the GIL, cached on disk where that is possible.
@@ -22,7 +18,7 @@ def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
     if function is None:
         return lambda function: kernel(function, **flags)
     plain_name = function.__qualname__
-    function.__qualname__ = f"{plain_name}_{_SHARED_RULE:x}"
+    function.__qualname__ = f"{plain_name}_{_borrowed_code(function):x}"
     compile_with = {"nogil": True, "error_model": "numpy", **flags}
     try:
         compiled = numba.njit(cache=True, **compile_with)(function)
@@ -37,3 +33,19 @@ def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
 def _if_there_is_room(save: Callable[..., None], *arguments: Any) -> None:
     with suppress(OSError):
         save(*arguments)
+
+
+def _borrowed_code(function: Callable[..., Any]) -> int:
+    """A checksum of the other files whose compiled functions this one's module imports by name.
+
+    numba drops a cached kernel only when its own file changes, so the cache is named after this.
+    """
+    checksum = 0
+    for compiled in filter(numba.extending.is_jitted, function.__globals__.values()):
+        helper = compiled.py_func
+        if helper.__module__ != function.__module__:
+            with suppress(OSError):  # One from a notebook has no file.
+                checksum = zlib.crc32(Path(helper.__code__.co_filename).read_bytes(), checksum)
+            # A kernel's name holds the checksum of what it borrows in turn.
+            checksum = zlib.crc32(helper.__qualname__.encode(), checksum)
+    return checksum

@@ -26,6 +26,7 @@ from .grids import positions as positions
 from .grids import support as support
 from .grids import typical_row as typical_row
 from .intervals import margin as margin
+from .intervals import standard_errors as standard_errors
 from .keys import dates_of as dates_of
 from .keys import is_named_as_time as is_named_as_time
 from .keys import times_of as times_of
@@ -46,6 +47,7 @@ from .rounding import round_quantiles as round_quantiles
 from .rounding import round_times as round_times
 from .scaling import conditioning as conditioning
 from .schema import Schema as Schema
+from .schema import has_exposure as has_exposure
 from .survival.follow_up import FollowUp as FollowUp
 from .survival.task import Survival as Survival
 from .survival.task import as_time as as_time

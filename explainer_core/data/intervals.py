@@ -2,7 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from scipy import special
+
+
+def standard_errors(gradient: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Of each row of `gradient` times some coefficients that have this covariance."""
+    return np.sqrt(np.maximum(np.einsum("ij,ij->i", gradient @ covariance, gradient), 0))
 
 
 def margin(se: Any, level: float, df: Any = None) -> Any:

@@ -16,7 +16,7 @@ from explainer_core.data.frames import as_frame, find_column, with_text_labels
 from explainer_core.data.keys import is_named_as_identifier
 from explainer_core.data.kinship import numbers_rows, with_kin
 from explainer_core.data.rows import Rows, checked_weights
-from explainer_core.data.schema import Offset, Schema
+from explainer_core.data.schema import Offset, Schema, has_exposure
 from explainer_core.data.settings import display_names_of
 from explainer_core.data.survival.task import Survival
 from explainer_core.data.tasks import describe_target
@@ -115,7 +115,7 @@ def timed_target(
         return None
     if roles.task not in (None, Survival.name):
         raise ExplainerError(f"An event makes the task survival, not {roles.task}. Unset one.")
-    if any(offset.log for offset in roles.offsets):
+    if has_exposure(roles.offsets):
         raise ExplainerError("A time to an event is its own exposure. Leave exposure unset.")
     return Survival.of(frame, time, roles.event, roles.positive, keep)
 

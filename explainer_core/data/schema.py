@@ -27,6 +27,10 @@ class Offset:
     sign: int = 1
 
 
+def has_exposure(offsets: Iterable[Offset]) -> bool:
+    return any(offset.log for offset in offsets)
+
+
 @attrs.frozen(kw_only=True)
 class Schema:
     """The layout of the encoded matrix: the features, then any columns that only offsets use."""

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_core.data.intervals import margin
+from explainer_core.data.intervals import margin, standard_errors
 from explainer_core.linear.design import Design
 
 
@@ -17,7 +17,7 @@ def coefficient_table(
     """
     to_raw = design.to_raw
     estimate = to_raw @ coefficients
-    se = np.sqrt(np.maximum(np.einsum("ij,ij->i", to_raw @ covariance, to_raw), 0))
+    se = standard_errors(to_raw, covariance)
     table = pd.DataFrame({"term": design.names, **wald_columns(estimate, se, df, level)})
     basis = "the normal distribution" if df is None else f"t on {df:,.1f} degrees of freedom"
     return table, f"{100 * level:g}% confidence interval, from {basis}"

@@ -9,8 +9,9 @@ import pandas as pd
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import listing
 from explainer_core.data.derived import Derived, with_derived
-from explainer_core.data.frames import find_column
+from explainer_core.data.frames import find_column, with_text_labels
 from explainer_core.data.preparation import Roles
+from explainer_core.data.schema import has_exposure
 from explainer_core.linear.endings import Ending
 from explainer_core.linear.families.base import FAMILIES
 from explainer_core.linear.formula import parse
@@ -30,8 +31,7 @@ def roles(options: Any, given: Roles, frame: pd.DataFrame) -> Roles:
             f'cbind() is for family="binomial" or "quasibinomial", not {family}. Change one.'
         )
     if hasattr(options, "family") and given.target is not None and given.event is None:
-        named = frame.set_axis([str(label) for label in frame.columns], axis=1)
-        values = with_derived(named, derived)[given.target]
+        values = with_derived(with_text_labels(frame), derived)[given.target]
         given = attrs.evolve(given, task=_task(options.family, given, values))
     return given
 
@@ -77,7 +77,7 @@ def _with_ending(ending: Ending | None, given: Roles, frame: pd.DataFrame) -> Ro
             f"The formula's event is {ending.column!r}, but event is {given.event!r}. "
             "Name the event in one place."
         )
-    positive = ending.positive(frame.set_axis([str(label) for label in frame.columns], axis=1))
+    positive = ending.positive(with_text_labels(frame))
     if positive is None:
         return attrs.evolve(given, event=ending.column)
     if given.positive is not None:
@@ -102,14 +102,7 @@ def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
     used = dict.fromkeys(name for term in terms for name in term.columns)
     if not used:
         raise ExplainerError(f"The formula {text!r} has no term. Add a column to the right of ~.")
-
-    if given.event is not None:
-        _refuse(
-            {target, given.event, *on_the_left} & set(used),
-            "is part of the outcome, so it cannot be a term too. Remove it",
-        )
-    if given.target not in on_the_left and on_the_left and on_the_left <= set(used):
-        _refuse(explained, "is on both sides of ~, so the target would explain itself. Remove it")
+    _check_sides(set(used), given, explained, on_the_left)
 
     numeric = {str(label) for label, values in frame.items() if _holds_numbers(values)}
     factors, as_numbers = _factors(terms, numeric)
@@ -145,13 +138,24 @@ def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
     )
 
 
+def _check_sides(used: set[str], given: Roles, explained: set[str], on_the_left: set[str]) -> None:
+    """Refuse terms that would give the outcome away."""
+    if given.event is not None:
+        outcome = {given.target, given.event, *on_the_left}
+        _refuse(outcome & used, "is part of the outcome, so it cannot be a term too. Remove it")
+    if given.target not in on_the_left and on_the_left and on_the_left <= used:
+        _refuse(explained, "is on both sides of ~, so the target would explain itself. Remove it")
+
+
 def _factors(terms: Sequence[Term], numeric: set[str]) -> tuple[set[str], set[str]]:
     """The columns that are wanted as categories, and those that are taken as they come."""
     factors: set[str] = set()
     others: set[str] = set()
     random = [term.smooth for term in terms if term.smooth and term.smooth.is_random]
     for smooth in random:
-        groups = smooth.arguments[: smooth.grouping or len(smooth.arguments) == 1]
+        # A lone argument can only be the groups.
+        is_lone = len(smooth.arguments) == 1
+        groups = smooth.arguments if is_lone else smooth.arguments[: smooth.grouping]
         factors |= {name for group in groups for name in group.columns}
     for term in terms:
         for variable in term.variables:
@@ -181,8 +185,7 @@ def _task(family: str | None, given: Roles, target: pd.Series) -> str | None:
     is_number = _holds_numbers(target)
     if family is None:
         # Counts over an exposure are counts even if none is above 1.
-        has_exposure = any(offset.log for offset in given.offsets)
-        is_count = has_exposure and is_number and given.positive is None
+        is_count = has_exposure(given.offsets) and is_number and given.positive is None
         return given.task or ("regression" if is_count else None)
     if FAMILIES[family].takes_classes:
         is_share = is_number and bool(((target > 0) & (target < 1)).any())

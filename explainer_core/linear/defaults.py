@@ -1,5 +1,6 @@
 """Which family a model gets when the user names none."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -24,6 +25,7 @@ _DISPERSED, _LIKELY = 1.1, 0.05
 #: The gains in log-likelihood by which a negative binomial beats a Poisson, and by which a
 #: variance in step with the mean beats the negative binomial's.
 _BEATS_POISSON, _BEATS_SQUARE = 3.3, 2.0
+_ROWS_COMPARED = 20_000
 
 
 def first_family(rows: Rows, formula: str | None, name: str | None, link: str | None) -> Family:
@@ -66,9 +68,8 @@ def widening(fitted: FittedMeans) -> tuple[float, list[str]]:
 
     Where the tail is heavier than a negative binomial's, its θ alone understates the variance.
     """
-    if not (
-        fitted.family.shape_name and fitted.residual_df >= 1 and fitted.dispersion > _DISPERSED
-    ):
+    can_tell = fitted.family.shape_name and fitted.residual_df >= 1
+    if not (can_tell and fitted.dispersion > _DISPERSED):
         return 1.0, []
     text = (
         f"The counts vary {number(fitted.dispersion)} times as much as even that family expects, "
@@ -92,7 +93,7 @@ def _are_skewed_counts(rows: Rows) -> bool:
 def _for_counts(fitted: FittedMeans, is_dispersed: bool) -> Family:
     """Compares the two usual ways in which the variance can grow, at the Poisson fit's means."""
     poisson = fitted.family
-    every = slice(None, None, -(-len(fitted.mu) // 20_000))
+    every = slice(None, None, math.ceil(len(fitted.mu) / _ROWS_COMPARED))
     y, mu = fitted.rows.target[every], fitted.mu[every]
     plain = float(poisson.log_lik(poisson.unit_deviance(y, mu).sum(), y, np.ones(len(y))))
     square, log_theta = _best(lambda at: _log_lik(y, mu, np.exp(at)))

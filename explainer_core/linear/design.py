@@ -159,7 +159,8 @@ def width(term: Term, schema: Schema) -> int:
 def category_of(variable: Variable, schema: Schema) -> Feature | None:
     """The feature, if the variable is a column of categories. Nothing can be computed from one."""
     for name in variable.columns:
-        if (feature := schema.features[schema.index(name)]).is_category:
+        feature = schema.features[schema.index(name)]
+        if feature.is_category:
             if variable.value.is_column and variable.function in ("", "factor"):
                 return feature
             raise ExplainerError(
@@ -199,9 +200,9 @@ def _columns(terms: Sequence[Term], rows: Rows, max_columns: int) -> tuple[Colum
     widths = [prod(map(len, coding)) for coding in codings]
     if (total := 1 + sum(widths)) > max_columns or total * len(rows) > MAX_CELLS:
         widest = int(np.argmax(widths))
-        blame = (
-            f", {widths[widest]:,} of them for {terms[widest].label}" if widths[widest] > 9 else ""
-        )
+        blame = ""
+        if widths[widest] > 9:
+            blame = f", {widths[widest]:,} of them for {terms[widest].label}"
         raise ExplainerError(
             f"The model needs {total:,} columns on {len(rows):,} rows{blame}. The limits are "
             f"{max_columns:,} columns and {MAX_CELLS:,} cells. Name fewer terms, merge rare "
@@ -235,7 +236,7 @@ def _coding(
         # R's rule: the first level is the baseline only if an earlier term covers the rest.
         rest = set(term.variables) - {variable}
         has_baseline = not rest or any(rest <= set(other.variables) for other in earlier)
-        levels = list(enumerate(feature.labels))[has_baseline:]
+        levels = list(enumerate(feature.labels))[1 if has_baseline else 0 :]
         coding.append([(code, variable.label + label) for code, label in levels])
     return coding
 
@@ -252,7 +253,8 @@ def _raw(
                 held = {known: held[known] for known, _ in column.factors if known in held}
                 values = values_of(variable, schema, X)
                 held[variable] = bases[variable](values) if variable in bases else values
-            if (values := held[variable]).ndim == 2:
+            values = held[variable]
+            if values.ndim == 2:
                 matrix[:, at] *= values[:, place]
             else:
                 matrix[:, at] *= values if place is None else values == place

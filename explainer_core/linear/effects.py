@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 import attrs
 import numpy as np
 
+from explainer_core.data.intervals import standard_errors
+
 
 @attrs.frozen(kw_only=True, eq=False)
 class Effect:
@@ -42,5 +44,5 @@ class Effects:
         parts = [(effect, 1)] if less is None else [(effect, 1), (less, -1)]
         own = np.r_[*(part.span for part, _ in parts)]
         columns = np.hstack([sign * part.columns(X) for part, sign in parts])
-        variance = np.einsum("ij,ij->i", columns @ self.covariance[np.ix_(own, own)], columns)
-        return columns @ self.coefficients[own], np.sqrt(np.maximum(variance, 0))
+        se = standard_errors(columns, self.covariance[np.ix_(own, own)])
+        return columns @ self.coefficients[own], se

@@ -37,13 +37,13 @@ class Ending:
 
     def _listed(self, held: pd.Series) -> np.ndarray:
         labels = {label_of(value) for value in self.values}
-        return (
-            np.array([own in self.values or label_of(own) in labels for own in held]) ^ self.negated
-        )
+        is_listed = np.array([own in self.values or label_of(own) in labels for own in held], bool)
+        return ~is_listed if self.negated else is_listed
 
     def _tested(self, held: pd.Series, test: Expression) -> np.ndarray:
         numbers = pd.to_numeric(held.astype(object), errors="coerce").to_numpy(float)
-        if not np.isin(outcomes := test(lambda name: numbers), (0, 1)).all():
+        outcomes = test(lambda name: numbers)
+        if not np.isin(outcomes, (0, 1)).all():
             raise ExplainerError(
                 f"The event {test.label} must be true or false for every value of "
                 f'{self.column!r}. Write a comparison, such as {self.column} == "dead" or '

@@ -70,9 +70,8 @@ class Expression:
         if self.operation in FUNCTIONS or self.operation == "(":
             return f"{self.operation.strip('(')}({labels[0]})"
         if len(labels) == 2:
-            return (self.operation if self.operation in "/^" else f" {self.operation} ").join(
-                labels
-            )
+            between = self.operation if self.operation in "/^" else f" {self.operation} "
+            return between.join(labels)
         return self.operation + labels[0] if labels else self.text
 
     @property
@@ -89,7 +88,8 @@ class Expression:
             values = self._value(column)
         if not np.isfinite(values).all():
             gaps = np.any([np.isnan(column(name)) for name in self.columns], axis=0)
-            if (bad := ~np.isfinite(values) & ~gaps).any():
+            bad = ~np.isfinite(values) & ~gaps
+            if bad.any():
                 held = listing(f"{name!r} holds {column(name)[bad][0]:g}" for name in self.columns)
                 domain = FUNCTIONS.get(self.operation, ("", ""))[1]
                 problem = f"needs values {domain}, and" if domain else "has no value where"

@@ -33,11 +33,10 @@ def terms_of(formula: str | None, rows: Rows, *, smooths: bool = False) -> tuple
     terms = parse(formula, rows.source, names).terms
     if not smooths and (smooth := next((term.smooth for term in terms if term.smooth), None)):
         name = smooth.columns[0]
-        what, other = (
-            (f"random effects, such as that of {name}", f"factor({name})")
-            if smooth.is_random
-            else (f"smooth terms such as {smooth.label}", f"ns({name}, 4)")
-        )
+        if smooth.is_random:
+            what, other = f"random effects, such as that of {name}", f"factor({name})"
+        else:
+            what, other = f"smooth terms such as {smooth.label}", f"ns({name}, 4)"
         way = "Write" if rows.schema.task.is_timed else "Use the gam backend, or write"
         raise ExplainerError(f"This backend fits no {what}. {way} {other}.")
     # A constant or empty column is not in the schema, and the model's notes already say so.
@@ -175,9 +174,11 @@ class _Parser(Reader):
                 self.fail(f"{function}() takes {listing(['one column', *names])}, and no more")
             given = self.constants()
             if name == "raw":
-                function, shown = "raw" if given[0] else function, str(bool(given[0])).upper()
+                function = "raw" if given[0] else function
+                shown = "TRUE" if given[0] else "FALSE"
             else:
-                shown = str(size := self.whole(name, given, 1)[0])
+                size = self.whole(name, given, 1)[0]
+                shown = str(size)
             written += f", {keyword} = {shown}" if keyword else f", {shown}"
         self.expect(")")
         return Variable(value, function, size, written)
@@ -206,7 +207,8 @@ class _Parser(Reader):
         bases = self.each("bs", settings.get("bs", ["tp" if function == "s" else "cr"]), count)
         self.check_bases(function, bases, len(arguments))
         sizes = [] if settings.get("k", [-1]) == [-1] else self.whole("k", settings["k"], 3)
-        if len(fixed := set(settings.get("fx", [False]))) > 1 or not fixed <= {True, False}:
+        fixed = set(settings.get("fx", [False]))
+        if len(fixed) > 1 or not fixed <= {True, False}:
             self.fail("fx must be TRUE or FALSE, for the whole term")
         if bases == ("re",) and True in fixed:
             self.fail("a random effect cannot be fixed. Write the column as a plain term")

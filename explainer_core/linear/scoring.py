@@ -54,7 +54,8 @@ def fit_glm(
     level = link.apply(np.average(start, weights=weights))
     for shift in (offset.mean(), offset.min(), offset.max()):
         beta[0] = level - shift
-        if np.isfinite(deviance := family.deviance(y, family.means(beta[0] + offset), weights)):
+        deviance = family.deviance(y, family.means(beta[0] + offset), weights)
+        if np.isfinite(deviance):
             break
     eta = last = beta[0] + offset
     floor, mu, converged = 1e-12 * abs(deviance), start, False
@@ -71,7 +72,8 @@ def fit_glm(
         gain, last = step @ pull, eta
         for _ in range(_MAX_HALVINGS if count else 1):
             tried = Z @ (beta + step) + offset
-            if (there := family.deviance(y, family.means(tried), weights)) <= deviance + floor:
+            there = family.deviance(y, family.means(tried), weights)
+            if there <= deviance + floor:
                 beta, eta, deviance = beta + step, tried, there
                 break
             step = step / 2
@@ -104,7 +106,8 @@ def null_deviance(family: Family, rows: Rows) -> float:
     """The deviance with an intercept and any offset."""
     y, weights = rows.target, rows.case_weights
     if rows.schema.offsets:
-        return fit_glm(family, np.ones((len(y), 1)), y, weights, rows.offset, True).deviance
+        intercept = np.ones((len(y), 1))
+        return fit_glm(family, intercept, y, weights, rows.offset, holds_shape=True).deviance
     return family.deviance(y, np.full(len(y), np.average(y, weights=weights)), weights)
 
 

@@ -139,8 +139,11 @@ class Reader:
         return self.tokens[self.at] if self.at < len(self.tokens) else ""
 
     def take(self, *wanted: str) -> str:
-        token = self.next if self.next in wanted else ""
-        self.at += bool(token)
+        """Pass the next token and give it, if it is one of these."""
+        token = self.next
+        if not token or token not in wanted:
+            return ""
+        self.at += 1
         return token
 
     def expect(self, wanted: str) -> None:

@@ -59,7 +59,9 @@ def likeliest(
         value += free * (np.log(2 * np.pi) + log_scale) / 2 - misfit
         slope, bend = slope + misfit + free / 2, max(misfit - bend, misfit / 4)
         step = float(np.clip(slope / bend, -1, 1))
-        return value + slope * step / 2 * (abs(step) < _SETTLED), log_scale, step
+        if abs(step) < _SETTLED:
+            value += slope * step / 2  # What the last step, which is not tried, would gain.
+        return value, log_scale, step
 
     starts = [np.log(deviance / max(weights @ (y > 0), weights.mean()))]
     if power < _LUMPY and np.all(y == np.round(y)):

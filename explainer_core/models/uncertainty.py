@@ -8,7 +8,7 @@ import numpy as np
 
 from explainer_core.base.roles import Scale
 from explainer_core.base.runner import chunks, run_tasks
-from explainer_core.data.intervals import margin
+from explainer_core.data.intervals import margin, standard_errors
 from explainer_core.data.weighted import Weights, relative
 from explainer_core.models.capabilities import UNCERTAINTY
 from explainer_core.models.links import IDENTITY, LOG
@@ -33,7 +33,7 @@ class Uncertainty:
 
     def se(self, gradient: np.ndarray) -> np.ndarray:
         """The delta-method standard error of each quantity with a row in `gradient`."""
-        return np.sqrt(np.maximum(((gradient @ self.covariance) * gradient).sum(axis=1), 0))
+        return standard_errors(gradient, self.covariance)
 
 
 def mean_gradient(

@@ -10,7 +10,7 @@ import numpy as np
 from explainer_core.base.errors import ExplainerError, NotApplicable, in_brief
 from explainer_core.base.openmp import safe_after_fork
 from explainer_core.data.rows import Rows
-from explainer_core.data.schema import Schema
+from explainer_core.data.schema import Schema, has_exposure
 from explainer_core.models.capabilities import TREES, Capability, Lazy
 from explainer_core.models.links import LOG, LOGIT, Link
 from explainer_core.models.model import FittedModel
@@ -126,8 +126,7 @@ def _check_offsets(schema: Schema, link: Link, name: str, takes_offset: bool) ->
             f"An offset cannot be added to what this {name} gives. Wrap a function that "
             "takes the offset column and predicts with it."
         )
-    has_exposure = any(offset.log for offset in schema.offsets)
-    if has_exposure and link not in (LOG, LOGIT):
+    if has_exposure(schema.offsets) and link not in (LOG, LOGIT):
         raise ExplainerError(
             f"An exposure needs a log link, which this {name} lacks. Wrap a function that "
             "multiplies the prediction by the exposure column instead."

@@ -1,5 +1,6 @@
 """Input that once hung, ran out of memory or ended in a traceback."""
 
+import importlib
 import json
 import multiprocessing
 import os
@@ -121,6 +122,20 @@ def test_a_full_disk_does_not_stop_a_kernel(monkeypatch):
 
     monkeypatch.setattr("numba.core.caching.Cache._save_overload", full)
     assert kernel(lambda x: x + 1)(1) == 2
+
+
+def test_a_cached_kernel_follows_a_helper_in_another_file(tmp_path, monkeypatch):
+    start = "from explainer_core.base import kernel\n"
+    (tmp_path / "borrower.py").write_text(
+        f"{start}from lender import lent\n@kernel\ndef own():\n    return lent()\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    for value in (1, 20):
+        (tmp_path / "lender.py").write_text(f"{start}@kernel\ndef lent():\n    return {value}\n")
+        importlib.invalidate_caches()
+        answer = importlib.import_module("borrower").own()
+        del sys.modules["borrower"], sys.modules["lender"]
+        assert answer == value
 
 
 def test_dask_mistakes(forest):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from explainer_core.data.rows import Rows
 from explainer_core.data.survival.follow_up import FollowUp
+from explainer_core.data.survival.task import Survival
 from explainer_core.linear.coefficients import coefficient_table
 from explainer_core.linear.cox.fitting import CoxFit, fit_cox
 from explainer_core.linear.cox.sandwich import Sandwich
@@ -129,4 +130,4 @@ class CoxCurves(ProportionalHazards):
 
 def hazard_axis(rows: Rows) -> str:
     """What a coefficient is."""
-    return f"change in log hazard of {rows.schema.task.event.wording}"  # type: ignore[attr-defined]
+    return f"change in log hazard of {cast(Survival, rows.schema.task).event.wording}"

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 from scipy import special
 
+from explainer_core.data.intervals import standard_errors
 from explainer_core.data.survival.follow_up import FollowUp
 from explainer_core.linear.bases import learnt
 from explainer_core.linear.cox.model import CoxModel
@@ -90,8 +91,9 @@ class Proportionality:
             if sandwich.units is not None:
                 influences = np.zeros((len(sandwich.units), len(hat)))
                 influences[self.events] = (hat * (own - constants[at])).T
-                covariance = (totals := sandwich.totals(influences)).T @ totals
-            se = np.sqrt(np.maximum(((basis @ covariance) * basis).sum(axis=1), 0))
+                totals = sandwich.totals(influences)
+                covariance = totals.T @ totals
+            se = standard_errors(basis, covariance)
             courses.append(Course(float(constants[at]), own, basis @ (hat @ own), se))
         return courses
 

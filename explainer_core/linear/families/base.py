@@ -12,6 +12,7 @@ import numpy as np
 from explainer_core.base.errors import ExplainerError, NotApplicable, unknown
 from explainer_core.base.words import listing
 from explainer_core.data.rows import Rows
+from explainer_core.data.schema import has_exposure
 from explainer_core.models.links import LINKS, LOG, Link
 
 #: Every family, by name.
@@ -54,7 +55,6 @@ class Family(ABC):
     #: Whether the target can lie there, so that a coefficient may have no finite best value.
     can_separate: ClassVar[bool] = True
     deviance_wording: ClassVar[str] = "mean deviance"
-
     #: Whether it has a likelihood. A quasi-family has only that of its `parent`.
     has_likelihood: ClassVar[bool] = True
     #: The name of a further parameter that is estimated, and its limits on its working scale.
@@ -82,8 +82,7 @@ class Family(ABC):
         if rows.schema.task.is_timed:
             name = name or "cox"
         if name is None:
-            has_exposure = any(offset.log for offset in rows.schema.offsets)
-            for_numbers = "poisson" if has_exposure else "gaussian"
+            for_numbers = "poisson" if has_exposure(rows.schema.offsets) else "gaussian"
             name = "binomial" if rows.schema.task.has_classes else for_numbers
         if name not in FAMILIES:
             raise unknown("family", name, FAMILIES)
@@ -143,6 +142,16 @@ class Family(ABC):
     def shape(self) -> float:
         """The further parameter as R prints it."""
         return float(np.exp(self.working_shape))
+
+    @property
+    def named_shape(self) -> dict[str, float]:
+        """Any further parameter by its name, for a fit's figures."""
+        return {self.shape_name: self.shape} if self.shape_name else {}
+
+    @property
+    def n_parameters(self) -> int:
+        """How many it estimates beside the coefficients: any scale, and any further one."""
+        return sum([self.has_scale, bool(self.shape_name)])
 
     def with_shape(self, working_shape: float) -> Self:
         return attrs.evolve(self, working_shape=float(np.clip(working_shape, *self.shape_limits)))

@@ -10,7 +10,6 @@ from explainer_core.models.links import CAPPED_LOG, IDENTITY, LOG, Link
 
 #: Beyond these log-odds a chance rounds to 1.
 FAR = 36.0
-
 #: The same for each link of a chance. The log's passes 1, where the deviance is infinite.
 CHANCE_LIMITS = {
     "logit": (-FAR, FAR),
@@ -97,7 +96,8 @@ class Gaussian(Family):
     def cumulative(
         self, y: np.ndarray, mu: np.ndarray, weights: np.ndarray, scale: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        return (special.ndtr((y - mu) * np.sqrt(weights / scale)),) * 2
+        at_most = special.ndtr((y - mu) * np.sqrt(weights / scale))
+        return at_most, at_most
 
 
 class Binomial(Family):
@@ -241,7 +241,8 @@ class Gamma(Family):
     def cumulative(
         self, y: np.ndarray, mu: np.ndarray, weights: np.ndarray, scale: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        return (special.gammainc(weights / scale, weights / scale * y / mu),) * 2
+        at_most = special.gammainc(weights / scale, weights / scale * y / mu)
+        return at_most, at_most
 
     def derivatives(self, y: np.ndarray, mu: np.ndarray) -> Derivatives:
         if self.link == LOG:
@@ -258,8 +259,7 @@ class Gamma(Family):
             df = 2 * counts @ (shape * (np.log(shape) - special.digamma(shape))) - free
             if abs(df - before) < 1e-11 * df:
                 break
-        saturated = (
-            counts @ (shape * (np.log(shape) - 1) - special.gammaln(shape)) - np.log(y).sum()
-        )
+        each = shape * (np.log(shape) - 1) - special.gammaln(shape)
+        saturated = counts @ each - np.log(y).sum()
         total = df - 2 * saturated - free * np.log(2 * np.pi * penalised / df)
         return df, total - df * np.log(penalised)

@@ -92,9 +92,8 @@ class NegativeBinomial(Poisson):
     def cumulative(
         self, y: np.ndarray, mu: np.ndarray, weights: np.ndarray, scale: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        below, at_most = (
-            special.betaincc(k, self.shape, mu / (self.shape + mu)) for k in (y, y + 1)
-        )
+        share = mu / (self.shape + mu)
+        below, at_most = (special.betaincc(count, self.shape, share) for count in (y, y + 1))
         return np.where(y > 0, below, 0), at_most
 
 
@@ -218,7 +217,8 @@ class Beta(Family):
     def cumulative(
         self, y: np.ndarray, mu: np.ndarray, weights: np.ndarray, scale: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        return (special.betainc(self.shape * mu, self.shape * (1 - mu), y),) * 2
+        at_most = special.betainc(self.shape * mu, self.shape * (1 - mu), y)
+        return at_most, at_most
 
 
 def _digamma_slopes(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

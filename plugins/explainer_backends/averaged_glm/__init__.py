@@ -27,6 +27,7 @@ from explainer_core.plugin import (
 )
 
 AverageKind = Literal["full", "conditional"]
+CriterionName = Literal["AICc", "AIC", "BIC", "QAICc", "QAIC", "QBIC"]
 Weighting = Literal[
     "criterion", "bootstrap", "stacking", "jackknife", "bates_granger", "arm", "cos_squared"
 ]
@@ -37,7 +38,7 @@ class AveragedGlm:
     formula: str | None = option(None, "The largest model. By default one term for each feature.")
     family: str | None = option(None, FAMILY_HELP, choices=FAMILY_NAMES)
     link: str | None = option(None, LINK_HELP, choices=LINK_NAMES)
-    criterion: Literal["AICc", "AIC", "BIC", "QAICc", "QAIC", "QBIC"] = option(
+    criterion: CriterionName = option(
         "AICc", "What ranks the models. A quasi-family takes the form with a Q."
     )
     dispersion: float | None = option(

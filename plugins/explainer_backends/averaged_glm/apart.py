@@ -33,13 +33,14 @@ def correlated_pairs(design: Design, rows: Rows, most: float) -> list[tuple[Term
         whitener = axes / np.sqrt(np.where(sizes > 1e-10 * sizes[-1], sizes, np.inf))
         cross[span] = whitener.T @ cross[span]
         cross[:, span] = cross[:, span] @ whitener
-    return [
-        (one, other)
-        for one, other in combinations(spans, 2)
-        if np.linalg.norm(block := cross[spans[one], spans[other]]) > most
-        and np.linalg.norm(block, 2) > most
-        and set(one.columns).isdisjoint(other.columns)
-    ]
+
+    def is_close(one: Term, other: Term) -> bool:
+        block = cross[spans[one], spans[other]]
+        # The first norm is quick, and never less than the second.
+        is_high = np.linalg.norm(block) > most and np.linalg.norm(block, 2) > most
+        return bool(is_high) and set(one.columns).isdisjoint(other.columns)
+
+    return [pair for pair in combinations(spans, 2) if is_close(*pair)]
 
 
 def widest_with(term: Term | None, terms: Sequence[Term], rivals: Rivals) -> frozenset[Term]:

@@ -10,6 +10,7 @@ from scipy import special
 from explainer_backends.averaged_glm import AverageKind
 from explainer_backends.averaged_glm.fitter import Fits
 from explainer_backends.averaged_glm.search import Search
+from explainer_core.data import margin
 
 
 class Average:
@@ -62,11 +63,10 @@ class Average:
         spare = self.search.fitter.residual_df(np.arange(len(within)))
 
         def adjusted(level: float) -> np.ndarray:
-            tail = (1 + level) / 2
-            widening = special.stdtrit(np.maximum(spare, 1), tail) / special.ndtri(tail)
+            widening = margin(1, level, np.maximum(spare, 1)) / margin(1, level)
             return np.sqrt(widening**2 @ within + between)
 
-        half = special.ndtri((1 + level) / 2) * adjusted(level)
+        half = margin(adjusted(level), level)
         with np.errstate(divide="ignore", invalid="ignore"):
             z = abs(estimate) / adjusted(0.95)
         columns = {

@@ -7,10 +7,10 @@ together bound how far off the average may be.
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from explainer_backends.averaged_glm.apart import widest_with
 from explainer_backends.averaged_glm.search import Search
+from explainer_core.data import margin
 from explainer_core.linear import Term
 
 
@@ -23,12 +23,15 @@ def unshrunk(search: Search, ranked: list[Term]) -> pd.DataFrame:
     whole, rivals = search.space.whole, search.space.rivals
     terms = list(dict.fromkeys([*ranked, *whole.spans]))
     usual = widest_with(None, terms, rivals)
-    homes = {t: usual if t in usual else widest_with(t, terms, rivals) for t in ranked}
+    homes: dict[Term | None, frozenset[Term]] = {
+        term: usual if term in usual else widest_with(term, terms, rivals) for term in ranked
+    }
     tables = [pd.DataFrame({"term": [], "estimate": [], "se": [], "df": []})]
     for home in dict.fromkeys([usual, *homes.values()]):
         design = whole.without(np.array([c.term not in home | {None} for c in whole.columns]))
-        own = [c.name for c in design.columns if homes.get(c.term, usual) == home]  # type: ignore[arg-type]
-        if (table := search.fitter.wald(design, search.rows, search.criterion.scale)) is not None:
+        own = [c.name for c in design.columns if homes.get(c.term, usual) == home]
+        table = search.fitter.wald(design, search.rows, search.criterion.scale)
+        if table is not None:
             tables.append(table[table["term"].isin(own)])
     return pd.concat(tables[1:] or tables).set_index("term")
 
@@ -37,7 +40,7 @@ def widened(table: pd.DataFrame, largest: pd.DataFrame, level: float) -> pd.Data
     """The table with new limits for the coefficients that `largest` has."""
     theirs = largest.reindex(table["term"]).set_axis(table.index)
     error = np.hypot(theirs["se"], theirs["estimate"] - table["estimate"])
-    half = special.stdtrit(theirs["df"], (1 + level) / 2) * error
+    half = margin(error, level, theirs["df"])
     return table.assign(
         lower=(table["estimate"] - half).fillna(table["lower"]),
         upper=(table["estimate"] + half).fillna(table["upper"]),

@@ -99,9 +99,8 @@ class CoxFitter(Fitter):
         model = CoxModel.of(design, rows) if len(design) < self.n_observations else None
         if model is None or not model.fit.converged:
             return None
-        return model.coefficients()[["term", "estimate", "se"]].assign(
-            df=self.sandwich.df or np.inf
-        )
+        table = model.coefficients()[["term", "estimate", "se"]]
+        return table.assign(df=self.sandwich.df or np.inf)
 
     def guesses(self, candidates: Candidates) -> np.ndarray | None:
         """By the quadratic that matches the largest model's likelihood (Lawless and Singhal)."""

@@ -6,8 +6,15 @@ The first slot is the intercept's, and its coefficient stays zero.
 
 import numpy as np
 
-from explainer_backends.averaged_glm.kernels import (
+from explainer_backends.averaged_glm.cholesky import (
     BLOCK,
+    SUMS,
+    accumulate,
+    back_substitute,
+    factorise,
+    invert,
+)
+from explainer_backends.averaged_glm.kernels import (
     CONVERGED,
     DEVIANCE,
     DRIFTING,
@@ -15,12 +22,7 @@ from explainer_backends.averaged_glm.kernels import (
     MAX_ITERATIONS,
     RANK,
     STATUS,
-    SUMS,
-    accumulate,
-    back_substitute,
     compare,
-    factorise,
-    invert,
     near_exp,
     predict,
 )
@@ -61,7 +63,9 @@ def partial_likelihoods(
     saved, is_saved = np.zeros((slots + 1, slots)), np.zeros(slots + 1, np.bool_)
     slopes, term_weights, unit = held[1:], terms[1], data[1].mean()
     ranges = np.array([column.max() - column.min() for column in design])
-    enough = _NEAR if warm else _SETTLED if len(covariances) else _FLAT
+    enough = _SETTLED if len(covariances) else _FLAT
+    if warm:
+        enough = _NEAR
     held[0] = -1
     for model in range(len(columns)):
         size, source = compare(columns, model, held)
@@ -72,11 +76,8 @@ def partial_likelihoods(
         for a in range(size):
             beta[a], aliased[a] = saved[source, a] if a < source else 0.0, False
         predict(design, data, held, size, beta, eta)
-        deviance, status, p = (
-            _deviance(data, ends, terms, eta, risk, totals, running),
-            FAILED,
-            size - 1,
-        )
+        deviance = _deviance(data, ends, terms, eta, risk, totals, running)
+        status, p = FAILED, size - 1
 
         for iteration in range(MAX_ITERATIONS):
             _expect(data, ends, terms, risk, totals, running, expected, residual)

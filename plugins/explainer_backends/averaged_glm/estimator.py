@@ -7,7 +7,6 @@ from typing import Any, Literal, get_args
 import attrs
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from explainer_backends.averaged_glm import AveragedGlm, AverageKind
 from explainer_backends.averaged_glm.averaging import Average
@@ -19,8 +18,8 @@ from explainer_backends.averaged_glm.tuning import Tuning, tune
 from explainer_backends.averaged_glm.weighting import NAMES
 from explainer_core import ExplainerError, FittedModel, Rows
 from explainer_core.base import unknown
-from explainer_core.data import as_text
-from explainer_core.linear import FAMILIES, INTERCEPT, Family, FittedMeans
+from explainer_core.data import as_text, margin, standard_errors
+from explainer_core.linear import FAMILIES, INTERCEPT, Family, FittedMeans, Term
 from explainer_core.plugin import Capability, Scale
 
 Combine = Literal["coefficients", "predictions"]
@@ -127,9 +126,7 @@ class AveragedModel:
         table = {
             "rank": np.arange(1, len(models) + 1),
             "terms": [search.candidates.label(model) for model in models.tolist()],
-            "df": fitter.n_coefficients(rank)
-            + self.family.has_scale
-            + bool(self.family.shape_name),
+            "df": fitter.n_coefficients(rank) + self.family.n_parameters,
             "log_lik": fitter.log_lik(deviance),
             "criterion": values,
             "delta": values - values[0],
@@ -180,9 +177,7 @@ class AveragedModel:
     @cached_property
     def largest(self) -> pd.DataFrame:
         """By coefficient: its estimate, se and df in the largest model that may hold it."""
-        terms = {term.label: term for term in self.search.design.spans}
-        ranked = self.importance().query("n_models > 0")["term"]
-        return unshrunk(self.search, [terms[label] for label in ranked])
+        return unshrunk(self.search, self._terms_by_importance())
 
     def importance(self) -> pd.DataFrame:
         """Each term's total weight among the averaged models, and among all candidates."""
@@ -201,9 +196,8 @@ class AveragedModel:
 
     def features_by_importance(self) -> list[str]:
         """The features of the terms that have any weight, the most important first."""
-        terms = {term.label: term for term in self.search.design.spans}
-        labels = self.importance().query("n_models > 0")["term"]
-        return list(dict.fromkeys(name for label in labels for name in terms[label].columns))
+        terms = self._terms_by_importance()
+        return list(dict.fromkeys(name for term in terms for name in term.columns))
 
     def predict(
         self,
@@ -245,8 +239,8 @@ class AveragedModel:
         Z, offset = design(X), design.schema.offset(X)
         estimate, se = Z @ self.standard(kind) + offset, np.full(len(X), np.nan)
         if kind == "full":
-            se = np.sqrt(np.maximum(((Z @ self.covariance) * Z).sum(axis=1), 0))
-        reach = special.ndtri((1 + level) / 2) * np.array([[-1], [1]])
+            se = standard_errors(Z, self.covariance)
+        reach = margin(np.array([[-1], [1]]), level)
         limits = estimate + reach * se
         if _choice("scale", scale, get_args(Scale)[0]) == "response" and link.name != "identity":
             if of_predictions:
@@ -273,6 +267,10 @@ class AveragedModel:
 
     def tune(self, rows: Rows, **settings: Any) -> Tuning:
         return tune(rows, self.family, self.options, **settings)
+
+    def _terms_by_importance(self) -> list[Term]:
+        terms = {term.label: term for term in self.search.design.spans}
+        return [terms[label] for label in self.importance().query("n_models > 0")["term"]]
 
     def _members(self) -> Iterator[tuple[slice, Fits, np.ndarray]]:
         """The averaged models as they predict, with their covariances."""

@@ -1,12 +1,12 @@
 """Searches the candidates, chooses and weighs a set, and makes a model of its average."""
 
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import attrs
 import numpy as np
 
-from explainer_backends.averaged_glm import AveragedGlm
+from explainer_backends.averaged_glm import AveragedGlm, CriterionName
 from explainer_backends.averaged_glm.averaging import Average
 from explainer_backends.averaged_glm.cox_estimator import AveragedCox
 from explainer_backends.averaged_glm.estimator import AveragedModel
@@ -44,7 +44,7 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
     family, factor, notes = _family(rows, options)
     criterion = options.criterion
     if not (family.has_likelihood or criterion.startswith("Q")):
-        criterion = f"Q{criterion}"  # type: ignore[assignment]
+        criterion = cast(CriterionName, f"Q{criterion}")
     chosen = {"family": family.name, "link": family.link.name, "criterion": criterion}
     options = attrs.evolve(options, family=family.name, criterion=criterion)
     _check(options, family.parent)
@@ -60,7 +60,8 @@ def fit(rows: Rows, options: AveragedGlm, seed: int) -> FittedModel:
     how = ", as cross-validation chose" if options.tune else ""
     notes.append(f"The fit is the {kind} average of {counted(count, 'model')}{how}.")
     averaged = Average(found, model_weights(found, count, options, seed))
-    estimator = (AveragedCox if family.is_timed else AveragedModel)(found, averaged, options, kind)
+    model_class = AveragedCox if family.is_timed else AveragedModel
+    estimator = model_class(found, averaged, options, kind)
     return estimator.as_model(
         _held,
         capabilities={
@@ -176,7 +177,8 @@ def _coefficients(model: AveragedModel, level: float) -> Findings:
     interval = f"{100 * level:g}% confidence interval, allowing for the choice of model"
     if model.options.interval == "covering":
         terms = tables[model.average]["term"]
-        if len(lacking := terms[~terms.isin(model.largest.index)]):
+        lacking = terms[~terms.isin(model.largest.index)]
+        if len(lacking):
             sentences.append(
                 f"The largest model cannot estimate {listing(lacking)}, so the interval there is "
                 "MuMIn's, which may be too narrow."

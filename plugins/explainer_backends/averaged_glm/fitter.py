@@ -1,6 +1,6 @@
 """One design and one target, on which any subsets of the columns can be fitted."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, Self
 
@@ -183,23 +183,23 @@ class Fitter:
         )
 
     def fit_each(
-        self, candidates: Candidates, models: np.ndarray, **wanted: bool
+        self,
+        candidates: Candidates,
+        models: np.ndarray,
+        *,
+        deviance_only: bool = False,
+        covariances: bool = False,
     ) -> Iterator[tuple[slice, Fits]]:
         """Fit candidates through the task runner, as (places in `models`, their fits)."""
         widths = candidates.width[models]
         size = _WORK_PER_TASK / work(self.family, len(self), widths.mean())
-        if not wanted.get("deviance_only"):
-            cells = int(widths.max()) ** 2 * wanted.get("covariances", False) + self.Z.shape[1]
+        if not deviance_only:
+            cells = self.Z.shape[1] + (int(widths.max()) ** 2 if covariances else 0)
             size = min(size, _CELLS_PER_TASK / cells)
         parts = chunks(len(models), int(size))
-        job = partial(self._fit_part, candidates, models, wanted)
-
+        fit = partial(self.fit, deviance_only=deviance_only, covariances=covariances)
+        job = partial(_fit_part, fit, candidates, models)
         return zip(parts, run_tasks(job, parts, "Fitting subsets"), strict=True)
-
-    def _fit_part(
-        self, candidates: Candidates, models: np.ndarray, wanted: dict[str, bool], part: slice
-    ) -> Fits:
-        return self.fit(candidates.columns(models[part]), **wanted)
 
     def fit_first(self, count: int) -> Fits:
         """The model of the design's first `count` columns."""
@@ -237,8 +237,10 @@ class Fitter:
     def wald(self, design: Design, rows: Rows, scale: float) -> pd.DataFrame | None:
         """Each term, estimate, se and df of one model, or None if the rows cannot support it."""
         Z, y, weights = design(rows.X), rows.target, rows.case_weights
-        design = design.without(repeated := aliased(Z.T @ Z))
-        if (spare := len(rows) - len(design)) < 2:
+        repeated = aliased(Z.T @ Z)
+        design = design.without(repeated)
+        spare = len(rows) - len(design)
+        if spare < 2:
             return None
         fit = fit_glm(self.family, Z[:, ~repeated], y, weights, rows.offset)
         is_separated = rows.schema.task.has_classes and fit.deviance < weights.min()
@@ -258,15 +260,8 @@ class Fitter:
         elif self._kind is None:
             any_family(self.family, self.Z, self._data, columns, summary, slopes, spreads)
         else:
-            problem = (
-                self._design,
-                self._data,
-                self._tallies,
-                self._kind,
-                self._constants,
-                deviance_only,
-            )
-            kernels.reweighted(*problem, columns, summary, slopes, spreads)
+            problem = self._design, self._data, self._tallies, self._kind, self._constants
+            kernels.reweighted(*problem, deviance_only, columns, summary, slopes, spreads)
 
     def _triangular_factor(self, target: np.ndarray) -> np.ndarray:
         """Rᵀ from the QR of the weighted design and target: all that least squares needs."""
@@ -276,3 +271,9 @@ class Fitter:
             block *= np.sqrt(self.weights[part, None])
             factor = np.linalg.qr(np.vstack([factor, block]), mode="r")
         return np.ascontiguousarray(factor.T)
+
+
+def _fit_part(
+    fit: Callable[[np.ndarray], Fits], candidates: Candidates, models: np.ndarray, part: slice
+) -> Fits:
+    return fit(candidates.columns(models[part]))

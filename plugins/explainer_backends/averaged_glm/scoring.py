@@ -31,7 +31,8 @@ def any_family(
             misfit = -2 * float(fit.family.log_lik(fit.deviance, y, prior))
         # What stands for Pearson's sum is whatever gives the family's own scale.
         scale = fit.family.glm_scale if family.has_scale else fit.family.dispersion
-        pearson = scale(y, fit.mu, prior, spare := max(len(y) - len(slots), 1)) * spare
+        spare = max(len(y) - len(slots), 1)
+        pearson = scale(y, fit.mu, prior, spare) * spare
         summary[model] = misfit, pearson, len(slots), status if fit.converged else kernels.FAILED
         if len(coefficients):
             coefficients[model, slots] = fit.coefficients

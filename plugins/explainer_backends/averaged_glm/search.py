@@ -12,7 +12,7 @@ from explainer_backends.averaged_glm.cox_fitter import CoxFitter
 from explainer_backends.averaged_glm.fitter import Fitter
 from explainer_backends.averaged_glm.space import Space, candidate_space
 from explainer_core import ExplainerError, Note, Rows
-from explainer_core.base import LEFT_OUT, counted, listing, number
+from explainer_core.base import LEFT_OUT, counted, left_out, listing, number
 from explainer_core.linear import FAMILIES, Design, Family, Term
 
 #: What can be wrong with a candidate, by code.
@@ -85,6 +85,49 @@ class Search:
         return relative / relative.sum()
 
 
+class _Tally:
+    """What is known of each candidate, as more of them are fitted."""
+
+    def __init__(
+        self, rows: Rows, candidates: Candidates, fitter: Fitter, criterion: Criterion, worst: int
+    ) -> None:
+        self.candidates, self.fitter, self.criterion = candidates, fitter, criterion
+        self.has_two_classes = rows.schema.task.has_positive_class
+        #: The worst problem with which a candidate is still ranked.
+        self.worst = worst
+        self.rank = candidates.width.astype(int)
+        self.deviance = np.zeros(len(candidates))
+        self.status = np.full(len(candidates), kernels.CONVERGED, np.int8)
+        self.is_fitted = np.zeros(len(candidates), dtype=bool)
+
+    def fit(self, models: np.ndarray) -> None:
+        """Fit these too, and bring `values`, `problem` and `ranked` up to date."""
+        for part, fits in self.fitter.fit_each(self.candidates, models, deviance_only=True):
+            at = models[part]
+            self.deviance[at], self.rank[at] = fits.deviance, fits.rank
+            self.status[at], self.is_fitted[at] = fits.status, True
+        with np.errstate(all="ignore"):
+            self.values = self.criterion.of(self.fitter, self.deviance, self.rank)
+        self.problem = self._problems()
+        self.ranked = np.flatnonzero(self.is_fitted & (self.problem <= self.worst))
+
+    def _problems(self) -> np.ndarray:
+        candidates, rank = self.candidates, self.rank
+        problem = np.zeros(len(candidates), np.int8)
+        problem[self.status == kernels.DRIFTING] = SEPARATED
+        problem[(self.status == kernels.FAILED) | np.isnan(self.values)] = UNCONVERGED
+        if self.has_two_classes:
+            # One row on the wrong side of a half would already cost more deviance than this.
+            problem[self.deviance < self.fitter.weights.min()] = COMPLETELY_SEPARATED
+        if (rank < candidates.width).any():
+            adds_nothing = rank == rank[candidates.parent]
+            adds_nothing[0] = False
+            problem[candidates.with_descendants(adds_nothing)] = ALIASED
+        problem[self.values == np.inf] = TOO_FEW_ROWS
+        problem[~self.is_fitted] = SOUND
+        return problem
+
+
 def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = None) -> Search:
     """With `best`, the ranking may stop anywhere after that many models."""
     space, notes = candidate_space(rows, family.parent, options)
@@ -92,56 +135,20 @@ def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = 
     candidates, fitter = space.candidates, kind.of(family.parent, space.design, rows)
     criterion = _criterion(fitter, options, notes)
     # A fold may hold one class only, which every candidate separates.
-    worst_kept = _KEPT[options.separated if np.ptp(fitter.y) else "keep"]
-    count, rank = len(candidates), candidates.width.astype(int)
-    deviance, status = np.zeros(count), np.full(count, kernels.CONVERGED, np.int8)
-    # Only these averages give a poor model no say.
-    by_weight = (options.weighting, options.average, options.tune) == ("criterion", "full", False)
-    may_stop = best is not None or (by_weight and not options.rank_all)
-    by_share = (options.top, options.delta) == (None, None)
-    guesses = fitter.guesses(candidates) if may_stop and by_share and best is None else None
-    floors = least_deviances(fitter, candidates) if may_stop and guesses is None else None
-    waiting, is_fitted = np.arange(count), np.zeros(count, dtype=bool)
-    if guesses is not None:
-        waiting = promising(criterion.of(fitter, guesses, rank))
-    if floors is not None:
-        hopes = criterion.of(fitter, floors, rank)
-        waiting = np.argsort(hopes, kind="stable")
-    while len(waiting):
-        models, waiting = waiting, waiting[:0]
-        if floors is not None:
-            batch = max(2 * best if best else _FIRST_BATCH, int(is_fitted.sum()))
-            first, waiting = np.split(models, [batch])
-            models = np.sort(first)
-        for part, fits in fitter.fit_each(candidates, models, deviance_only=True):
-            at = models[part]
-            deviance[at], rank[at], status[at], is_fitted[at] = (
-                fits.deviance,
-                fits.rank,
-                fits.status,
-                True,
-            )
-        with np.errstate(all="ignore"):
-            values = criterion.of(fitter, deviance, rank)
-        problem = _problems(rows, candidates, fitter, deviance, rank, status, values) * is_fitted
-        ranked = np.flatnonzero(is_fitted & (problem <= worst_kept))
-        if best and len(waiting) and len(ranked) >= best:
-            waiting = waiting[hopes[waiting] <= np.sort(values[ranked])[best - 1]]
-        elif not best and len(waiting) and len(ranked):
-            reach = np.logaddexp.reduce(-values[ranked] / 2) + np.log(_NEGLIGIBLE / count)
-            waiting = waiting[-hopes[waiting] / 2 > reach]
+    worst = _KEPT[options.separated if np.ptp(fitter.y) else "keep"]
+    tally = _Tally(rows, candidates, fitter, criterion, worst)
+    _fit_enough(tally, options, best)
 
-    if best is None and (passed := count - int(is_fitted.sum())):
+    if best is None and (passed := int((~tally.is_fitted).sum())):
         notes.append(f"Passed over {counted(passed, 'candidate')} with next to no weight.")
-    for code in (np.flatnonzero(np.bincount(problem)[1:]) + 1).tolist():
-        notes.append(_describe(code, code <= worst_kept, problem, candidates, fitter, criterion))
-
-    if not len(ranked):
+    codes = np.flatnonzero(np.bincount(tally.problem)).tolist()
+    notes += [_describe(code, tally) for code in codes if code != SOUND]
+    if not len(tally.ranked):
         raise ExplainerError(
             " ".join(["No candidate model can be ranked.", *notes, "Add rows, or fix fewer terms."])
         )
-    order = ranked[np.argsort(values[ranked], kind="stable")]
-    if fitter.family.has_scale and deviance[order[0]] <= fitter.exact:
+    order = tally.ranked[np.argsort(tally.values[tally.ranked], kind="stable")]
+    if fitter.family.has_scale and tally.deviance[order[0]] <= fitter.exact:
         notes.append(
             f"{candidates.label(order[0])} fits the target exactly, so weights and intervals "
             "mean little. Check whether the target was computed from these columns."
@@ -151,36 +158,43 @@ def search(rows: Rows, family: Family, options: AveragedGlm, best: int | None = 
         space=space,
         fitter=fitter,
         criterion=criterion,
-        deviance=deviance,
-        rank=rank,
-        problem=problem,
+        deviance=tally.deviance,
+        rank=tally.rank,
+        problem=tally.problem,
         order=order,
-        values=values[order],
+        values=tally.values[order],
         notes=tuple(notes),
     )
 
 
-def _problems(
-    rows: Rows,
-    candidates: Candidates,
-    fitter: Fitter,
-    deviance: np.ndarray,
-    rank: np.ndarray,
-    status: np.ndarray,
-    values: np.ndarray,
-) -> np.ndarray:
-    problem = np.zeros(len(candidates), np.int8)
-    problem[status == kernels.DRIFTING] = SEPARATED
-    problem[(status == kernels.FAILED) | np.isnan(values)] = UNCONVERGED
-    if rows.schema.task.has_positive_class:
-        # One row on the wrong side of a half would already cost more deviance than this.
-        problem[deviance < fitter.weights.min()] = COMPLETELY_SEPARATED
-    if (rank < candidates.width).any():
-        adds_nothing = rank == rank[candidates.parent]
-        adds_nothing[0] = False
-        problem[candidates.with_descendants(adds_nothing)] = ALIASED
-    problem[values == np.inf] = TOO_FEW_ROWS
-    return problem
+def _fit_enough(tally: _Tally, options: AveragedGlm, best: int | None) -> None:
+    """Fit every candidate, or where the options allow it only those that may matter."""
+    fitter, candidates = tally.fitter, tally.candidates
+    # Only these averages give a poor model no say.
+    by_weight = (options.weighting, options.average, options.tune) == ("criterion", "full", False)
+    may_stop = best is not None or (by_weight and not options.rank_all)
+    may_guess = may_stop and best is None and options.top is None and options.delta is None
+    if may_guess and (guesses := fitter.guesses(candidates)) is not None:
+        tally.fit(promising(tally.criterion.of(fitter, guesses, tally.rank)))
+    elif may_stop and (floors := least_deviances(fitter, candidates)) is not None:
+        _fit_hopeful(tally, tally.criterion.of(fitter, floors, tally.rank), best)
+    else:
+        tally.fit(np.arange(len(candidates)))
+
+
+def _fit_hopeful(tally: _Tally, hopes: np.ndarray, best: int | None) -> None:
+    """Fit in growing batches, by the least criterion that each may have, while any has a chance."""
+    waiting = np.argsort(hopes, kind="stable")
+    while len(waiting):
+        batch = max(2 * best if best else _FIRST_BATCH, int(tally.is_fitted.sum()))
+        first, waiting = np.split(waiting, [batch])
+        tally.fit(np.sort(first))
+        values = tally.values[tally.ranked]
+        if best and len(values) >= best:
+            waiting = waiting[hopes[waiting] <= np.sort(values)[best - 1]]
+        elif not best and len(values):
+            reach = np.logaddexp.reduce(-values / 2) + np.log(_NEGLIGIBLE / len(hopes))
+            waiting = waiting[-hopes[waiting] / 2 > reach]
 
 
 def _criterion(fitter: Fitter, options: AveragedGlm, notes: list[str]) -> Criterion:
@@ -206,24 +220,17 @@ def _criterion(fitter: Fitter, options: AveragedGlm, notes: list[str]) -> Criter
     return Criterion(options.criterion, dispersion)
 
 
-def _describe(
-    code: int,
-    is_kept: bool,
-    problem: np.ndarray,
-    candidates: Candidates,
-    fitter: Fitter,
-    criterion: Criterion,
-) -> str:
-    marked = np.flatnonzero(problem == code)
+def _describe(code: int, tally: _Tally) -> str:
+    candidates, fitter = tally.candidates, tally.fitter
+    marked = np.flatnonzero(tally.problem == code)
     models = counted(len(marked), "candidate")
     if code == TOO_FEW_ROWS:
         least = fitter.n_coefficients(candidates.width[marked].min())
         have = counted(fitter.n_observations, fitter.observation)
-        return Note(
-            f"Left out {models} with {counted(least, 'coefficient')} or more: "
-            f"{have} {'is' if fitter.n_observations == 1 else 'are'} too few for their "
-            f"{criterion.name}.",
-            LEFT_OUT,
+        are = "is" if fitter.n_observations == 1 else "are"
+        return left_out(
+            f"{models} with {counted(least, 'coefficient')} or more: {have} {are} too few for "
+            f"their {tally.criterion.name}"
         )
     # The smallest such models point to the cause, as the others mostly contain one of them.
     causes: dict[frozenset[Term], str] = {}
@@ -232,7 +239,7 @@ def _describe(
         if not any(cause <= terms for cause in causes):
             causes[terms] = candidates.label(model)
     text = f"{models} {_REASONS[code]}, such as {listing(list(causes.values())[:3])}."
-    if is_kept:
+    if code <= tally.worst:
         return (
             f"The ranking holds {text} Such a coefficient and its error mean nothing; merge rare "
             'levels, or set separated="drop".'

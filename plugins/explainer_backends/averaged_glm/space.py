@@ -12,8 +12,8 @@ from explainer_backends.averaged_glm.apart import Rivals, correlated_pairs, riva
 from explainer_backends.averaged_glm.candidates import Candidates
 from explainer_backends.averaged_glm.fitter import work
 from explainer_backends.averaged_glm.screening import Screen
-from explainer_core import ExplainerError, Note, Rows
-from explainer_core.base import LEFT_OUT, counted, listing, unknown
+from explainer_core import ExplainerError, Rows
+from explainer_core.base import counted, left_out, listing, unknown
 from explainer_core.linear import Design, Family, Term, affordable, parse, terms_of
 
 MAX_CANDIDATES = 2**22
@@ -50,8 +50,9 @@ def candidate_space(rows: Rows, family: Family, options: AveragedGlm) -> tuple[S
     terms, fixed, notes = offered_terms(rows, options)
     design = Design.of(terms, rows, drop_aliased=False)
     if design.dropped:
-        notes.append(Note(f"Left out {listing(design.dropped)}, which never varies.", LEFT_OUT))
-    rivals = rivals_of(pairs := _rivals(design, fixed, rows, options))
+        notes.append(left_out(f"{listing(design.dropped)}, which never varies"))
+    pairs = _rivals(design, fixed, rows, options)
+    rivals = rivals_of(pairs)
     if pairs:
         both = listing((f"{one.label} with {other.label}" for one, other in pairs), last="or")
         notes.append(f"No candidate holds {both}.")
@@ -171,17 +172,23 @@ def _narrowed(
         design, [*chosen, *settled], options.max_terms, MAX_CANDIDATES, rivals
     )
     assert candidates is not None
-    parts = [f"searched the subsets of {_named(candidates.free)}"]
+    dropped = [term for term in widths if term not in kept]
+    return design, candidates, _narrowing_note(len(widths), settled, candidates.free, dropped)
+
+
+def _narrowing_note(
+    n_terms: int, settled: Sequence[Term], searched: Sequence[Term], dropped: Sequence[Term]
+) -> str:
+    parts, caution = [f"searched the subsets of {_named(searched)}"], ""
     if settled:
         parts.insert(0, f"fixed {_named(settled)} in every model")
-    if dropped := [term for term in widths if term not in kept]:
+    if dropped:
         parts.append(f"left out {_named(dropped)}")
-    caution = " As the same rows chose the terms, weak ones look surer than they are."
-    note = (
-        f"All subsets of {len(widths):,} terms would take too long, so the search was narrowed by "
-        f"forward selection: it {listing(parts)}.{caution * bool(dropped)}"
+        caution = " As the same rows chose the terms, weak ones look surer than they are."
+    return (
+        f"All subsets of {n_terms:,} terms would take too long, so the search was narrowed by "
+        f"forward selection: it {listing(parts)}.{caution}"
     )
-    return design, candidates, note
 
 
 def _named(terms: Sequence[Term]) -> str:

@@ -39,9 +39,8 @@ def model_weights(search: Search, count: int, options: AveragedGlm, seed: int) -
         eta = fitter.predict(fitter.fit(columns), fitter.Z, fitter.offset)
         return cos_squared(fitter.link.inverse(eta))
     if name == "bates_granger":
-        return bates_granger(
-            fitter, columns, *fitter.validation.halves(np.random.default_rng(seed))
-        )
+        train, test = fitter.validation.halves(np.random.default_rng(seed))
+        return bates_granger(fitter, columns, train, test)
     if name == "jackknife":
         errors = run_tasks(partial(_left_out_errors, fitter, columns), range(rounds), "Jackknife")
         return least_error_mix(np.vstack(list(errors)))
@@ -61,9 +60,8 @@ def least_error_mix(errors: np.ndarray) -> np.ndarray:
         raise _unweighable()
     errors, weights = errors[:, usable], np.zeros(len(usable))
     # The problem is homogeneous, so a soft constraint on the sum changes only the length of w.
-    system = np.vstack(
-        [errors / (np.linalg.norm(errors, axis=0).min() or 1), np.ones(usable.sum())]
-    )
+    unit = np.linalg.norm(errors, axis=0).min() or 1
+    system = np.vstack([errors / unit, np.ones(usable.sum())])
     weights[usable] = nnls(system, np.r_[np.zeros(len(errors)), 1], maxiter=100 * len(usable))[0]
     return weights / weights.sum()
 
@@ -137,7 +135,6 @@ def _errors(fitter: Fitter, columns: np.ndarray, train: np.ndarray, test: np.nda
 
 
 def _left_out_errors(fitter: Fitter, columns: np.ndarray, row: int) -> np.ndarray:
-
     others = np.arange(len(fitter)) != row
     return _errors(fitter, columns, others, ~others)
 
@@ -173,12 +170,14 @@ def _mixing(
 ) -> np.ndarray:
     """Weights in proportion to the likelihood of one half, as fitted on the other."""
     test, train = fitter.validation.halves(rng)
-    (fits, eta), family = _predicted(fitter, columns, train, test), fitter.family
+    fits, eta = _predicted(fitter, columns, train, test)
+    family = fitter.family
     scale: Any = criterion.dispersion
     if family.has_scale:
         scale = (fits.pearson if family.shape_name else fits.deviance) / (len(train) - fits.rank)
     costs = fitter.deviances(eta, test) / scale + len(test) * np.log(scale)
-    if not (sound := np.isfinite(costs)).any():
+    sound = np.isfinite(costs)
+    if not sound.any():
         return np.zeros(len(costs))
     weights = np.where(sound, np.exp((costs[sound].min() - costs) / 2), 0)
     return weights / weights.sum()

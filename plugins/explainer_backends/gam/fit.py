@@ -76,7 +76,7 @@ def fit(rows: Rows, options: Gam, seed: int) -> FittedModel:
         provenance={
             "options": {"family": family.name, "link": family.link.name, "criterion": criterion},
             "terms": [term.label for term in terms],
-            **({family.shape_name: family.shape} if family.shape_name else {}),
+            **family.named_shape,
         },
     )
 

@@ -243,7 +243,7 @@ class Fit:
     def _likelihood(self) -> dict[str, Any]:
         """As mgcv's `logLik` and `AIC`, which charge for choosing the smoothness under REML."""
         family, posterior = self.family, self.posterior
-        figures = {family.shape_name: family.shape} if family.shape_name else {}
+        figures = family.named_shape
         if not family.has_likelihood:
             return figures
         y, weights, df = self.rows.target, self.rows.case_weights, posterior.edf.sum()
@@ -253,7 +253,7 @@ class Fit:
                 df = np.fmin(df, posterior.ref_df.sum())
             deviance = family.deviance(y, self.mu, weights)
             log_lik = family.log_lik_at(deviance, y, weights, self._likelihood_scale)
-        df = float(df + family.has_scale + bool(family.shape_name))
+        df = float(df + family.n_parameters)
         return {"log_lik": log_lik, "df": df, "aic": 2 * (df - log_lik), **figures}
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from explainer_backends.gam.algebra import inverse
 from explainer_backends.gam.term_test import variance_test, wald_test
+from explainer_core.data import standard_errors
 
 BAND = "confidence band from the model's Bayesian covariance, with the smoothness taken as known"
 WIDER_BAND = "confidence band that allows for the uncertainty of the smoothness"
@@ -127,8 +128,8 @@ class Summary:
         terms = [term for term in self.terms if term.position == position]
         at = np.r_[*(term.span for term in terms)]
         columns = np.hstack([term.columns(X) for term in terms])
-        variance = np.einsum("ij,ij->i", columns @ covariance[np.ix_(at, at)], columns)
-        return columns @ self.posterior.coefficients[at], np.sqrt(np.maximum(variance, 0))
+        se = standard_errors(columns, covariance[np.ix_(at, at)])
+        return columns @ self.posterior.coefficients[at], se
 
 
 def goodness(

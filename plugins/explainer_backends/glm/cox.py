@@ -3,8 +3,8 @@
 from functools import partial
 from typing import Any
 
-from explainer_core import Findings, FittedModel, Lazy, Note, Rows, Uncertainty
-from explainer_core.base import LEFT_OUT, listing
+from explainer_core import Findings, FittedModel, Lazy, Rows, Uncertainty
+from explainer_core.base import left_out, listing
 from explainer_core.linear import (
     FITTED_MEANS,
     CoxCurves,
@@ -19,8 +19,8 @@ from explainer_core.plugin import ADDITIVE, COEFFICIENTS, UNCERTAINTY, Capabilit
 def cox_model(rows: Rows, design: Design, notes: list[str]) -> FittedModel:
     model = CoxModel.of(design, rows)
     if lost := model.design.dropped[len(design.dropped) :]:
-        text = f"Left out {listing(lost)}, which adds nothing among the rows at risk of an event."
-        notes = [*notes, Note(text, LEFT_OUT)]
+        what = f"{listing(lost)}, which adds nothing among the rows at risk of an event"
+        notes = [*notes, left_out(what)]
     design = model.design
     curves = CoxCurves.of(design, model.fit.coefficients, rows, partial(_held_at, model))
     return curves.model(

@@ -68,6 +68,6 @@ class LinearModel:
         if family.has_likelihood:
             with np.errstate(divide="ignore"):
                 log_lik = float(family.log_lik(deviance, y, weights))
-            df = len(self.design) + family.has_scale + bool(family.shape_name)
+            df = len(self.design) + family.n_parameters
             figures |= {"log_lik": log_lik, "df": df, "aic": 2 * (df - log_lik)}
-        return figures | ({family.shape_name: family.shape} if family.shape_name else {})
+        return figures | family.named_shape

@@ -31,10 +31,8 @@ def fit(rows: Rows, options: Glm, seed: int) -> FittedModel:
         if sound != family:
             model = LinearModel.of(sound, design, rows)
             factor, reasons = widening(model.means)
-            model, notes = (
-                attrs.evolve(model, covariance=factor * model.covariance),
-                notes + reasons,
-            )
+            model = attrs.evolve(model, covariance=factor * model.covariance)
+            notes += reasons
     family = model.family
     notes += model.means.warnings()
     if not model.converged:
@@ -63,7 +61,7 @@ def fit(rows: Rows, options: Glm, seed: int) -> FittedModel:
         provenance={
             "options": {"family": family.name, "link": family.link.name},
             "terms": [term.label for term in design.spans],
-            **({family.shape_name: family.shape} if family.shape_name else {}),
+            **family.named_shape,
         },
     )
 

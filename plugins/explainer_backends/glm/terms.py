@@ -1,13 +1,14 @@
 """Which columns the model gets."""
 
-from explainer_core import ExplainerError, Note, Rows
-from explainer_core.base import LEFT_OUT, counted, listing
+from explainer_core import ExplainerError, Rows
+from explainer_core.base import counted, left_out, listing
 from explainer_core.linear import Design, affordable, terms_of
 
 
 def design_of(formula: str | None, rows: Rows) -> tuple[Design, list[str]]:
     """The design, and notes on whatever was left out of it."""
-    terms, notes = terms_of(formula, rows), []  # type: ignore[var-annotated]
+    terms = terms_of(formula, rows)
+    notes: list[str] = []
     if formula is None:
         terms, notes = affordable(terms, rows)
     design = Design.of(terms, rows)
@@ -18,6 +19,5 @@ def design_of(formula: str | None, rows: Rows) -> tuple[Design, list[str]]:
             "grows trees."
         )
     if design.dropped:
-        text = f"Left out {listing(design.dropped)}, which the other terms determine."
-        notes.append(Note(text, LEFT_OUT))
+        notes.append(left_out(f"{listing(design.dropped)}, which the other terms determine"))
     return design, notes

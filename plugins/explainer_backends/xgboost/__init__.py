@@ -65,8 +65,8 @@ class XGBoost:
     )
     min_child_weight: float | None = option(
         None,
-        "Least hessian sum in a leaf. By default 1, less below 100 rows, and for "
-        "survival the root of half the events.",
+        "Least hessian sum in a leaf. By default 1, less below 100 rows, and for survival the "
+        "root of half the events.",
         at_least=0,
     )
     objective: Objective | None = option(

@@ -83,21 +83,29 @@ def fit(rows: Rows, options: XGBoost, seed: int) -> FittedModel:
 
 
 def _chosen(options: XGBoost, objective: str, n_rows: int, n_fitted: int) -> dict[str, Any]:
-    stopping = options.n_trees is None if options.early_stopping is None else options.early_stopping
-    patience = (_PATIENCE if stopping is True else int(stopping)) * (
-        n_fitted >= _FEWEST_ROWS_TO_STOP
-    )
+    patience = _patience(options) if n_fitted >= _FEWEST_ROWS_TO_STOP else 0
     most_trees = 300 if n_rows > _LARGE else 2_000
     lightest = options.min_child_weight
     return {
         "n_trees": options.n_trees or (most_trees if patience else 100),
         "learning_rate": options.learning_rate or (0.2 if n_rows > _LARGE else 0.1),
         "subsample": options.subsample or (0.8 if n_rows >= 50 else 1.0),
-        "max_depth": options.max_depth or (3 if n_rows < 1_000 else 4 if n_rows < 10_000 else 6),
+        "max_depth": options.max_depth or _usual_depth(n_rows),
         "min_child_weight": min(1.0, n_rows / 100) if lightest is None else lightest,
         "objective": objective,
         "early_stopping": patience,
     }
+
+
+def _patience(options: XGBoost) -> int:
+    stopping = options.n_trees is None if options.early_stopping is None else options.early_stopping
+    return _PATIENCE if stopping is True else int(stopping)
+
+
+def _usual_depth(n_rows: int) -> int:
+    if n_rows < 1_000:
+        return 3
+    return 4 if n_rows < 10_000 else 6
 
 
 def _trees(call: Any, booster: Any, problem: Problem, X: np.ndarray) -> TreeEnsemble:

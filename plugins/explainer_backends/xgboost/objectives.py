@@ -8,7 +8,7 @@ import pandas as pd
 
 from explainer_backends.xgboost import XGBoost
 from explainer_core import ExplainerError, Rows
-from explainer_core.data import Roles
+from explainer_core.data import Roles, Schema, has_exposure
 from explainer_core.linear import plain_roles
 from explainer_core.models import IDENTITY, LOG, LOGIT, SOFTMAX, Link
 from explainer_core.wrapping import quantile_name
@@ -49,13 +49,12 @@ def roles(options: XGBoost, roles: Roles, frame: pd.DataFrame) -> Roles:
         task = "classification" if gives_classes(options.objective) else "regression"
         return attrs.evolve(roles, task=task)
     numeric = roles.target in frame.select_dtypes("number").columns.map(str)
-    has_exposure = any(offset.log for offset in roles.offsets)
-    return attrs.evolve(roles, task="regression") if numeric and has_exposure else roles
+    is_count = numeric and has_exposure(roles.offsets)
+    return attrs.evolve(roles, task="regression") if is_count else roles
 
 
 def objective_for(rows: Rows, wanted: str | None) -> str:
-    schema, name = rows.schema, rows.schema.target.name
-    has_exposure = any(offset.log for offset in schema.offsets)
+    schema = rows.schema
     if schema.task.is_timed or wanted == COX:
         if not schema.task.is_timed or wanted not in (None, COX):
             raise ExplainerError(
@@ -64,26 +63,29 @@ def objective_for(rows: Rows, wanted: str | None) -> str:
             )
         return COX
     if schema.task.has_classes:
-        if wanted is not None and not (
-            gives_classes(wanted)
-            and (schema.task.has_positive_class or wanted.startswith("multi:"))
-        ):
-            raise ExplainerError(
-                f"The objective {wanted} does not suit {name!r}, which has {len(schema.classes)} "
-                "classes. Leave the objective out."
-            )
-        if schema.task.is_by_class and schema.offsets:
-            raise ExplainerError("An offset cannot serve more than two classes. Leave it out.")
+        _check_classes(schema, wanted)
         return _USUAL[schema.task]
-    objective = wanted or ("count:poisson" if has_exposure else _USUAL["regression"])
+    is_exposed = has_exposure(schema.offsets)
+    objective = wanted or ("count:poisson" if is_exposed else _USUAL["regression"])
     objective = _SHORT.get(objective, objective)
-    if gives_classes(objective) or (has_exposure and LINK_OF[objective] == IDENTITY):
+    if gives_classes(objective) or (is_exposed and LINK_OF[objective] == IDENTITY):
         raise ExplainerError(
             f"The objective {objective} does not suit "
-            f"{'an exposure' if has_exposure else 'a regression'}. Leave the objective out."
+            f"{'an exposure' if is_exposed else 'a regression'}. Leave the objective out."
         )
-    _check_range(objective, rows.target, name)
+    _check_range(objective, rows.target, schema.target.name)
     return objective
+
+
+def _check_classes(schema: Schema, wanted: str | None) -> None:
+    suitable = ("binary:", "multi:") if schema.task.has_positive_class else "multi:"
+    if wanted is not None and not wanted.startswith(suitable):
+        raise ExplainerError(
+            f"The objective {wanted} does not suit {schema.target.name!r}, which has "
+            f"{len(schema.classes)} classes. Leave the objective out."
+        )
+    if schema.task.is_by_class and schema.offsets:
+        raise ExplainerError("An offset cannot serve more than two classes. Leave it out.")
 
 
 def _check_range(objective: str, y: np.ndarray, name: str) -> None:

@@ -67,7 +67,8 @@ class Problem:
         if link == SOFTMAX:
             settings["num_class"] = schema.n_outputs
         elif objective == COX:
-            settings["base_score"], start = 1.0, offset if schema.offsets else None
+            settings["base_score"] = 1.0
+            start = offset if schema.offsets else None
         elif link == IDENTITY:
             y_shift, y_scale = map(float, conditioning((y - offset)[fitted]))
             y = (y - offset - y_shift) / y_scale
@@ -77,9 +78,8 @@ class Problem:
         else:
             mean = np.average(y[fitted], weights=weights)
             if link == LOG:
-                base = np.log(
-                    max(mean, 1e-30) / np.average(np.exp(offset[fitted]), weights=weights)
-                )
+                exposure = np.average(np.exp(offset[fitted]), weights=weights)
+                base = np.log(max(mean, 1e-30) / exposure)
             else:
                 base = link.apply(np.clip(mean, 1e-6, 1 - 1e-6)) - offset[fitted].mean()
             settings["base_score"] = float(link.inverse(base))
@@ -127,8 +127,9 @@ class _Run:
     def __init__(
         self, problem: Problem, settings: dict[str, Any], fitted: np.ndarray, watched: np.ndarray
     ) -> None:
-        self.matrix = problem.matrix(fitted, settings["nthread"])
-        self.watched = [problem.matrix(watched, settings["nthread"], False)] if len(watched) else []
+        threads = settings["nthread"]
+        self.matrix = problem.matrix(fitted, threads)
+        self.watched = [problem.matrix(watched, threads, to_fit=False)] if len(watched) else []
         self.booster = xgboost.Booster(settings | problem.settings, [self.matrix, *self.watched])
 
     def step(self, round_: int) -> float:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from explainer_backends.xgboost.convert import flat_trees, tree_model
 from explainer_core import ExplainerError, FittedModel, Note, Rows
-from explainer_core.base import listing
+from explainer_core.base import CAUTION, listing
 from explainer_core.data import Feature, even_steps, label_of
 from explainer_core.models import Sweep
 from explainer_core.wrapping import Recoding
@@ -18,9 +18,6 @@ _ROUNDS, _ROWS = 10, 5_000
 #: How far weights and other rows may move the share that a split sends each way, beyond chance.
 _SLACK = 0.15
 _MOST_LEVELS_TRIED, _ROWS_TRIED = 30, 1_000
-_MIXED_UP = (
-    "so the levels may be mixed up. Give the column with the categories of the fit, in their order."
-)
 
 
 def with_unnamed(
@@ -50,12 +47,15 @@ def with_unnamed(
                 "of the fit, or the column with the categories that it had there."
             )
     orders = (f"{features[at].name} ({listing(map(label_of, levels[at]), 4)})" for at in taken)
-    notes = [f"The model kept no names of levels, so they are read in order: {listing(orders)}."]
+    notes = []
+    if taken:
+        notes.append(
+            f"The model kept no names of levels, so they are read in order: {listing(orders)}."
+        )
     if doubted:
         names = listing(features[at].name for at in sorted(doubted))
-        text = f"The trees divide {names} otherwise than these rows do, {_MIXED_UP}"
-        return levels, [*notes[: len(taken)], Note(text, "caution")]
-    return levels, notes if taken else []
+        notes.append(_mixed_up(f"The trees divide {names} otherwise than these rows do"))
+    return levels, notes
 
 
 def misread_levels(model: FittedModel, columns: Iterable[int]) -> list[str]:
@@ -63,8 +63,10 @@ def misread_levels(model: FittedModel, columns: Iterable[int]) -> list[str]:
     from scipy.optimize import linear_sum_assignment
 
     rows = model.rows.take(even_steps(len(model.rows), _ROWS_TRIED))
+    if rows.y is None:
+        return []
     notes: list[str] = []
-    for at in columns if rows.y is not None else ():
+    for at in columns:
         own = rows.take(~np.isnan(rows.X[:, at]))
         present, level = np.unique(own.X[:, at], return_inverse=True)
         if not 1 < len(present) <= _MOST_LEVELS_TRIED:
@@ -75,11 +77,14 @@ def misread_levels(model: FittedModel, columns: Iterable[int]) -> list[str]:
         best = linear_sum_assignment(np.eye(len(present))[level].T @ losses)[1]
         gains = losses[each, level] - losses[each, best[level]]
         if gains.sum() > 4 * np.linalg.norm(gains):
-            text = (
-                f"{model.schema.names[at]} would fit the rows better in another order, {_MIXED_UP}"
-            )
-            notes.append(Note(text, "caution"))
+            name = model.schema.names[at]
+            notes.append(_mixed_up(f"{name} would fit the rows better in another order"))
     return notes
+
+
+def _mixed_up(sign: str) -> Note:
+    way = "Give the column with the categories of the fit, in their order."
+    return Note(f"{sign}, so the levels may be mixed up. {way}", CAUTION)
 
 
 def _may_be_codes(feature: Feature) -> bool:
@@ -112,7 +117,8 @@ def _doubted(saved: dict[str, Any], rows: Rows, levels: dict[int, Any]) -> set[i
         left, is_off = nodes["left"][at], False
         if nodes["levels_at"][at] >= 0 and not is_below[at]:
             miss = abs(counts[left] / counts[at] - trees.cover[left] / trees.cover[at])
-            if is_off := miss > _SLACK + 2 / np.sqrt(counts[at]):
+            is_off = miss > _SLACK + 2 / np.sqrt(counts[at])
+            if is_off:
                 found.add(int(nodes["column"][at]))
         is_below[[left, nodes["right"][at]]] = is_below[at] or is_off
     return found

@@ -1,6 +1,7 @@
 """A user's own XGBoost estimator or Booster."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from explainer_backends.xgboost.lifetimes import TIMED, WITHOUT_EVENT, timed_nat
 from explainer_backends.xgboost.objectives import LINK_OF, estimand, gives_classes
 from explainer_backends.xgboost.unnamed import misread_levels, with_unnamed
 from explainer_core import FittedModel, Lazy, NotApplicable, Registry, Rows
+from explainer_core.base import CAUTION
 from explainer_core.data import as_chances
 from explainer_core.models import IDENTITY, SOFTMAX, Link
 from explainer_core.trees import TreeEnsemble
@@ -67,6 +69,10 @@ class _Fit:
         return link if link is not None and link.name in ("logit", "softmax") else None
 
     @property
+    def base(self) -> np.ndarray:
+        return base_margin({"learner": self.learner})
+
+    @property
     def categories(self) -> list[int]:
         return [at for at, kind in enumerate(self.booster.feature_types or ()) if kind == "c"]
 
@@ -88,7 +94,7 @@ class _Fit:
     def margins_from_zero(self, data: Any) -> np.ndarray:
         """Beside a base_margin the base score may be huge, and would swamp a float32 sum."""
         sums = self.predict(data, True, np.zeros(data.shape[0]))
-        return sums.astype(float) + base_margin({"learner": self.learner})
+        return sums.astype(float) + self.base
 
     def response(self, data: Any, start: np.ndarray | None = None) -> np.ndarray:
         if self.classes is None:
@@ -143,19 +149,15 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
     link = fit.link or IDENTITY
     outputs = Outputs.of(schema, fit.classes, link)
     is_one_sum = fit.link is not None and link != SOFTMAX
-    margins = (
-        fit.margins_from_zero
-        if schema.offsets and is_one_sum
-        else partial(fit.predict, margin=True)
-    )
+    margins: Callable[[Any], np.ndarray] = partial(fit.predict, margin=True)
+    if schema.offsets and is_one_sum:
+        margins = fit.margins_from_zero
     native = Native(
         score=outputs.after(margins if fit.link is not None else fit.response),
         link=link,
         copiers=None if estimator is fit.booster else Template(fit.template),
         respond=Outputs.of(schema, fit.classes, IDENTITY).after(fit.response),
-        replaced_by_offset=outputs(base_margin({"learner": fit.learner}))[0]
-        if is_one_sum
-        else None,
+        replaced_by_offset=outputs(fit.base)[0] if is_one_sum else None,
         takes_offset=is_one_sum,
     )
     if schema.task.is_timed:
@@ -170,7 +172,7 @@ def wrap(estimator: Any, rows: Rows, registry: Registry) -> FittedModel:
         trees=partial(_trees, fit, saved, recoding, outputs),
         notes=notes,
     )
-    if any(note.code == "caution" for note in model.notes) or fit.link is None:
+    if any(note.code == CAUTION for note in model.notes) or fit.link is None:
         return model
     doubts = misread_levels(model, sorted(levels.keys() - named.keys()))
     return attrs.evolve(model, notes=(*model.notes, *doubts))
