@@ -2,6 +2,7 @@ from .associations import SAMPLED_ROWS as SAMPLED_ROWS
 from .associations import STRONG as STRONG
 from .associations import association as association
 from .associations import column_association as column_association
+from .associations import even_steps as even_steps
 from .associations import partners as partners
 from .associations import spread_evenly as spread_evenly
 from .bases import flexible_columns as flexible_columns
@@ -15,12 +16,17 @@ from .feature import Kind as Kind
 from .feature import label_of as label_of
 from .frames import densely as densely
 from .frames import find_column as find_column
+from .frames import stacked as stacked
 from .grids import MAX_LEVELS as MAX_LEVELS
 from .grids import default_grid as default_grid
+from .grids import holds_dates as holds_dates
+from .grids import lies_outside as lies_outside
 from .grids import point_name as point_name
 from .grids import positions as positions
 from .grids import support as support
 from .grids import typical_row as typical_row
+from .intervals import margin as margin
+from .intervals import standard_errors as standard_errors
 from .keys import dates_of as dates_of
 from .keys import is_named_as_time as is_named_as_time
 from .keys import times_of as times_of
@@ -41,6 +47,7 @@ from .rounding import round_quantiles as round_quantiles
 from .rounding import round_times as round_times
 from .scaling import conditioning as conditioning
 from .schema import Schema as Schema
+from .schema import has_exposure as has_exposure
 from .survival.follow_up import FollowUp as FollowUp
 from .survival.task import Survival as Survival
 from .survival.task import as_time as as_time
