@@ -5,4 +5,5 @@ from .ensemble import find_leaves as find_leaves
 from .routing import INLINED as INLINED
 from .routing import NODE as NODE
 from .routing import child as child
+from .routing import fetch as fetch
 from .routing import goes_left as goes_left

@@ -9,11 +9,11 @@ import numpy as np
 from explainer_core.base.errors import NotApplicable
 from explainer_core.base.jit import kernel
 from explainer_core.base.runner import SentOnce, chunks, run_tasks
-from explainer_core.trees.routing import NODE, child, goes_left
+from explainer_core.trees.routing import NODE, child, fetch, goes_left
 
 #: From an encoded matrix to the numbers that the trees compare.
 Inputs = Callable[[np.ndarray], np.ndarray]
-_LANES = 16
+_LANES = 32
 _ROW_TREES_PER_TASK = 2_000_000
 
 
@@ -240,19 +240,24 @@ def find_leaves(
     reached: np.ndarray,
 ) -> None:
     """Fill `reached` with the leaf of one tree for each of `rows`."""
-    # Several rows step down together, so that the processor overlaps their memory reads.
+    # Many rows step down in turn, so that the processor overlaps their memory reads. Each of those
+    # that are still on their way is its place in `rows` and its node, in one word.
+    moving = np.empty(_LANES, np.uint64)
     for start in range(0, len(rows), _LANES):
-        stop = min(start + _LANES, len(rows))
-        for lane in range(start, stop):
-            reached[lane] = root
-        moving = True
-        while moving:
-            moving = False
-            for lane in range(start, stop):
-                node = nodes[np.uint64(reached[lane])]
-                x = Z[np.uint64(rows[lane]), np.uint64(max(node.column, 0))]
-                reached[lane] = child(node, goes_left(node, levels, x))
-                moving |= node.column >= 0
+        count = min(_LANES, len(rows) - start)
+        for lane in range(count):
+            moving[lane] = (start + lane) << 32 | root
+        while count:
+            kept = 0
+            for lane in range(count):
+                place, at = moving[lane] >> np.uint64(32), moving[lane] & np.uint64(2**32 - 1)
+                node = nodes[at]
+                x = Z[np.uint64(rows[place]), np.uint64(max(node.column, 0))]
+                reached[place] = at
+                below = np.uint64(child(node, goes_left(node, levels, x)))
+                moving[np.uint64(kept)] = moving[lane] - at + below
+                kept += node.column >= 0
+            count = kept
 
 
 @kernel
@@ -273,6 +278,8 @@ def _add_leaves(
         for row in range(len(Z)):
             rows[count] = row
             count += len(mask) == 0 or mask[tree, row]
+        fetch(nodes, roots[tree], roots[tree + 1], count)
+        fetch(value, roots[tree], roots[tree + 1], count)
         find_leaves(nodes, levels, roots[tree], Z, rows[:count], reached)
         for c in range(value.shape[1]):
             for lane in range(count):

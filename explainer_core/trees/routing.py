@@ -4,6 +4,8 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 #: For small helpers that allocate nothing: counting references would cost more than they do.
 INLINED: dict[str, Any] = {"nogil": True, "forceinline": True, "_nrt": False}
@@ -40,3 +42,31 @@ def child(node: Any, left: bool) -> int:
     """The position of a node's left or right child."""
     # Arithmetic rather than a branch, which would be mispredicted half the time.
     return node.right + (node.left - node.right) * left
+
+
+def _prefetch(_typing: Any, array: Any, position: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        start = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(start, arguments[1:]), ir.IntType(8).as_pointer())
+        # To be read, into the nearest cache, as data.
+        values = [address, *map(ir.IntType(32), (0, 3, 1))]
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), values)
+        return context.get_dummy_value()
+
+    return numba.void(array, numba.uint64), emit
+
+
+_start_fetching: Any = intrinsic(_prefetch)
+
+
+@numba.njit(**INLINED)
+def fetch(array: np.ndarray, start: int, stop: int, n_walks: int) -> None:
+    """Bring one tree's part of an array by node into the cache, if so many walks will repay it.
+
+    A large forest fits no cache, and memory gives a whole tree sooner than a tenth of it piecemeal.
+    """
+    if 100 * n_walks > stop - start:
+        width = array.strides[0] // array.itemsize
+        for at in range(start * width, stop * width, 64 // array.itemsize):
+            _start_fetching(array, at)

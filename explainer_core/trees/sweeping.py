@@ -16,12 +16,15 @@ from explainer_core.base.jit import kernel
 from explainer_core.base.runner import chunks, run_tasks
 from explainer_core.data.weighted import Weights, relative
 from explainer_core.trees.ensemble import TreeEnsemble, mask_of
-from explainer_core.trees.routing import INLINED, child, goes_left
+from explainer_core.trees.routing import INLINED, child, fetch, goes_left
 
 #: One bit of the 64 stays free, to mark where the last run of points ends.
 POINTS_PER_PASS = 63
 _ROWS_PER_TILE = 8192
+_LANES = 32
+_NODE_BITS, _GROUP_BITS = 2**32 - 1, 2**24 - 1
 _ROW_TREES_PER_TASK = 200_000
+u64: Any = np.uint64
 
 
 @attrs.frozen(eq=False)
@@ -158,7 +161,7 @@ def _add_step(steps: np.ndarray, slot: int, g: int, points: int, output: int, si
     edges = points ^ (points << 1)
     while edges:
         lowest = edges & -edges
-        steps[slot, g, _popcount(lowest - 1), output] += size
+        steps[u64(slot), u64(g), u64(_popcount(lowest - 1)), u64(output)] += size
         size = -size
         edges ^= lowest
 
@@ -197,47 +200,76 @@ def _walk(
     mask: np.ndarray,
     weights: np.ndarray,
 ) -> None:
-    """Walk each row down once, then follow only the points that leave its path."""
+    """Walk each row down once, then follow only the points that leave its path.
+
+    All the walks of a block of rows take a step in turn. None waits for another or takes a branch,
+    so the processor overlaps them. A walk is its row's lane, its group and its node in one word,
+    and its points in a second.
+    """
     n_groups, first = len(every_point), roots[0]
-    staying = np.empty(n_groups + 1, np.int64)
-    # Each entry holds points that no other of its group does, which bounds the stack.
-    stack = np.empty((n_groups * POINTS_PER_PASS + 2, 3), np.int64)
+    rows, own = np.empty(_LANES + 1, np.int64), np.empty(_LANES, np.int64)
+    staying = np.zeros((_LANES, n_groups + 1), np.int64)
+    # Each walk holds points that no other of its row and group does, which bounds their number.
+    room = 2 * (_LANES * n_groups * POINTS_PER_PASS + 1)
+    walks, ended = np.empty(2 * room, np.int64), np.empty(room, np.int64)
     for tree in range(len(outputs)):
-        for row in range(len(Z)):
-            if len(mask) and not mask[tree, row]:
-                continue
-            slot = row if len(steps) > 1 else 0
-            for g in range(n_groups):
-                staying[g] = every_point[g]
-            staying[n_groups] = 0
-            own, top = roots[tree], 0
-            while nodes[own].column >= 0:
-                node = nodes[own]
-                left = goes_left(node, levels, Z[row, node.column])
-                g = group[node.feature]
-                leaving = staying[g] & (sent_left[own - first] ^ -np.int64(left))
-                staying[g] ^= leaving
-                stack[top, 0], stack[top, 1], stack[top, 2] = child(node, not left), g, leaving
-                top += leaving != 0
-                own = child(node, left)
+        fetch(nodes, roots[tree], roots[tree + 1], 4 * len(Z))
+        fetch(value, roots[tree], roots[tree + 1], 4 * len(Z))
+        following = 0
+        while following < len(Z):
+            lanes = 0
+            while following < len(Z) and lanes < _LANES:
+                rows[lanes], own[lanes] = following, roots[tree]
+                lanes += len(mask) == 0 or mask[tree, following]
+                following += 1
+            for lane in range(lanes):
+                for g in range(n_groups):
+                    staying[lane, g + 1] = every_point[g]
+            start, stop, moving = 0, 0, True
+            while moving:
+                moving = False
+                for lane in range(lanes):
+                    node = nodes[u64(own[lane])]
+                    left = goes_left(node, levels, Z[u64(rows[lane]), u64(max(node.column, 0))])
+                    g = group[node.feature] + 1
+                    sent = sent_left[u64(own[lane] - first)]
+                    leaving = staying[lane, u64(g)] & (sent ^ -np.int64(left))
+                    staying[lane, u64(g)] ^= leaving
+                    walks[u64(stop)] = lane << 56 | g << 32 | child(node, not left)
+                    walks[u64(stop + 1)] = leaving
+                    stop += 2 * (leaving != 0)
+                    own[lane] = child(node, left)
+                    moving |= node.column >= 0
+            n_ended = 0
+            while stop > start:
+                top = room - start
+                for place in range(start, stop, 2):
+                    walk, points = walks[u64(place)], walks[u64(place + 1)]
+                    at = walk & _NODE_BITS
+                    node, whose = nodes[u64(at)], walk - at
+                    x = Z[u64(rows[u64(walk >> 56)]), u64(max(node.column, 0))]
+                    follows = -np.int64(goes_left(node, levels, x))
+                    swept = -np.int64(group[node.feature] + 1 == walk >> 32 & _GROUP_BITS)
+                    to_left = points & ((sent_left[u64(at - first)] & swept) | (follows & ~swept))
+                    to_right, goes_on = points ^ to_left, 2 * (node.column >= 0)
+                    walks[u64(top)], walks[u64(top + 1)] = whose + node.left, to_left
+                    top += goes_on * (to_left != 0)
+                    walks[u64(top)], walks[u64(top + 1)] = whose + node.right, to_right
+                    top += goes_on * (to_right != 0)
+                    ended[u64(n_ended)], ended[u64(n_ended + 1)] = walk, points
+                    n_ended += 2 - goes_on
+                start, stop = room - start, top
+            apart = len(steps) > 1
             for c in range(value.shape[1]):
-                steps[slot, n_groups, 0, outputs[tree] + c] += weights[row] * value[own, c]
-            while top:
-                top -= 1
-                at, g, points = stack[top, 0], stack[top, 1], stack[top, 2]
-                while nodes[at].column >= 0:
-                    node = nodes[at]
-                    follows = -np.int64(goes_left(node, levels, Z[row, node.column]))
-                    swept = -np.int64(group[node.feature] == g)
-                    to_left = points & ((sent_left[at - first] & swept) | (follows & ~swept))
-                    to_right = points ^ to_left
-                    stack[top, 0], stack[top, 1], stack[top, 2] = node.right, g, to_right
-                    top += (to_left != 0) & (to_right != 0)
-                    at = child(node, to_left != 0)
-                    points = to_left | (to_right & -np.int64(to_left == 0))
-                for c in range(value.shape[1]):
-                    change = weights[row] * (value[at, c] - value[own, c])
-                    _add_step(steps, slot, g, points, outputs[tree] + c, change)
+                output = outputs[tree] + c
+                for lane in range(lanes):
+                    row = rows[lane]
+                    steps[row * apart, n_groups, 0, output] += weights[row] * value[own[lane], c]
+                for place in range(0, n_ended, 2):
+                    walk, points = ended[u64(place)], ended[u64(place + 1)]
+                    row, g = rows[u64(walk >> 56)], (walk >> 32 & _GROUP_BITS) - 1
+                    change = value[u64(walk & _NODE_BITS), c] - value[u64(own[u64(walk >> 56)]), c]
+                    _add_step(steps, row * apart, g, points, output, weights[u64(row)] * change)
 
 
 @kernel(**INLINED)

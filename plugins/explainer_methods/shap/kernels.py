@@ -26,8 +26,6 @@ import numpy as np
 from explainer_core.base import kernel
 from explainer_core.trees import INLINED, goes_left
 
-LANES = 128
-
 #: `share` is r and `above` is z. `earlier` is the depth of the last split on the same column, or
 #: -1, and `side` is 1 if the path went left there and -1 if right.
 SPLIT = np.dtype([("share", "f8"), ("above", "f8"), ("earlier", "i4"), ("side", "i4")])
@@ -87,14 +85,14 @@ def _set_lean(
 ) -> None:
     column, threshold, missing_left = np.uint64(node.column), node.threshold, node.missing_left
     here, earlier = np.uint64(level + 1), np.uint64(split.earlier + 1)
-    share, side = split.share, np.float64(split.side)
+    share, side, lanes = split.share, np.float64(split.side), lean.shape[1]
     if node.levels_at >= 0:
-        for lane in range(LANES):
+        for lane in range(lanes):
             left = goes_left(node, levels, inputs[column, lane])
             lean[here, lane] = (left - share) * (lean[earlier, lane] * side > 0)
         return
     if_gap = missing_left - share
-    for lane in range(LANES):
+    for lane in range(lanes):
         x = inputs[column, lane]
         value = if_gap if x != x else (1 - share if x <= threshold else -share)
         lean[here, lane] = value if lean[earlier, lane] * side > 0 else 0.0
@@ -114,16 +112,16 @@ def _credit_pairs(
     first: int,
 ) -> None:
     """Pass on a split's credit, which waits by quadrature point in the first slots of `shares`."""
-    feature = nodes[path[level, 0]].feature
+    feature, lanes = nodes[path[level, 0]].feature, lean.shape[1]
     own = np.uint64(first + feature * (feature + 3) // 2)
     astray, ahead = np.uint64(size), np.uint64(size + 1)
-    for lane in range(LANES):
+    for lane in range(lanes):
         shares[astray, lane] = 0.0
     for q in range(size):
         slope = -1 / (1 - rule[q, 0])
-        for lane in range(LANES):
+        for lane in range(lanes):
             pairs[own, lane] += shares[q, lane]
-        for lane in range(LANES):
+        for lane in range(lanes):
             shares[astray, lane] += slope * shares[q, lane]
     # Only the lowest split on each column counts. The others are marked as they are passed over.
     for up in range(level):
@@ -138,17 +136,17 @@ def _credit_pairs(
         z = split.above * (split.share if side > 0 else 1 - split.share)
         high, low = max(feature, node.feature), min(feature, node.feature)
         slot, there = np.uint64(first + high * (high + 1) // 2 + low), np.uint64(up + 1)
-        for lane in range(LANES):
+        for lane in range(lanes):
             shares[ahead, lane] = 0.0
         for q in range(size):
             slope = (1 - z) / (z * (1 - rule[q, 0]) + rule[q, 0])
-            for lane in range(LANES):
+            for lane in range(lanes):
                 shares[ahead, lane] += slope * shares[q, lane]
-        for lane in range(LANES):
+        for lane in range(lanes):
             follows, strays = shares[ahead, lane], shares[astray, lane]
             pairs[slot, lane] += follows if lean[there, lane] * side > 0 else strays
     for q in range(size + 2):
-        for lane in range(LANES):
+        for lane in range(lanes):
             shares[q, lane] = 0.0
 
 
@@ -182,7 +180,7 @@ def add_shares(
     With `pairs`, `shares` is scratch space too. A tree's slots are then a lower triangle, with each
     pair's whole value, and each feature's share on the diagonal.
     """
-    width = rules.shape[1]
+    width, lanes = rules.shape[1], lean.shape[1]
     for tree in range(len(roots)):
         size = sizes[tree]
         level = -1 if flat[roots[tree], c] else 0
@@ -207,7 +205,7 @@ def add_shares(
                 for q in range(size):
                     slope = sign * factors[level, q, 0]
                     own, below = np.uint64(level * width + q), np.uint64((level + 1) * width + q)
-                    for lane in range(LANES):
+                    for lane in range(lanes):
                         reach[below, lane] = reach[own, lane] * (chance + slope * lean[here, lane])
                 path[level, 1] = visits + 1
                 level += 1
@@ -228,7 +226,7 @@ def add_shares(
                 right = np.uint64((2 * level + 3) * width + q)
                 if left_flat & right_flat:
                     gap, centre = left_value - right_value, mean[at, c]
-                    for lane in range(LANES):
+                    for lane in range(lanes):
                         tilt = lean[here, lane] * gap
                         shares[slot, lane] += credit * reach[own, lane] * tilt
                         worth[out, lane] = centre + slope * tilt
@@ -236,13 +234,13 @@ def add_shares(
                     inner, leaf = (right, left_value) if left_flat else (left, right_value)
                     chance, sign = (1 - share, -1.0) if left_flat else (share, 1.0)
                     slope, credit = sign * slope, sign * credit
-                    for lane in range(LANES):
+                    for lane in range(lanes):
                         gap = worth[inner, lane] - leaf
                         tilt = lean[here, lane] * gap
                         shares[slot, lane] += credit * reach[own, lane] * tilt
                         worth[out, lane] = leaf + chance * gap + slope * tilt
                 else:
-                    for lane in range(LANES):
+                    for lane in range(lanes):
                         other = worth[right, lane]
                         gap = worth[left, lane] - other
                         tilt = lean[here, lane] * gap

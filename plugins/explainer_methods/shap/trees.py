@@ -6,8 +6,10 @@ import numpy as np
 
 from explainer_core.base import chunks, run_tasks
 from explainer_core.trees import TreeEnsemble
-from explainer_methods.shap.kernels import LANES, SPLIT, add_shares, survey
+from explainer_methods.shap.kernels import SPLIT, add_shares, survey
 
+#: The most rows that go down a tree together.
+_LANES = 128
 #: Work is counted in steps: one row at one split and one quadrature point.
 _STEPS_PER_TASK = 40_000_000
 _STEPS_BY_DEFAULT = 10_000_000_000
@@ -74,19 +76,20 @@ class TreeShares:
 
     def _summed(self, X: np.ndarray, n_slots: int, in_pairs: bool) -> np.ndarray:
         trees, n_outputs = self.trees, len(self.baseline)
-        blocks_per_task = _STEPS_PER_TASK / (LANES * self.steps_per_row)
+        lanes = max(len(X), 1) if len(X) < 16 else _LANES
+        blocks_per_task = _STEPS_PER_TASK / (_LANES * self.steps_per_row)
         tree_parts = chunks(len(trees), -(-len(trees) // int(np.ceil(1 / blocks_per_task))))
         shares = np.empty((len(X), n_slots, n_outputs))
         widest = max(len(trees.source), n_slots * n_outputs)
-        for rows in chunks(len(X), max(_CELLS_PER_BATCH // widest // LANES, 1) * LANES):
+        for rows in chunks(len(X), max(_CELLS_PER_BATCH // widest // lanes, 1) * lanes):
             count = rows.stop - rows.start
-            n_blocks = -(-count // LANES)
-            padded = np.zeros((n_blocks * LANES, len(trees.source)))
+            n_blocks = -(-count // lanes)
+            padded = np.zeros((n_blocks * lanes, len(trees.source)))
             padded[:count] = trees.inputs(X[rows])
-            inputs = padded.reshape(n_blocks, LANES, -1).transpose(0, 2, 1).copy()
+            inputs = padded.reshape(n_blocks, lanes, -1).transpose(0, 2, 1).copy()
             block_parts = chunks(n_blocks, min(int(blocks_per_task), 2 if in_pairs else 16))
             tiles = [(blocks, some_trees) for blocks in block_parts for some_trees in tree_parts]
-            total = np.zeros((n_blocks, n_outputs, n_slots, LANES))
+            total = np.zeros((n_blocks, n_outputs, n_slots, lanes))
             job = partial(_tile, self, inputs, n_slots, in_pairs)
             outcomes = run_tasks(job, tiles, "Explaining rows")
             for (blocks, _), outcome in zip(tiles, outcomes, strict=True):
@@ -105,23 +108,23 @@ def _gauss_legendre(size: int) -> np.ndarray:
 
 def _aligned(*shape: int, fill: float) -> np.ndarray:
     """An array of lanes that starts on a cache line, so that no vector straddles two."""
-    count = LANES * int(np.prod(shape))
+    count = int(np.prod(shape))
     room = np.full(count + 8, fill)
     start = -room.ctypes.data % 64 // 8
-    return room[start : start + count].reshape(*shape, LANES)
+    return room[start : start + count].reshape(shape)
 
 
 def _tile(
     plan: TreeShares, inputs: np.ndarray, n_slots: int, in_pairs: bool, tile: tuple[slice, slice]
 ) -> np.ndarray:
     blocks, some_trees = tile
-    trees, height, width = plan.trees, plan.height, plan.rules.shape[1]
-    shares = _aligned(blocks.stop - blocks.start, len(plan.baseline) * n_slots, fill=0.0)
-    credits = _aligned(width + 2, fill=0.0)
+    trees, height, width, lanes = plan.trees, plan.height, plan.rules.shape[1], inputs.shape[2]
+    shares = _aligned(blocks.stop - blocks.start, len(plan.baseline) * n_slots, lanes, fill=0.0)
+    credits = _aligned(width + 2, lanes, fill=0.0)
     scratch = (
-        _aligned(height + 1, fill=1.0),
-        _aligned(height * width, fill=1.0),
-        _aligned(2 * height * width, fill=0.0),
+        _aligned(height + 1, lanes, fill=1.0),
+        _aligned(height * width, lanes, fill=1.0),
+        _aligned(2 * height * width, lanes, fill=0.0),
         np.empty((height, width, 2)),
         np.empty((height, 3), np.int64),
     )
