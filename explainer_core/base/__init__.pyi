@@ -1,6 +1,7 @@
 from .ambient import carry_along as carry_along
 from .errors import unknown as unknown
 from .extras import optional_module as optional_module
+from .jit import aligned as aligned
 from .jit import kernel as kernel
 from .openmp import own_thread as own_thread
 from .openmp import safe_after_fork as safe_after_fork

@@ -1,5 +1,6 @@
 """The decorator for numba kernels."""
 
+import math
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 
 # numba drops a cached kernel only when its own file changes. Kernels also inline the split rule,
 # so their cache is named after that file's contents too.
@@ -23,7 +25,7 @@ def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
         return lambda function: kernel(function, **flags)
     plain_name = function.__qualname__
     function.__qualname__ = f"{plain_name}_{_SHARED_RULE:x}"
-    compile_with = {"nogil": True, "error_model": "numpy", **flags}
+    compile_with = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **flags}
     try:
         compiled = numba.njit(cache=True, **compile_with)(function)
     except RuntimeError:  # No folder can hold the cache.
@@ -32,6 +34,14 @@ def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
         # A full disk costs only the next run's compiling.
         cache.save_overload = partial(_if_there_is_room, cache.save_overload)
     return compiled
+
+
+def aligned(*shape: int, fill: float = 0, dtype: Any = float) -> np.ndarray:
+    """An array for a kernel's vector loops. It starts on a cache line, so none straddles two."""
+    count, size = math.prod(shape), np.dtype(dtype).itemsize
+    room = np.full(count + 64 // size, fill, dtype)
+    start = -room.ctypes.data % 64 // size
+    return room[start : start + count].reshape(shape)
 
 
 def _if_there_is_room(save: Callable[..., None], *arguments: Any) -> None:

@@ -28,7 +28,7 @@ from explainer_core.files.layout import (
     with_text_columns,
 )
 
-_CELLS_PER_CHUNK = 500_000
+_CELLS_PER_CHUNK, _LINES_PER_SEARCH = 500_000, 500
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 #: Before pandas 3.1, the usual parser could miss the last digits.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
@@ -156,10 +156,9 @@ def _check_rows(
     sep, width = text.sep, len(header.names)
     needed = max(place + 1 for place, name in enumerate(header.names) if name or not place)
     has_content = re.compile(rf'[^\s"\ufeff{re.escape(sep)}]').search
-    find_codes = re.compile(rf'0(?<![^\s"{re.escape(sep)}]0)\d').finditer
     skipped: set[int] = set()
     with_codes: set[int] = set()
-    row = 0
+    row, unsearched = 0, []
     with text.open() as lines:
         for row, line in enumerate(lines, 1):
             wanted = row > header.row and row not in dialect.skip
@@ -181,10 +180,25 @@ def _check_rows(
                     )
                 line = sep.join(cell.replace(sep, "_") for cell in cells)
             if wanted and has_content(line):
-                with_codes.update([line.count(sep, 0, code.start()) for code in find_codes(line)])
+                unsearched.append(line)
             else:
                 skipped.add(row)
+            if len(unsearched) == _LINES_PER_SEARCH:
+                with_codes |= _columns_with_codes(unsearched, sep)
+                unsearched = []
+    with_codes |= _columns_with_codes(unsearched, sep)
     return np.delete(np.arange(row + 1), [0, *skipped]), skipped, with_codes
+
+
+def _columns_with_codes(lines: list[str], sep: str) -> set[int]:
+    # Most tables have none, which their bytes show ten times sooner than the pattern would.
+    text = np.frombuffer("\n".join(["", *lines]).encode(errors="replace"), np.uint8)
+    before, zero, after = text[:-2], text[1:-1] == ord("0"), text[2:]
+    starts_cell = (before <= ord('"')) | (before == sep.encode()[-1]) | (before > 127)
+    if not (starts_cell & zero & ((after - ord("0") < 10) | (after > 127))).any():
+        return set()
+    find_codes = re.compile(rf'0(?<![^\s"{re.escape(sep)}]0)\d').finditer
+    return {line.count(sep, 0, code.start()) for line in lines for code in find_codes(line)}
 
 
 def _quotes_matter(line: str, sep: str) -> bool:

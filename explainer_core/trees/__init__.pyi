@@ -7,3 +7,4 @@ from .routing import NODE as NODE
 from .routing import child as child
 from .routing import fetch as fetch
 from .routing import goes_left as goes_left
+from .routing import inlined as inlined

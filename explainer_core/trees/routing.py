@@ -10,6 +10,14 @@ from numba.extending import intrinsic
 #: For small helpers that allocate nothing: counting references would cost more than they do.
 INLINED: dict[str, Any] = {"nogil": True, "forceinline": True, "_nrt": False}
 
+
+def inlined(function: Any = None, **flags: Any) -> Any:
+    """Decorates such a helper that only kernels call. Python cannot, which halves its compiling."""
+    hidden = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    decorate = numba.njit(**INLINED, **hidden, **flags)
+    return decorate if function is None else decorate(function)
+
+
 #: A leaf has `column` -1 and is its own child, so that a walk may step past it safely.
 #: A category split has `levels_at` >= 0: its part of the ensemble's `levels` table starts there
 #: and says for each code whether it goes left. `threshold` is then the position of the part's
@@ -51,7 +59,9 @@ def _prefetch(_typing: Any, array: Any, position: Any) -> Any:
         # To be read, into the nearest cache, as data.
         values = [address, *map(ir.IntType(32), (0, 3, 1))]
         kind = ir.FunctionType(ir.VoidType(), [value.type for value in values])
-        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), values)
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind), values
+        )
         return context.get_dummy_value()
 
     return numba.void(array, numba.uint64), emit
@@ -60,7 +70,7 @@ def _prefetch(_typing: Any, array: Any, position: Any) -> Any:
 _start_fetching: Any = intrinsic(_prefetch)
 
 
-@numba.njit(**INLINED)
+@inlined
 def fetch(array: np.ndarray, start: int, stop: int, n_walks: int) -> None:
     """Bring one tree's part of an array by node into the cache, if so many walks will repay it.
 

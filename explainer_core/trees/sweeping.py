@@ -16,7 +16,7 @@ from explainer_core.base.jit import kernel
 from explainer_core.base.runner import chunks, run_tasks
 from explainer_core.data.weighted import Weights, relative
 from explainer_core.trees.ensemble import TreeEnsemble, mask_of
-from explainer_core.trees.routing import INLINED, child, fetch, goes_left
+from explainer_core.trees.routing import child, fetch, goes_left, inlined
 
 #: One bit of the 64 stays free, to mark where the last run of points ends.
 POINTS_PER_PASS = 63
@@ -155,7 +155,7 @@ def _count_bits(_typing: Any, word: Any) -> Any:
 _popcount: Any = intrinsic(_count_bits)
 
 
-@kernel(**INLINED)
+@inlined
 def _add_step(steps: np.ndarray, slot: int, g: int, points: int, output: int, size: float) -> None:
     """Add `size` at the points in a mask: up where a run of them starts, down where it ends."""
     edges = points ^ (points << 1)
@@ -272,7 +272,7 @@ def _walk(
                     _add_step(steps, row * apart, g, points, output, weights[u64(row)] * change)
 
 
-@kernel(**INLINED)
+@inlined
 def _rows_left(node: Any, levels: np.ndarray, by_column: np.ndarray, bits: np.ndarray) -> None:
     column, threshold, missing_left = np.uint64(node.column), node.threshold, node.missing_left
     for word in range(len(bits)):

@@ -188,6 +188,27 @@ def test_a_pilots_loss_does_not_depend_on_its_size():
     assert np.mean(floors) == pytest.approx(large, rel=0.02)
 
 
+@pytest.mark.parametrize(("n_rows", "leaf"), [(600, 1), (3_000, 4)])
+def test_the_screen_changes_no_tree(n_rows, leaf, monkeypatch):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(n_rows, 20))).add_prefix("x")
+    frame["y"] = frame.x0 * frame.x1 + frame.x2 + rng.standard_t(2, n_rows) + 1e6 * (frame.x3 > 2)
+    frame = frame.assign(
+        x2=frame.x2.mask(frame.x2 < -1),
+        x4=frame.x0,
+        x5=frame.x1.round(),
+        x6=1.0,
+        x7=pd.qcut(frame.x2, 5, labels=list("caebd")).astype(object),
+    )
+    forests = []
+    for cells in (0, np.inf):
+        monkeypatch.setattr("explainer_backends.forest.growing._SCREENED_CELLS", cells)
+        model = ex.fit("forest", frame, "y", n_trees=6, max_features=18, min_samples_leaf=leaf)
+        forests.append(model.require(TREES))
+    for field in ("column", "threshold", "missing_left"):
+        np.testing.assert_array_equal(*(trees.nodes[field] for trees in forests))
+
+
 def test_a_tree_is_the_same_on_a_copy_of_its_own_rows(monkeypatch):
     whole = ex.fit("forest", mixed_table("multiclass"), "y", n_trees=5)
     monkeypatch.setattr("explainer_backends.forest.growing._ROWS_IN_CACHE", 10)

@@ -1,5 +1,6 @@
 """Grows batches of trees on the task runner, and joins them into one ensemble."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
@@ -8,10 +9,19 @@ import attrs
 import numpy as np
 
 from explainer_backends.forest.binning import Bins, Pooling, binned
-from explainer_backends.forest.kernels import ITEM, Grown, Limits, Workspace, grow_tree
+from explainer_backends.forest.kernels import (
+    FEWEST_SCREENED,
+    ITEM,
+    LANES,
+    Grown,
+    Limits,
+    Screen,
+    Workspace,
+    grow_tree,
+)
 from explainer_backends.forest.rules import SplitRule, split_rule
 from explainer_core import Rows
-from explainer_core.base import SentOnce, chunks, run_tasks
+from explainer_core.base import SentOnce, aligned, chunks, run_tasks
 from explainer_core.data import Validation, relative
 from explainer_core.trees import NODE, TreeEnsemble
 
@@ -19,6 +29,8 @@ from explainer_core.trees import NODE, TreeEnsemble
 _WORK_PER_TASK = 400_000
 #: Past this many rows, a tree is quicker on a copy of its own.
 _ROWS_IN_CACHE = 30_000
+#: Rows drawn × numeric features from which they are screened.
+_SCREENED_CELLS = 100_000
 
 
 @attrs.frozen(eq=False)
@@ -121,6 +133,7 @@ def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
     draws = [grower.bag(seed, rng) for seed in seeds]
     most, (n_features, n_bins) = int(max(map(np.count_nonzero, draws))), grower.bins.low.shape
     work, room = _workspace(most, n_features, n_bins, n_slots), 2 * most * len(seeds)
+    screen = _screen(grower, most)
     trees = Grown(
         np.empty(room, NODE),
         np.empty((room, n_slots)),
@@ -140,7 +153,7 @@ def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
         arrays = (*own.bins, own.rule.target, own.rule.slots, own.weights)
         *bins, target, slots, weights = (np.require(part, requirements="W") for part in arrays)
         sizes[at] = grow_tree(
-            Bins(*bins), target, slots, weights, drawn, limits, int(seed), work, free
+            Bins(*bins), target, slots, weights, drawn, limits, int(seed), work, screen, free
         )
         n_nodes, n_levels = n_nodes + sizes[at, 0], n_levels + sizes[at, 1]
     used = [*(part[:n_nodes] for part in trees[:-1]), trees.levels[:n_levels]]
@@ -162,4 +175,22 @@ def _workspace(n_rows: int, n_features: int, n_bins: int, n_slots: int) -> Works
         running=np.zeros(n_slots),
         features=np.zeros(n_features, np.int64),
         stack=np.empty((n_rows + 1, 3), np.int64),
+    )
+
+
+def _screen(grower: Grower, n_rows: int) -> Screen | None:
+    """None where it would save less time than it takes to compile."""
+    (n_features, n_bins), n_numbers = grower.bins.low.shape, np.sum(grower.bins.n_levels == 0)
+    is_large = n_numbers > FEWEST_SCREENED and grower.drawn * n_numbers >= _SCREENED_CELLS
+    if grower.rule.n_slots > 1 or not is_large:
+        return None
+    # Up to this many rows, setting each against every other costs less than a pass over the bins.
+    few = 2 * math.isqrt(n_bins)
+    return Screen(
+        words=np.empty(n_rows, np.int64),
+        lefts=aligned(n_bins * LANES, dtype=np.int64),
+        gains=aligned(n_bins * LANES, dtype=np.float32),
+        lane_codes=aligned(2 * few * LANES, dtype=np.int64),
+        lane_words=aligned(2 * few * LANES, dtype=np.int64),
+        promise=np.zeros(n_features),
     )

@@ -3,23 +3,26 @@
 Every task is split as a regression. A row adds its `score` to one `slot`, and a split maximises
 the squared sums of the slots over the weight on each side. A node's rows stay in their first
 order, so a rule that needs them sorted, as the log-rank test does, can rescore them in one pass.
+
+Where many numbers are tried, they are first screened side by side in whole-number arithmetic, and
+only those that may win are searched exactly. The tree is the same as without the screen.
 """
 
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numba.cpython.unsafe import numbers
 
 from explainer_core.base import kernel
-from explainer_core.trees import INLINED
+from explainer_core.trees import inlined
 
 #: An in-bag row. `weight` counts its draws too, and `score` is its weighted target.
 ITEM = np.dtype([("row", "u4"), ("slot", "u4"), ("weight", "f8"), ("score", "f8")], align=True)
+#: The features that are screened together, and the fewest for which it pays.
+LANES, FEWEST_SCREENED = 16, 8
 
-
-inlined = numba.njit(error_model="numpy", **INLINED)
 u64: Any = np.uint64
+f32: Any = np.float32
 trailing_zeros: Any = numbers.trailing_zeros
 
 
@@ -47,6 +50,19 @@ class Workspace(NamedTuple):
     features: np.ndarray
     #: Nodes still to be grown: where their items end, their depth and their parent.
     stack: np.ndarray
+
+
+class Screen(NamedTuple):
+    #: Each item's score, weight and count in one word.
+    words: np.ndarray
+    #: By cut and then lane: the sum of the words on the left, and the gain.
+    lefts: np.ndarray
+    gains: np.ndarray
+    #: By item and then lane, twice over, for a node of few rows.
+    lane_codes: np.ndarray
+    lane_words: np.ndarray
+    #: For each feature tried, about the root of its best gain. Infinite if it was not screened.
+    promise: np.ndarray
 
 
 class Grown(NamedTuple):
@@ -136,6 +152,111 @@ def _best_cut(
         cut = at + 1 if own > bar else cut
         bar = own if own > bar else bar
     return cut, bar
+
+
+@inlined
+def _pack(work: Any, screen: Any, start: int, stop: int, weight: float) -> bool:
+    """Fill `words`, if they fit: a centred score in 32 bits, a weight in 16 and a count in 16."""
+    items, mean, spread, is_whole = work.items, work.totals[0] / weight, 0.0, weight < 2**16
+    for at in range(start, stop):
+        item = items[u64(at)]
+        spread += abs(item.score - item.weight * mean)
+        is_whole &= item.weight == np.floor(item.weight)
+    if not (is_whole and spread > 1e-6 * abs(work.totals[0]) + 1e-200):
+        return False
+    scale = 2**30 / spread
+    for at in range(start, stop):
+        item = items[u64(at)]
+        score = np.int64((item.score - item.weight * mean) * scale)
+        screen.words[u64(at - start)] = score << 32 | np.int64(item.weight) << 16 | 1
+    return True
+
+
+@inlined
+def _sum_lefts(
+    bins: Any, work: Any, screen: Any, first: int, lanes: int, start: int, stop: int
+) -> int:
+    """Fill `lefts` for the features from `first` on, and say how many cuts it has.
+
+    A feature with levels or gaps has other cuts too, and so is given an infinite promise. Loops
+    run over cuts and lanes as one, which lets the compiler vectorise them.
+    """
+    items, words, lefts, codes = work.items, screen.words, screen.lefts, bins.codes
+    size, gap = stop - start, len(work.keys) - 1
+    has_few = 2 * size * LANES <= len(screen.lane_codes)
+    cuts = size if has_few else gap + 1
+    for at in range(cuts * LANES):
+        lefts[at] = 0
+    for lane in range(lanes):
+        feature = u64(work.features[first + lane])
+        is_plain = bins.n_levels[feature] == 0
+        if is_plain and has_few:
+            for at in range(size):
+                code, place = codes[feature, items[u64(start + at)].row], u64(at * LANES + lane)
+                screen.lane_codes[place] = screen.lane_codes[place + u64(size * LANES)] = code
+                is_plain &= code != gap
+        elif is_plain:
+            for at in range(size):
+                code = np.int64(codes[feature, items[u64(start + at)].row])
+                lefts[u64(code * LANES + lane)] += words[at]
+            is_plain = lefts[gap * LANES + lane] == 0
+        screen.promise[first + lane] = 0.0 if is_plain else np.inf
+    if not has_few:
+        for at in range(gap * LANES):
+            lefts[at + LANES] += lefts[at]
+        return cuts
+    # With few rows there is a cut at each, and every row is set against every other.
+    for at in range(size):
+        for lane in range(LANES):
+            screen.lane_words[u64(at * LANES + lane)] = words[at]
+            screen.lane_words[u64((at + size) * LANES + lane)] = words[at]
+    for shift in range(size):
+        for at in range(size * LANES):
+            other = u64(at + shift * LANES)
+            lefts[at] += screen.lane_words[other] * (
+                screen.lane_codes[other] <= screen.lane_codes[at]
+            )
+    return cuts
+
+
+@inlined
+def _screen(
+    bins: Any, work: Any, screen: Any, count: int, start: int, stop: int, weight: float, least: int
+) -> float:
+    """Fill `promise` for the first features, and return the least that may yet prove the best."""
+    if not _pack(work, screen, start, stop, weight):
+        return 0.0
+    gains, size, best = screen.gains, stop - start, 0.0
+    for first in range(0, count, LANES):
+        lanes = min(count - first, LANES)
+        cuts = _sum_lefts(bins, work, screen, first, lanes, start, stop)
+        for at in range(cuts * LANES):
+            word = screen.lefts[at]
+            score, left = f32(np.int32(word >> 32)), f32(np.int32(word >> 16 & 0xFFFF))
+            gain, rows = score * score / (left * (f32(weight) - left)), word & 0xFFFF
+            gains[at] = gain if (rows >= least) & (rows <= size - least) else f32(0)
+        while cuts > 1:
+            half, cuts = cuts >> 1, (cuts + 1) >> 1
+            for at in range(half * LANES):
+                own, other = gains[at], gains[u64(at + cuts * LANES)]
+                gains[at] = other if other > own else own
+        for lane in range(lanes):
+            if screen.promise[first + lane] == 0:
+                screen.promise[first + lane] = np.sqrt(gains[lane])
+                best = max(best, screen.promise[first + lane])
+    # Each word's score is out by less than 1, and the gains have single precision.
+    return best * (1 - 1e-5) - 2 * size / np.sqrt(weight - 1)
+
+
+@inlined
+def _draw(features: np.ndarray, place: int, state: Any) -> Any:
+    """Move one of the features from `place` on to that place, by a step of xorshift."""
+    state ^= state << u64(13)
+    state ^= state >> u64(7)
+    state ^= state << u64(17)
+    pick = place + np.int64(((state >> u64(32)) * u64(len(features) - place)) >> u64(32))
+    features[pick], features[place] = features[place], features[pick]
+    return state
 
 
 @inlined
@@ -242,9 +363,13 @@ def grow_tree(
     limits: Limits,
     seed: int,
     work: Workspace,
+    screen: Screen | None,
     tree: Grown,
 ) -> tuple[int, int]:
-    """Fill `tree` depth first, and return how many nodes and entries of `levels` it has."""
+    """Fill `tree` depth first, and return how many nodes and entries of `levels` it has.
+
+    A `screen` serves a rule with one slot.
+    """
     items, features, stack, order = work.items, work.features, work.stack, work.order
     width, stop, least = 2 + len(work.totals), 0, limits.min_samples_leaf
     for row in range(len(draws)):
@@ -285,15 +410,20 @@ def grow_tree(
                     break
         # `bar` is weight × the gain to beat. Columns that are constant here do not end the search.
         bar, chosen, cut, n_bins, gain, variance, varies = -1.0, -1, 0, 0, 0.0, -1.0, False
+        n_drawn, n_numbers, needed_promise = limits.max_features if may_split else 0, 0, 0.0
+        for tried in range(n_drawn):
+            state = _draw(features, tried, state)
+            n_numbers += bins.n_levels[features[tried]] == 0
+        if screen is not None and n_numbers >= FEWEST_SCREENED:
+            needed_promise = _screen(bins, work, screen, n_drawn, start, stop, weight, least)
         for tried in range(len(features) if may_split else 0):
-            if tried >= limits.max_features and varies:
-                break
-            state ^= state << u64(13)
-            state ^= state >> u64(7)
-            state ^= state << u64(17)
-            pick = tried + np.int64(((state >> u64(32)) * u64(len(features) - tried)) >> u64(32))
-            feature = features[pick]
-            features[pick], features[tried] = features[tried], feature
+            if tried >= n_drawn:
+                if varies:
+                    break
+                state = _draw(features, tried, state)
+            elif screen is not None and screen.promise[tried] < needed_promise:
+                continue
+            feature = features[tried]
             count = _count(bins.codes, feature, work, start, stop, width)
             varies |= count > 1
             trust, ways = 1.0, 1 + (order[count] == gap)

@@ -34,10 +34,10 @@ def compute(context: Context, _options: NoOptions) -> Findings:
     model, players = context.model, Players.of(schema, None)
     payout = Payout(model, "link")
     shares = choose(attrs.evolve(context, notes=[]), payout, players, Shap())
-    parts = []
-    for at, kind in _chosen(scoring).items():
-        row = rows.take(slice(at, at + 1))
-        found = checked_parts(payout, players, shares, row.X)
+    parts, chosen = [], _chosen(scoring)
+    together = checked_parts(payout, players, shares, rows.X[list(chosen)])
+    for place, (at, kind) in enumerate(chosen.items()):
+        row, found = rows.take(slice(at, at + 1)), together.of_row(place)
         found = found if is_link_scale(model, "response") else found.through(model.link)
         table, output = long_table(schema, players, row, found), int(predictions[at].argmax())
         table = (

@@ -24,7 +24,7 @@ from typing import Any
 import numpy as np
 
 from explainer_core.base import kernel
-from explainer_core.trees import INLINED, goes_left
+from explainer_core.trees import goes_left, inlined
 
 #: `share` is r and `above` is z. `earlier` is the depth of the last split on the same column, or
 #: -1, and `side` is 1 if the path went left there and -1 if right.
@@ -79,7 +79,7 @@ def survey(
             flat[at, c] = flat[left, c] & flat[right, c] & (gap == 0)
 
 
-@kernel(**INLINED)
+@inlined
 def _set_lean(
     node: Any, split: Any, levels: np.ndarray, inputs: np.ndarray, lean: np.ndarray, level: int
 ) -> None:
@@ -98,7 +98,7 @@ def _set_lean(
         lean[here, lane] = value if lean[earlier, lane] * side > 0 else 0.0
 
 
-@kernel(**INLINED, fastmath={"contract"})
+@inlined(fastmath={"contract"})
 def _credit_pairs(
     nodes: np.ndarray,
     splits: np.ndarray,

@@ -14,7 +14,7 @@ import numpy as np
 
 from explainer_core.base import chunks, kernel, run_tasks
 from explainer_core.data import Weights, mean, relative
-from explainer_core.trees import INLINED, TreeEnsemble, goes_left
+from explainer_core.trees import TreeEnsemble, goes_left, inlined
 from explainer_methods.shap.players import Players
 
 #: A pattern is one whole number, with a bit for each player on the path.
@@ -83,7 +83,7 @@ class TreeBackgroundShares:
         return shares
 
 
-@kernel(**INLINED)
+@inlined
 def _count_bits(pattern: int) -> int:
     count = 0
     while pattern:
@@ -92,7 +92,7 @@ def _count_bits(pattern: int) -> int:
     return count
 
 
-@kernel(**INLINED)
+@inlined
 def _slot(pattern: int) -> int:
     return np.uint64((pattern ^ pattern >> 10 ^ pattern >> 20) & (_REMEMBERED - 1))  # type: ignore[return-value]
 

@@ -4,7 +4,7 @@ from functools import cache, partial
 
 import numpy as np
 
-from explainer_core.base import chunks, run_tasks
+from explainer_core.base import aligned, chunks, run_tasks
 from explainer_core.trees import TreeEnsemble
 from explainer_methods.shap.kernels import SPLIT, add_shares, survey
 
@@ -106,25 +106,17 @@ def _gauss_legendre(size: int) -> np.ndarray:
     return np.column_stack([(points + 1) / 2, weights / 2])
 
 
-def _aligned(*shape: int, fill: float) -> np.ndarray:
-    """An array of lanes that starts on a cache line, so that no vector straddles two."""
-    count = int(np.prod(shape))
-    room = np.full(count + 8, fill)
-    start = -room.ctypes.data % 64 // 8
-    return room[start : start + count].reshape(shape)
-
-
 def _tile(
     plan: TreeShares, inputs: np.ndarray, n_slots: int, in_pairs: bool, tile: tuple[slice, slice]
 ) -> np.ndarray:
     blocks, some_trees = tile
     trees, height, width, lanes = plan.trees, plan.height, plan.rules.shape[1], inputs.shape[2]
-    shares = _aligned(blocks.stop - blocks.start, len(plan.baseline) * n_slots, lanes, fill=0.0)
-    credits = _aligned(width + 2, lanes, fill=0.0)
+    shares = aligned(blocks.stop - blocks.start, len(plan.baseline) * n_slots, lanes, fill=0.0)
+    credits = aligned(width + 2, lanes, fill=0.0)
     scratch = (
-        _aligned(height + 1, lanes, fill=1.0),
-        _aligned(height * width, lanes, fill=1.0),
-        _aligned(2 * height * width, lanes, fill=0.0),
+        aligned(height + 1, lanes, fill=1.0),
+        aligned(height * width, lanes, fill=1.0),
+        aligned(2 * height * width, lanes, fill=0.0),
         np.empty((height, width, 2)),
         np.empty((height, 3), np.int64),
     )

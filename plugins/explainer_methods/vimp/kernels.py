@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from explainer_core.base import kernel
-from explainer_core.trees import INLINED, child, goes_left
+from explainer_core.trees import child, fetch, goes_left, inlined
 
 #: SHUFFLED takes values from the tree's other out-of-bag rows, REPLACED from the same row of
 #: `donors`.
@@ -21,8 +21,6 @@ SHUFFLED, REPLACED, RANDOM, ANTI = range(4)
 SQUARED, BRIER, MISCLASSIFIED = range(3)
 #: A tie must stay one although its shares were added up from differences.
 _TIE = 1e-12
-
-inlined = kernel(**INLINED)
 
 
 class Trees(NamedTuple):
@@ -123,6 +121,12 @@ def _walk(trees: Any, noise: Any, work: Any, Z: np.ndarray, tree: int, row: int,
 
 
 @inlined
+def _fetch(trees: Any, tree: int, n_rows: int) -> None:
+    fetch(trees.nodes, trees.roots[tree], trees.roots[tree + 1], 2 * n_rows)
+    fetch(trees.value, trees.roots[tree], trees.roots[tree + 1], 2 * n_rows)
+
+
+@inlined
 def _pair(n_slots: int, one: int, other: int) -> int:
     later = max(one, other)
     return n_slots + (((later - 1) * (later - 2)) >> 1) + min(one, other)
@@ -154,6 +158,7 @@ def _add(trees: Any, work: Any, tree: int, count: int, sums: np.ndarray, line: i
 def leaf_sums(trees: Trees, noise: Noise, work: Workspace, Z: np.ndarray, sums: np.ndarray) -> None:
     """Fill rows × entries × outputs from every tree."""
     for tree in range(len(trees.outputs)):
+        _fetch(trees, tree, len(Z))
         for row in range(len(Z)):
             _add(trees, work, tree, _walk(trees, noise, work, Z, tree, row, row), sums, row)
 
@@ -170,6 +175,7 @@ def block_sums(
 ) -> None:
     """As `leaf_sums`, for some rows, from those of one block's trees that did not see each."""
     for tree in range(block[0], block[1]):
+        _fetch(trees, tree, len(sums))
         for at in range(noise.starts[tree], noise.starts[tree + 1]):
             row = np.int64(noise.members[at])
             if first_row <= row < first_row + len(sums):
@@ -228,6 +234,7 @@ def block_rises(
                 middle = (low + high) >> 1
                 low, high = (middle + 1, high) if members[middle] < first_row else (low, middle)
             cursor[k] = low
+            _fetch(trees, first_tree + k, rises.shape[1] // block_size)
         for line in range(rises.shape[1]):
             row, voters = first_row + line, 0
             for k in range(block_size):
