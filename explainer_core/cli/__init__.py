@@ -1,7 +1,5 @@
 """The `explainer` command. Help and listings import no heavy library."""
 
-import atexit
-import gc
 import io
 import os
 import sys
@@ -9,21 +7,16 @@ import traceback
 import warnings
 
 from explainer_core.base.errors import ExplainerError
+from explainer_core.base.startup import quicken_imports
 from explainer_core.base.words import printable
 
 MISTAKE, FAULT, INTERRUPTED = 2, 3, 130
 
 
 def main() -> None:
+    quicken_imports()
     from explainer_core.cli.commands import app
 
-    # Loading the libraries makes millions of lasting objects. Searching them for cycles again and
-    # again, and once more on the way out, would cost over a second.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
-    # Where JupyterLab is installed, Altair's validator would spend two seconds loading this, to
-    # check a kind of address that no chart has.
-    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     warnings.formatwarning = lambda message, *_where: f"Warning: {printable(str(message))}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")

@@ -25,6 +25,7 @@ from explainer_core.cli.flags import (
 from explainer_core.files.writing import as_csv, output_path
 from explainer_core.plugin.registry import Registry, default_registry
 from explainer_core.plugin.specs import Backend, Method
+from explainer_core.reports.drafting import drawing_apart
 
 SECTION_FAILED = 1
 _TABLE = (
@@ -66,6 +67,19 @@ def report(
     **flags: Any,
 ) -> None:
     """Fit one or more models and write one self-contained report."""
+    with settings(threads=flags["threads"]), drawing_apart():
+        _report(file, out, title, row, public, row_tables, flags)
+
+
+def _report(
+    file: Path,
+    out: Path | None,
+    title: str | None,
+    row: list[str] | None,
+    public: bool,
+    row_tables: bool,
+    flags: dict[str, Any],
+) -> None:
     registry = default_registry()
     if file.suffix.lower() == ".toml":
         from explainer_core.reports.toml_spec import read_spec

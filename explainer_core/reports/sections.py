@@ -1,7 +1,7 @@
 """Makes one method's section of a report, for one model or several."""
 
 from collections.abc import Callable
-from functools import partial
+from concurrent.futures import Future
 from typing import Any
 
 import attrs
@@ -14,12 +14,15 @@ from explainer_core.engine.study import Study
 from explainer_core.plugin.options import with_role
 from explainer_core.plugin.specs import Method, Section
 from explainer_core.reports.blocks import Block
+from explainer_core.reports.drafting import start_drawing
 from explainer_core.results.blocks import Failure, Picker
 from explainer_core.results.displaying import naming_of
 from explainer_core.results.explanation import Result
 
+Finish = Callable[[], Result | None]
 
-def attempt(title: str, make: Callable[[], Result | None], required: bool = False) -> list[Block]:
+
+def attempt(title: str, make: Finish, required: bool = False) -> list[Block]:
     """The section that `make` gives, or its failure. One that does not apply is passed over."""
     try:
         result = make()
@@ -43,10 +46,9 @@ class Made:
     is_named: bool
 
     @classmethod
-    def of(cls, studies: list[Study], method: Method, has_story: bool) -> "Made":
+    def of(cls, studies: list[Study], method: Method, make: Finish, has_story: bool) -> "Made":
         """With no story to tell, only the scores and what the user names stay open."""
         section, is_named = section_of(method), studies[0].asks_for(method.name)
-        make = partial(_result, studies, method)
         blocks = attempt(method.title, make, is_named and len(studies) == 1)
         is_folded = section.folded or not (has_story or method.scores)
         return cls(method, blocks, is_folded and not is_named, is_named)
@@ -97,6 +99,17 @@ class Made:
 
 def section_of(method: Method) -> Section:
     return method.section or Section()
+
+
+def computed(studies: list[Study], method: Method) -> Finish:
+    """Run a method and start on its charts. The function that it gives ends that, or raises."""
+    try:
+        result = _result(studies, method)
+    except Exception as error:
+        failed: Future[None] = Future()
+        failed.set_exception(error)
+        return failed.result
+    return (lambda: None) if result is None else start_drawing(result)
 
 
 def _result(studies: list[Study], method: Method) -> Result | None:

@@ -22,7 +22,7 @@ from explainer_core.plugin.specs import Method
 from explainer_core.reports.blocks import Block
 from explainer_core.reports.claims import in_reading_order
 from explainer_core.reports.document import Report
-from explainer_core.reports.sections import Made, attempt, section_of
+from explainer_core.reports.sections import Made, attempt, computed, section_of
 from explainer_core.results.blocks import Heading, Picker
 from explainer_core.results.explanation import Result
 
@@ -105,12 +105,12 @@ def standard_report(studies: list[Study], title: str | None = None) -> Report:
 def _make(
     advance: Callable[[], None], studies: list[Study], methods: Iterable[Method]
 ) -> list[Made]:
-    made, has_story = [], any(map(_has_story, studies))
+    begun, has_story = [], any(map(_has_story, studies))
     for method in methods:
-        made.append(Made.of(studies, method, has_story))
+        begun.append((method, computed(studies, method)))
         for _ in studies:
             advance()
-    return made
+    return [Made.of(studies, method, finish, has_story) for method, finish in begun]
 
 
 def _has_story(study: Study) -> bool:

@@ -4,9 +4,9 @@ import pandas as pd
 
 from explainer_core import Claim
 from explainer_core.base import Units, listing, number
-from explainer_core.data import point_name
 from explainer_core.models import class_axis
 from explainer_methods.shap.mixtures import close_call
+from explainer_methods.shap.naming import held
 from explainer_methods.shap.tables import Parts
 
 _NAMED = 3
@@ -54,10 +54,3 @@ def describe_row(table: pd.DataFrame, units: Units) -> list[str]:
                 f"{listing(table['feature'].iloc[list(close)])} are too close to rank."
             )
     return sentences
-
-
-def held(cell: pd.Series, between: str = " ") -> str:
-    """A feature with the row's value, or a group's bare name."""
-    if pd.isna(cell["value"]) and pd.isna(cell["level"]):
-        return cell["feature"]
-    return f"{cell['feature']}{between}= {point_name(cell)}"

@@ -17,7 +17,7 @@ from explainer_core.charts import (
     tooltips,
 )
 from explainer_core.models import class_axis
-from explainer_methods.shap.sentences import held
+from explainer_methods.shap.naming import held
 
 _STEPS = 12
 _MAX_CLASSES = 3
