@@ -39,7 +39,8 @@ def as_counts(weights: np.ndarray) -> np.ndarray:
 def quantile(values: np.ndarray, shares: Any, weights: Weights, method: Any = "linear") -> Any:
     """As `np.quantile` of one column, for the methods linear, lower, nearest and inverted_cdf."""
     if weights is None:
-        return np.quantile(values, shares, method=method)
+        # NumPy sorts a long column sooner than it picks several places from an unsorted one.
+        return np.quantile(np.sort(values), shares, method=method)
     order = np.argsort(values, kind="stable")
     ends = as_counts(weights)[order].cumsum()
     rank = np.asarray(shares) * (ends[-1] - 1)

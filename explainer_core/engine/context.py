@@ -185,7 +185,7 @@ class Context:
                 return np.array(points)
             spec = None
         own = self.own_rows
-        column, weights = own.X[:, position], own.weights
+        column, weights = np.ascontiguousarray(own.X[:, position]), own.weights
         if not self.has_own_rows:
             # The rows given may add a level or a gap.
             column, weights = np.append(column, self.rows.X[:, position]), None
@@ -208,7 +208,7 @@ class Context:
             at = rows.schema.positions.get(feature.name)
             if at is not None and not (feature.is_category or rows.schema.columns[at].is_category):
                 return rows.X[:, at], self._as_asked(rows).weights
-        return self.own_rows.X[:, position], self.own_rows.weights
+        return np.ascontiguousarray(self.own_rows.X[:, position]), self.own_rows.weights
 
     def each_partition(self, job: Callable[[Rows, int], T], rows: Rows) -> Iterator[T]:
         """Yield `job(part, number)` for each part of the data, to be added up.

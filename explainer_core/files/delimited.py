@@ -107,11 +107,9 @@ def _read(text: _Text, dialect: Dialect) -> pd.DataFrame:
     rows, skipped, with_codes = _check_rows(text, header, dialect)
     numeric = [place for place in numeric if place not in with_codes]
 
-    cells = _parse(text, skipped, list(places), numeric, decimal)
+    cells = _parse(text, len(rows), skipped, list(places), numeric, decimal)
     if surprises := [place for place in places if place not in cells]:
-        cells |= _parse(text, skipped, surprises, [], decimal)
-    if len(cells[0]) != len(rows):
-        raise csv.Error("it is not clear where its rows end")
+        cells |= _parse(text, len(rows), skipped, surprises, [], decimal)
     columns = [
         values if values.dtype != object else Column.of(header.label(place), values, rows)
         for place, values in sorted(cells.items())
@@ -233,11 +231,19 @@ def _is_plain(sample: Column, decimal: str | None, dialect: Dialect) -> bool:
 
 
 def _parse(
-    text: _Text, skipped: set[int], places: list[int], numeric: list[int], decimal: str | None
+    text: _Text,
+    n_rows: int,
+    skipped: set[int],
+    places: list[int],
+    numeric: list[int],
+    decimal: str | None,
 ) -> dict[int, np.ndarray]:
     """Columns as arrays of numbers or text, without any that was wrongly expected to be numbers."""
     as_text = set(places) - set(numeric)
-    parts: dict[int, list[np.ndarray]] = {place: [] for place in places}
+    columns = {
+        place: np.empty(n_rows, object if place in as_text else np.int64) for place in places
+    }
+    stop = 0
     with text.open() as lines:
         for chunk in pd.read_csv(
             lines,
@@ -259,13 +265,21 @@ def _parse(
             chunksize=max(1000, _CELLS_PER_CHUNK // (places[-1] + 1)),
             **_EXACT_FLOATS,
         ):
-            for place in list(parts):
+            start, stop = stop, stop + len(chunk)
+            if stop > n_rows:
+                break
+            for place, column in list(columns.items()):
                 values = chunk[place].to_numpy()
                 if place in as_text or (values.dtype.kind in "if" and not _has_long_digits(values)):
-                    parts[place].append(values)
+                    if values.dtype.kind == "f" and column.dtype.kind == "i":
+                        columns[place] = np.empty(n_rows)
+                        columns[place][:start] = column[:start]
+                    columns[place][start:stop] = values
                 else:
-                    del parts[place]
-    return {place: np.concatenate(parts.pop(place)) for place in list(parts)}
+                    del columns[place]
+    if stop != n_rows:
+        raise csv.Error("it is not clear where its rows end")
+    return columns
 
 
 def _undecodable(text: _Text) -> ExplainerError:

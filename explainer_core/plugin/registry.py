@@ -89,9 +89,10 @@ class Registry:
 
     def _load_entry_points(self) -> None:
         # Those of this distribution go first, so that a newcomer is the one blamed for a clash.
+        is_ours = cache(lambda dist: dist is not None and dist.name == "explainer-core")
         found = sorted(
             entry_points(group=hooks.PROJECT),
-            key=lambda point: (not point.dist or point.dist.name != "explainer-core", point.name),
+            key=lambda point: (not is_ours(point.dist), point.name),
         )
         for point in found:
             try:

@@ -240,6 +240,10 @@ def find_leaves(
     reached: np.ndarray,
 ) -> None:
     """Fill `reached` with the leaf of one tree for each of `rows`."""
+    last = root
+    while len(rows) > _LANES and nodes[last].column >= 0:
+        last = nodes[last].right
+    fetch(nodes, root, last, len(rows))
     # Many rows step down in turn, so that the processor overlaps their memory reads. Each of those
     # that are still on their way is its place in `rows` and its node, in one word.
     moving = np.empty(_LANES, np.uint64)
@@ -278,7 +282,6 @@ def _add_leaves(
         for row in range(len(Z)):
             rows[count] = row
             count += len(mask) == 0 or mask[tree, row]
-        fetch(nodes, roots[tree], roots[tree + 1], count)
         fetch(value, roots[tree], roots[tree + 1], count)
         find_leaves(nodes, levels, roots[tree], Z, rows[:count], reached)
         for c in range(value.shape[1]):

@@ -67,7 +67,7 @@ def summed(
     # Bitsets pay for every node and word; walking pays for the nodes near each row's path.
     depth = trees.depth[:: 1 + 2 * (len(trees.depth) // 50_000)].mean() + 1
     rows_count_alike = out_of_bag is None and (weights == 1).all()
-    by_bits = rows_count_alike and len(trees.nodes) / len(trees) < 80 * depth**2
+    by_bits = rows_count_alike and len(trees.nodes) / len(trees) < min(128 * depth**2, 4 * n_rows)
     per_task = max(1, _ROW_TREES_PER_TASK * (8 if by_bits else 1) // max(n_rows, 4096))
     # Eight tasks at least, so that a small job still keeps every core busy.
     per_task = min(per_task, max(16, -(-len(trees) // 8)))

@@ -95,7 +95,7 @@ def _binned_columns(
             ends = _bin_ends(known, size - 1)
 
             high[: len(ends)], low[: len(ends)] = known[ends - 1], known[np.append(0, ends[:-1])]
-        codes = np.empty(len(values), np.uint16)
+        codes = np.zeros(len(values), np.uint16)
         find_bins(values, high, codes)
         columns.append((codes, low, high))
     return columns

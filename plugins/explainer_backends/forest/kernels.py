@@ -76,12 +76,13 @@ class Grown(NamedTuple):
 
 @kernel
 def find_bins(values: np.ndarray, high: np.ndarray, codes: np.ndarray) -> None:
-    for row in range(len(values)):
-        at, step = 0, len(high) >> 1
-        while step:
-            at += (high[u64(at + step - 1)] < values[row]) * step
-            step >>= 1
-        codes[row] = at if values[row] == values[row] else len(high) - 1
+    """A binary search, each step of which is taken for many rows. `codes` must start as zeros."""
+    for start in range(0, len(values), 1_024):
+        some, found = values[start : start + 1_024], codes[start:]
+        for bit in range(trailing_zeros(len(high)) - 1, -1, -1):
+            for at in range(len(some)):
+                # A gap passes every bin, and so ends in the last.
+                found[at] += (not some[at] <= high[u64(found[at] + (1 << bit) - 1)]) << bit
 
 
 @inlined

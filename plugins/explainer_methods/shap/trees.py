@@ -1,6 +1,8 @@
 """SHAP values of tree ensembles, from the covers that the trees recorded."""
 
 from functools import cache, partial
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -14,6 +16,8 @@ _LANES = 128
 _STEPS_PER_TASK = 40_000_000
 _STEPS_BY_DEFAULT = 10_000_000_000
 _CELLS_PER_BATCH = 4_000_000
+#: A report asks for the same one three times.
+_latest_surveys: WeakKeyDictionary[TreeEnsemble, Any] = WeakKeyDictionary()
 
 
 class TreeShares:
@@ -35,14 +39,7 @@ class TreeShares:
         if is_group is not None:
             player_of = np.where(is_group[slots], -1 - slots, player_of)
         self.height = int(trees.depth.max()) + 1
-        self.splits = np.zeros(len(trees.nodes), SPLIT)
-        is_leaf = trees.nodes["column"] < 0
-        self.mean = np.where(is_leaf[:, None], trees.value, 0.0)
-        self.flat = np.ones(self.mean.shape, bool)
-        most_columns = np.zeros(len(trees), np.int64)
-        found = (self.splits, most_columns, self.mean, self.flat)
-        path = np.empty((self.height, 2), np.int64)
-        survey(trees.nodes, trees.roots, trees.depth, player_of, trees.cover, *found, path)
+        self.splits, most_columns, self.mean, self.flat = _surveyed(trees, player_of)
 
         # n points are exact to degree 2n - 1, and a path over d columns has degree d - 1.
         # Past 40 columns fewer will do, as the error falls like exp(-4 n² / d).
@@ -97,6 +94,18 @@ class TreeShares:
             by_row = total.transpose(0, 3, 2, 1).reshape(-1, n_slots, n_outputs)
             np.multiply(by_row[:count], trees.weight, out=shares[rows])
         return shares
+
+
+def _surveyed(trees: TreeEnsemble, player_of: np.ndarray) -> tuple[np.ndarray, ...]:
+    players, found = _latest_surveys.get(trees, (None, ()))
+    if not np.array_equal(players, player_of):
+        mean = np.where(trees.nodes["column"][:, None] < 0, trees.value, 0.0)
+        splits, most_columns = np.zeros(len(mean), SPLIT), np.zeros(len(trees), np.int64)
+        found = (splits, most_columns, mean, np.ones(mean.shape, bool))
+        path = np.empty((trees.depth.max() + 1, 2), np.int64)
+        survey(trees.nodes, trees.roots, trees.depth, player_of, trees.cover, *found, path)
+        _latest_surveys[trees] = player_of, found
+    return found
 
 
 @cache

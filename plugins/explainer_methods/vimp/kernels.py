@@ -15,12 +15,19 @@ import numpy as np
 from explainer_core.base import kernel
 from explainer_core.trees import child, fetch, goes_left, inlined
 
-#: SHUFFLED takes values from the tree's other out-of-bag rows, REPLACED from the same row of
-#: `donors`.
+#: SHUFFLED takes values from the tree's other out-of-bag rows, REPLACED from the same row in the
+#: second half of `inputs`.
 SHUFFLED, REPLACED, RANDOM, ANTI = range(4)
 SQUARED, BRIER, MISCLASSIFIED = range(3)
 #: A tie must stay one although its shares were added up from differences.
 _TIE = 1e-12
+#: `node` is where it stands, and in the end its leaf. It reads its `feature` from the row `donor`,
+#: and leaves the walk `parent`, whose feature is its `partner`. A row's own walk has no feature,
+#: and is its own parent.
+WALK = np.dtype([(name, "i8") for name in ("node", "row", "feature", "donor", "parent", "partner")])
+#: One row in one tree, where it has this `rank` out of bag. Its walks are from `start` to `stop`.
+VISIT = np.dtype([(name, "i8") for name in ("tree", "row", "rank", "start", "stop")])
+u64: Any = np.uint64
 
 
 class Trees(NamedTuple):
@@ -35,7 +42,7 @@ class Trees(NamedTuple):
 class Noise(NamedTuple):
     kind: int
     salt: int
-    donors: np.ndarray
+    inputs: np.ndarray
     #: The out-of-bag rows, tree by tree, and where each tree's start.
     members: np.ndarray = np.zeros(0, np.uint32)
     #: The rows whose values are shuffled: the members, as often as their weights say.
@@ -51,73 +58,115 @@ class Workspace(NamedTuple):
     slot: np.ndarray
     #: The features that may not start a new walk from the present one.
     closed: np.ndarray
-    #: For each walk: its first node and later its leaf, its feature, and the walk that it leaves.
+    #: Some visits that are made together, their walks, and those walks that are under way.
+    visits: np.ndarray
     walks: np.ndarray
+    moving: np.ndarray
+    #: By walk, the rows that it reads: as a rule, for its feature and for its partner.
+    sources: np.ndarray
     #: How many slots the row has changed, then those slots.
     touched: np.ndarray
     is_touched: np.ndarray
 
 
 @inlined
-def _turn(trees: Any, noise: Any, tree: int, node: Any, row: int, rank: int, own: bool) -> bool:
-    """Whether a row goes left when this split's feature is disturbed."""
-    if noise.kind == ANTI:
-        return not own
-    if noise.kind == RANDOM:
-        # SplitMix64 of the row and the split, so that singles and pairs meet the same draw.
-        bits = np.uint64(noise.salt + (row << 32) + node.left) * np.uint64(0x9E3779B97F4A7C15)
-        bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        share = trees.cover[node.left]
-        return (bits >> np.uint64(11)) * 2.0**-53 * (share + trees.cover[node.right]) < share
-    donor = np.uint64(row)
-    if noise.kind == SHUFFLED:
-        t, f = np.uint64(tree), np.uint64(node.feature)
-        start = np.uint64(noise.starts[t])
-        size = np.uint64(noise.starts[t + np.uint64(1)]) - start
-        place = (noise.shuffles[t, f, 0] * np.uint64(rank) + noise.shuffles[t, f, 1]) % size
-        donor = np.uint64(noise.givers[start + place])
-    return goes_left(node, trees.levels, noise.donors[donor, np.uint64(node.column)])
+def _donor(noise: Any, visit: Any, feature: int) -> int:
+    """The row whose values stand in for a disturbed feature's."""
+    if noise.kind != SHUFFLED:
+        return visit.row + (len(noise.inputs) >> 1) * (noise.kind == REPLACED)
+    t, f = u64(visit.tree), u64(feature)
+    start = u64(noise.starts[t])
+    size = u64(noise.starts[t + u64(1)]) - start
+    place = (noise.shuffles[t, f, 0] * u64(visit.rank) + noise.shuffles[t, f, 1]) % size
+    return np.int64(noise.givers[start + place])
 
 
 @inlined
-def _walk(trees: Any, noise: Any, work: Any, Z: np.ndarray, tree: int, row: int, rank: int) -> int:
-    """Fill `walks` with the row's own, then the singles', then the pairs'. Return their number."""
-    walks, closed = work.walks, work.closed
-    walks[0, 0], walks[0, 1], walks[0, 2] = trees.roots[tree], -1, 0
-    count, done = 1, 0
-    while done < count:
-        at, feature, parent = walks[done, 0], walks[done, 1], walks[done, 2]
-        partner, before = walks[parent, 1], count
-        branches = done == 0 or (work.with_pairs and parent == 0)
-        if branches and done:
-            # It stays closed for the later singles: a pair belongs to whichever diverts first.
-            closed[feature] = True
-        node = trees.nodes[np.uint64(at)]
-        while node.column >= 0:
-            left = goes_left(node, trees.levels, Z[np.uint64(row), np.uint64(node.column)])
-            disturbed = (node.feature == feature) | (node.feature == partner)
-            if branches or disturbed:
-                turned = _turn(trees, noise, tree, node, row, rank, left)
-                if branches:
-                    # Written always and kept sometimes, which costs less than a branch.
-                    new, f = np.uint64(count), np.uint64(node.feature)
-                    walks[new, 0], walks[new, 1] = child(node, turned), node.feature
-                    walks[new, 2] = done
-                    diverts = (turned != left) & (not closed[f])
-                    closed[f] |= diverts
-                    count += diverts
-                left = turned if disturbed else left
-            at = child(node, left)
-            node = trees.nodes[np.uint64(at)]
-        walks[done, 0] = at
-        for added in range(before, count):
-            closed[walks[added, 1]] = False
-        done += 1
-    if work.with_pairs:
-        for added in range(1, count):
-            closed[walks[added, 1]] = False
-    return count
+def _goes_left(trees: Any, noise: Any, node: Any, row: int, is_disturbed: bool) -> bool:
+    """`row` is the donor where the split's feature is disturbed."""
+    left = goes_left(node, trees.levels, noise.inputs[u64(row), u64(max(node.column, 0))])
+    if noise.kind == RANDOM and is_disturbed:
+        # SplitMix64 of the row and the split, so that singles and pairs meet the same draw.
+        bits = u64(noise.salt + (row << 32) + node.left) * u64(0x9E3779B97F4A7C15)
+        bits = (bits ^ (bits >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+        bits = (bits ^ (bits >> u64(27))) * u64(0x94D049BB133111EB)
+        share = trees.cover[node.left]
+        return (bits >> u64(11)) * 2.0**-53 * (share + trees.cover[node.right]) < share
+    return left ^ (is_disturbed & (noise.kind == ANTI))
+
+
+@inlined
+def _branch(trees: Any, noise: Any, work: Any, visit: Any, done: int) -> None:
+    """Take a walk to its leaf, and start another wherever an open feature's noise diverts it."""
+    walks, closed, walk, count = work.walks, work.closed, work.walks[done], visit.stop
+    at, row, feature = walk.node, walk.row, walk.feature
+    node = trees.nodes[u64(at)]
+    while node.column >= 0:
+        donor, f = _donor(noise, visit, node.feature), u64(node.feature)
+        left = _goes_left(trees, noise, node, row, np.bool_(False))
+        turned = _goes_left(trees, noise, node, donor, np.bool_(True))
+        # Written always and kept sometimes, which costs less than a branch.
+        new = walks[u64(count)]
+        new.node, new.row, new.feature = child(node, turned), row, node.feature
+        new.donor, new.parent = donor, done
+        diverts = (turned != left) & (not closed[f])
+        closed[f] |= diverts
+        count += diverts
+        if work.with_pairs and node.feature == feature:
+            left = turned
+        at = child(node, left)
+        node = trees.nodes[u64(at)]
+    for added in range(visit.stop, count):
+        closed[walks[added].feature] = False
+    walk.node, visit.stop = at, count
+
+
+@inlined
+def _walk(trees: Any, noise: Any, work: Any, n_visits: int) -> None:
+    """Give each visit its walks, at their leaves: the row's own, the singles', then the pairs'."""
+    walks, moving, count, n_moving = work.walks, work.moving, 0, 0
+    for place in range(n_visits):
+        visit, own = work.visits[place], walks[count]
+        own.node, own.row, own.donor = trees.roots[visit.tree], visit.row, visit.row
+        own.feature, own.parent = -1, count
+        visit.start, visit.stop, done = count, count + 1, count
+        while done < visit.stop and walks[done].parent == count:
+            if done > count:
+                if not work.with_pairs:
+                    break
+                # It stays closed for the later singles: a pair belongs to whichever diverts first.
+                work.closed[walks[done].feature] = True
+            _branch(trees, noise, work, visit, done)
+            done += 1
+        for single in range(count + 1, done):
+            work.closed[walks[single].feature] = False
+        for rest in range(done, visit.stop):
+            moving[n_moving] = rest
+            n_moving += 1
+        count = visit.stop
+    _finish(trees, noise, work, n_moving)
+
+
+@inlined
+def _finish(trees: Any, noise: Any, work: Any, count: int) -> None:
+    """Walks that start no others step in turn, with no branch, so the processor overlaps them."""
+    walks, moving, sources = work.walks, work.moving, work.sources
+    for place in range(count):
+        at = moving[place]
+        walk, parent = walks[at], walks[walks[at].parent]
+        sources[at, 0], sources[at, 1], sources[at, 2] = walk.row, walk.donor, parent.donor
+        walk.partner = parent.feature
+    while count:
+        kept = 0
+        for place in range(count):
+            at = u64(moving[place])
+            walk = walks[at]
+            node = trees.nodes[u64(walk.node)]
+            source = (node.feature == walk.feature) + 2 * (node.feature == walk.partner)
+            left = _goes_left(trees, noise, node, sources[at, u64(source)], source > 0)
+            walk.node, moving[u64(kept)] = child(node, left), at
+            kept += node.column >= 0
+        count = kept
 
 
 @inlined
@@ -133,38 +182,31 @@ def _pair(n_slots: int, one: int, other: int) -> int:
 
 
 @inlined
-def _add(trees: Any, work: Any, tree: int, count: int, sums: np.ndarray, line: int) -> None:
-    """Add the leaves of one tree's walks to a line of `sums`."""
-    walks, value, first = work.walks, trees.value, trees.outputs[tree]
+def _add(trees: Any, work: Any, visit: Any, sums: np.ndarray, line: int) -> None:
+    """Add the leaves of one visit's walks to a line of `sums`."""
+    walks, value, first = work.walks, trees.value, trees.outputs[visit.tree]
     for c in range(value.shape[1]):
-        sums[line, 0, first + c] += value[walks[0, 0], c]
-    for walk in range(1, count):
-        slot, parent = work.slot[walks[walk, 1]], walks[walk, 2]
-        work.touched[work.touched[0] + 1] = slot
-        work.touched[0] += not work.is_touched[slot]
-        work.is_touched[slot] = True
-        entry = _pair(work.n_slots, slot, work.slot[walks[parent, 1]]) if parent else slot
+        sums[line, 0, first + c] += value[walks[visit.start].node, c]
+    for at in range(visit.start + 1, visit.stop):
+        walk = walks[u64(at)]
+        slot, parent = work.slot[u64(walk.feature)], walks[u64(walk.parent)]
+        work.touched[u64(work.touched[0] + 1)] = slot
+        work.touched[0] += not work.is_touched[u64(slot)]
+        work.is_touched[u64(slot)] = True
+        is_single = walk.parent == visit.start
+        entry = slot if is_single else _pair(work.n_slots, slot, work.slot[parent.feature])
         for c in range(value.shape[1]):
-            change = value[walks[walk, 0], c] - value[walks[parent, 0], c]
-            sums[line, entry, first + c] += change
-            if work.with_pairs and parent == 0:
+            change = value[u64(walk.node), c] - value[u64(parent.node), c]
+            sums[u64(line), u64(entry), u64(first + c)] += change
+            if work.with_pairs and is_single:
                 # Paired with a feature that diverts it sooner, the row never gets to this turn.
-                for sooner in range(1, walk):
-                    pair = _pair(work.n_slots, slot, work.slot[walks[sooner, 1]])
+                for sooner in range(visit.start + 1, at):
+                    pair = _pair(work.n_slots, slot, work.slot[walks[sooner].feature])
                     sums[line, pair, first + c] -= change
 
 
-@kernel
-def leaf_sums(trees: Trees, noise: Noise, work: Workspace, Z: np.ndarray, sums: np.ndarray) -> None:
-    """Fill rows × entries × outputs from every tree."""
-    for tree in range(len(trees.outputs)):
-        _fetch(trees, tree, len(Z))
-        for row in range(len(Z)):
-            _add(trees, work, tree, _walk(trees, noise, work, Z, tree, row, row), sums, row)
-
-
-@kernel
-def block_sums(
+@kernel(_nrt=False)
+def leaf_sums(
     trees: Trees,
     noise: Noise,
     work: Workspace,
@@ -173,15 +215,27 @@ def block_sums(
     sums: np.ndarray,
     voters: np.ndarray,
 ) -> None:
-    """As `leaf_sums`, for some rows, from those of one block's trees that did not see each."""
+    """Fill some rows × entries × outputs from a block of trees, and count each row's trees.
+
+    Where the noise lists out-of-bag rows, a tree takes only those.
+    """
+    is_listed = len(noise.starts) > 0
     for tree in range(block[0], block[1]):
         _fetch(trees, tree, len(sums))
-        for at in range(noise.starts[tree], noise.starts[tree + 1]):
-            row = np.int64(noise.members[at])
-            if first_row <= row < first_row + len(sums):
-                count = _walk(trees, noise, work, noise.donors, tree, row, at - noise.starts[tree])
-                _add(trees, work, tree, count, sums, row - first_row)
-                voters[row - first_row] += 1
+        start, stop = (noise.starts[tree], noise.starts[tree + 1]) if is_listed else (0, len(sums))
+        at = start
+        while at < stop:
+            count = 0
+            while at < stop and count < len(work.visits):
+                visit, row = work.visits[count], np.int64(noise.members[at]) if is_listed else at
+                visit.tree, visit.row, visit.rank = tree, row, at - start
+                count += first_row <= row < first_row + len(sums)
+                at += 1
+            _walk(trees, noise, work, count)
+            for place in range(count):
+                visit = work.visits[place]
+                _add(trees, work, visit, sums, visit.row - first_row)
+                voters[visit.row - first_row] += 1
 
 
 @inlined
@@ -235,15 +289,24 @@ def block_rises(
                 low, high = (middle + 1, high) if members[middle] < first_row else (low, middle)
             cursor[k] = low
             _fetch(trees, first_tree + k, rises.shape[1] // block_size)
+        # Visits are made some way ahead of the row that is being scored.
+        ahead, k, count, place = first_row, 0, 0, 0
         for line in range(rises.shape[1]):
             row, voters = first_row + line, 0
-            for k in range(block_size):
-                tree, at = first_tree + k, cursor[k]
-                if at < starts[tree + 1] and members[at] == row:
-                    count = _walk(trees, noise, work, noise.donors, tree, row, at - starts[tree])
-                    _add(trees, work, tree, count, sums, 0)
-                    cursor[k] += 1
-                    voters += 1
+            while True:
+                if place == count:
+                    count = place = 0
+                    while count < len(work.visits) and ahead < first_row + rises.shape[1]:
+                        visit, tree, at = work.visits[count], first_tree + k, cursor[k]
+                        visit.tree, visit.row, visit.rank = tree, ahead, at - starts[tree]
+                        is_out = at < starts[tree + 1] and members[at] == ahead
+                        count, cursor[k] = count + is_out, at + is_out
+                        ahead, k = (ahead + 1, 0) if k + 1 == block_size else (ahead, k + 1)
+                    _walk(trees, noise, work, count)
+                if place == count or work.visits[place].row != row:
+                    break
+                _add(trees, work, work.visits[place], sums, 0)
+                place, voters = place + 1, voters + 1
             if voters == 0:
                 continue
             for c in range(len(base)):

@@ -7,6 +7,8 @@ from explainer_core.trees import TreeEnsemble
 from explainer_methods.vimp import kernels
 from explainer_methods.vimp.tally import Request
 
+_VISITS = 16
+
 
 def shuffles(rng: np.random.Generator, sizes: np.ndarray, n_features: int) -> np.ndarray:
     """Sizes × features × (stride, shift): place i takes from (stride × i + shift) mod size.
@@ -48,12 +50,16 @@ def workspace(request: Request, n_features: int, depth: int) -> kernels.Workspac
     slot = np.zeros(n_features, dtype=np.int64)
     slot[request.features] = np.arange(1, count + 1)
     longest = min(depth, count) + 1
+    room = _VISITS * longest ** (1 + request.with_pairs) + 1
     return kernels.Workspace(
         n_slots=count,
         with_pairs=request.with_pairs,
         slot=slot,
         closed=slot == 0,
-        walks=np.zeros((longest**2 + 1, 3), dtype=np.int64),
+        visits=np.empty(_VISITS, kernels.VISIT),
+        walks=np.empty(room, kernels.WALK),
+        moving=np.empty(room, np.int64),
+        sources=np.empty((room, 3), np.int64),
         touched=np.zeros(count + 2, dtype=np.int64),
         is_touched=np.zeros(count + 1, dtype=bool),
     )

@@ -68,7 +68,7 @@ def _changes(
     voters = np.zeros(part.stop - part.start)
     sums = np.zeros((len(voters), 1 + len(request.features), len(trees.base)))
     work = workspace(request, len(request.leaders), depth)
-    kernels.block_sums(kernel_trees(trees), noise, work, (0, len(trees)), part.start, sums, voters)
+    kernels.leaf_sums(kernel_trees(trees), noise, work, (0, len(trees)), part.start, sums, voters)
     return sums[:, 1:] / voters[:, None, None]
 
 
@@ -184,7 +184,7 @@ class _Blocks:
         request, y, base = self.request, self.rows.target[part], self.trees.base
         sums = np.zeros((len(y), 1 + len(request.features) + request.n_pairs, len(base)))
         voters, own = np.zeros(len(y)), (block * self.block_size, (block + 1) * self.block_size)
-        kernels.block_sums(kernel_trees(self.trees), noise, work, own, part.start, sums, voters)
+        kernels.leaf_sums(kernel_trees(self.trees), noise, work, own, part.start, sums, voters)
         request.add_up(sums)
         losses, seen = np.full(sums.shape[:2], np.nan), voters > 0
         predictions = base + sums[seen] / voters[seen, None, None]

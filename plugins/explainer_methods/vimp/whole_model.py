@@ -191,10 +191,12 @@ def _walked(
     sums = np.zeros((len(rows), 1 + len(request.features) + request.n_pairs, len(trees.base)))
     kernels.leaf_sums(
         kernel_trees(trees),
-        kernels.Noise(_KINDS[request.noise], drawn, trees.inputs(shuffled)),
+        kernels.Noise(_KINDS[request.noise], drawn, trees.inputs(np.vstack([rows.X, shuffled]))),
         workspace(request, rows.X.shape[1], depth),
-        trees.inputs(rows.X),
+        (0, len(trees)),
+        0,
         sums,
+        np.zeros(len(rows)),
     )
     request.add_up(sums)
     return trees.base + rows.offset[:, None, None] + (sums / len(trees) if trees.averaged else sums)
