@@ -144,6 +144,14 @@ class Survival(Task):
             values[known] = seen.pseudo_values(self.horizon)
         return values[:, None]
 
+    def evidence(self, y: np.ndarray, target: Feature, weights: Weights = None) -> np.ndarray:
+        """Log-rank scores, scaled to the change in the chance that proportional hazards give."""
+        seen = FollowUp.of(y, weights)
+        left, rate = seen.survival(self.horizon), np.average(seen.events, weights=weights)
+        if not 0 < left < 1:
+            return self.truth(y, target, weights)
+        return 1 - left - left * np.log(left) / rate * seen.log_rank_scores()[:, None]
+
     def subject(self, target: Feature) -> str:
         return f"{self.event.wording} by {target.name} {as_time(self.horizon)}"
 
@@ -157,6 +165,9 @@ class Survival(Task):
     def strata(self, y: np.ndarray) -> np.ndarray | None:
         is_censored = np.signbit(y)
         return (~is_censored).astype(np.intp) if is_censored.any() else None
+
+    def settled(self, y: np.ndarray) -> np.ndarray:
+        return (abs(y) >= self.horizon) | ((y >= 0) & ~np.signbit(y))
 
     def views(self, y: np.ndarray, target: Feature) -> list[View]:
         seen, name = FollowUp.of(y), self.event.name
@@ -179,10 +190,13 @@ def usual_horizon(y: np.ndarray) -> float:
         # By then every row has had the event, or none has been followed.
         between = seen.times[(seen.times > 0) & (seen.times < seen.times.max())]
         time = seen.times.max() if not len(between) else between.max() if time else between.min()
-    rounds = [float(f"{step}e{np.floor(np.log10(time)):.0f}") for step in _ROUND]
-    below = max((own for own in rounds if own <= time), default=time)
-    # Rounding must not cost most of the events, as it can where times are coarse.
-    return float(below if 2 * (ended <= below).sum() >= (ended <= time).sum() > 0 else time)
+    for steps in (_ROUND, np.arange(10, 100) / 10):
+        rounds = [float(f"{step}e{np.floor(np.log10(time)):.0f}") for step in steps]
+        below = max((own for own in rounds if own <= time), default=time)
+        # Rounding must not cost most of the events, as it can where times are close or coarse.
+        if 2 * (ended <= below).sum() >= (ended <= time).sum() > 0:
+            return float(below)
+    return float(time)
 
 
 def as_time(value: Any) -> str:
