@@ -67,7 +67,7 @@ def report(
     **flags: Any,
 ) -> None:
     """Fit one or more models and write one self-contained report."""
-    with settings(threads=flags["threads"]), drawing_apart():
+    with settings(threads=flags["threads"]), drawing_apart(file):
         _report(file, out, title, row, public, row_tables, flags)
 
 

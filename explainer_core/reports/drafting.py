@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -21,6 +22,8 @@ import attrs
 from explainer_core.base.runner import thread_count
 from explainer_core.base.startup import quicken_imports
 
+#: Past this many bytes, the second process's memory matters more than the half second it saves.
+_LARGE_FILE = 100_000_000
 _drafter: ContextVar["_Drafter | None"] = ContextVar("drafter", default=None)
 
 
@@ -50,12 +53,13 @@ class _Drafter:
 
 
 @contextmanager
-def drawing_apart() -> Iterator[None]:
+def drawing_apart(table: Path) -> Iterator[None]:
     """Within the block, `start_drawing` uses a second process, if there is a core for it."""
     drafter = None
-    # Whoever has loaded Altair may have set its theme too, which another process would not know.
-    if "altair" not in sys.modules and thread_count() > 1:
-        with suppress(OSError):
+    with suppress(OSError):
+        is_large = table.is_file() and table.stat().st_size > _LARGE_FILE
+        # Whoever has loaded Altair may have set its theme, which another process would not know.
+        if thread_count() > 1 and not is_large and "altair" not in sys.modules:
             drafter = _Drafter()
     token = _drafter.set(drafter)
     try:

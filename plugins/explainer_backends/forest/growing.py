@@ -1,9 +1,9 @@
 """Grows batches of trees on the task runner, and joins them into one ensemble."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -57,7 +57,7 @@ class Grower(SentOnce):
         work = max(self.drawn * limits.max_features, len(self.weights))
         size = min(_WORK_PER_TASK // work, -(-len(seeds) // 2))
         batches = [seeds[part] for part in chunks(len(seeds), size)]
-        return list(run_tasks(partial(_batch, self, limits), batches, label))
+        return [_merged(run_tasks(partial(_batch, self, limits), batches, label), len(seeds))]
 
     def bag(self, seed: int, rng: np.random.RandomState) -> np.ndarray:
         """How often a tree draws each row."""
@@ -65,28 +65,18 @@ class Grower(SentOnce):
         return self.validation.bag(self.drawn, rng)
 
     def joined(self, groves: list["Grove"]) -> TreeEnsemble:
-        whole = Grown(*map(_concatenated, zip(*(one.trees for one in groves), strict=True)))
-        n_nodes, n_levels = np.concatenate([one.sizes for one in groves]).T
-        roots, nodes, rule = np.append(0, n_nodes.cumsum()), whole.nodes, self.rule
-        firsts = np.repeat(roots[:-1].astype(np.int32), n_nodes)
-        nodes["left"] += firsts
-        nodes["right"] += firsts
-        if len(whole.levels):
-            tables = np.repeat((n_levels.cumsum() - n_levels).astype(np.int32), n_nodes)
-            nodes["levels_at"] += tables * (nodes["levels_at"] >= 0)
-        whole.value[:] *= rule.scale
-        whole.value[:] += rule.shift
-        whole.gain[:] *= rule.impurity
+        count = sum(len(one.sizes) for one in groves)
+        whole, sizes, _ = _merged(groves, count) if groves[1:] else groves[0]
         return TreeEnsemble(
-            nodes=nodes,
+            nodes=whole.nodes,
             levels=np.append(whole.levels, False),
-            roots=roots,
+            roots=np.append(0, sizes.cumsum()),
             value=whole.value,
-            outputs=np.zeros(len(n_nodes), np.int64),
+            outputs=np.zeros(count, np.int64),
             cover=whole.cover,
             gain=whole.gain,
             depth=whole.depth,
-            base=np.zeros(rule.n_slots),
+            base=np.zeros(self.rule.n_slots),
             averaged=True,
             source=np.arange(self.pooling.n_features, dtype=np.int32),
             float32=False,
@@ -109,10 +99,10 @@ class Grower(SentOnce):
 
 
 class Grove(NamedTuple):
-    """Some trees end to end, each with its nodes and its levels counted from 0."""
+    """Some trees end to end."""
 
     trees: Grown
-    #: Trees × (nodes, entries of `levels`).
+    #: How many nodes each has.
     sizes: np.ndarray
     #: Trees × rows, in bits.
     out_of_bag: np.ndarray
@@ -123,10 +113,40 @@ def tree_seeds(seed: int, count: int) -> np.ndarray:
     return np.random.RandomState(seed).randint(np.iinfo(np.int32).max, size=count)
 
 
-def _concatenated(parts: Sequence[np.ndarray]) -> np.ndarray:
+def _merged(groves: Iterable[Grove], n_trees: int) -> Grove:
+    """Each is copied into place as it comes, so that a large forest is never held twice."""
+    whole: list[np.ndarray] = []
+    sizes: list[int] = []
+    out_of_bag = []
+    used = np.zeros(len(Grown._fields), np.int64)
+    for grove in groves:
+        sizes.extend(grove.sizes)
+        out_of_bag.append(grove.out_of_bag)
+        whole = whole or [part[:0] for part in grove.trees]
+        starts, used = used, used + [len(part) for part in grove.trees]
+        for at, (part, start, stop) in enumerate(zip(grove.trees, starts, used, strict=True)):
+            if stop > len(whole[at]):
+                # With room for the trees to come, which costs no memory until it is written to.
+                room = int(1.2 * stop * n_trees / len(sizes))
+                before, whole[at] = whole[at], np.empty((room, *part.shape[1:]), part.dtype)
+                _copy(before[:start], whole[at][:start])
+            _copy(part, whole[at][start:stop])
+        _shift(whole[0][starts[0] : used[0]], starts[0], starts[-1])
+    trees = Grown(*(part[:stop] for part, stop in zip(whole, used, strict=True)))
+    return Grove(trees, np.array(sizes), np.concatenate(out_of_bag))
+
+
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
     # As plain bytes, since NumPy copies records field by field.
-    joined = np.concatenate([part.view(np.uint8) for part in parts])
-    return joined.view(parts[0].dtype)
+    target.view(np.uint8)[:] = source.view(np.uint8)
+
+
+def _shift(nodes: np.ndarray, first: Any, first_level: Any) -> None:
+    """Have nodes that count from 0 count from these places."""
+    nodes["left"] += np.int32(first)
+    nodes["right"] += np.int32(first)
+    if np.any(first_level):
+        nodes["levels_at"] += np.int32(first_level) * (nodes["levels_at"] >= 0)
 
 
 def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
@@ -160,9 +180,12 @@ def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
             Bins(*bins), target, slots, times, weights, drawn, limits, int(seed), work, screen, free
         )
         n_nodes, n_levels = n_nodes + sizes[at, 0], n_levels + sizes[at, 1]
-    used = [*(part[:n_nodes] for part in trees[:-1]), trees.levels[:n_levels]]
+    trees = Grown._make([*(part[:n_nodes] for part in trees[:-1]), trees.levels[:n_levels]])
+    _shift(trees.nodes, *np.repeat(sizes.cumsum(axis=0) - sizes, sizes[:, 0], axis=0).T)
+    trees.value[:] = trees.value * grower.rule.scale + grower.rule.shift
+    trees.gain[:] *= grower.rule.impurity
     out_of_bag = np.array([np.packbits(drawn == 0) for drawn in draws])
-    return Grove(Grown(*(_concatenated([part]) for part in used)), sizes, out_of_bag)
+    return Grove(trees, sizes[:, 0], out_of_bag)
 
 
 def _workspace(n_rows: int, n_features: int, n_bins: int, n_slots: int) -> Workspace:
