@@ -12,7 +12,7 @@ import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
-from explainer_core.base.jit import kernel
+from explainer_core.base.jit import aligned, kernel
 from explainer_core.base.runner import chunks, run_tasks
 from explainer_core.data.weighted import Weights, relative
 from explainer_core.trees.ensemble import TreeEnsemble, mask_of
@@ -143,7 +143,7 @@ class _Job:
 
 def _by_column(Z: np.ndarray) -> np.ndarray:
     """Padded to whole words of 64 rows."""
-    padded = np.zeros((Z.shape[1], -(-len(Z) // 64) * 64))
+    padded = aligned(Z.shape[1], -(-len(Z) // 64) * 64)
     padded[:, : len(Z)] = Z.T
     return padded
 
