@@ -278,7 +278,7 @@ def _add_leaves(
     rows = np.empty(len(Z), np.int64)
     reached = np.empty(len(Z), np.int64)
     for tree in range(len(outputs)):
-        count = 0
+        count = np.int64(0)
         for row in range(len(Z)):
             rows[count] = row
             count += len(mask) == 0 or mask[tree, row]

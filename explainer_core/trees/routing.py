@@ -12,9 +12,9 @@ INLINED: dict[str, Any] = {"nogil": True, "forceinline": True, "_nrt": False}
 
 
 def inlined(function: Any = None, **flags: Any) -> Any:
-    """Decorates such a helper that only kernels call. Python cannot, which halves its compiling."""
-    hidden = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    decorate = numba.njit(**INLINED, **hidden, **flags)
+    """The decorator for a small helper that only kernels call. Python must not call it."""
+    flags |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    decorate = numba.njit(**INLINED, **flags)
     return decorate if function is None else decorate(function)
 
 

@@ -208,7 +208,7 @@ def _walk(
     """
     n_groups, first = len(every_point), roots[0]
     rows, own = np.empty(_LANES + 1, np.int64), np.empty(_LANES, np.int64)
-    staying = np.zeros((_LANES, n_groups + 1), np.int64)
+    staying = np.empty((_LANES, n_groups + 1), np.int64)
     # Each walk holds points that no other of its row and group does, which bounds their number.
     room = 2 * (_LANES * n_groups * POINTS_PER_PASS + 1)
     walks, ended = np.empty(2 * room, np.int64), np.empty(room, np.int64)
@@ -223,6 +223,7 @@ def _walk(
                 lanes += len(mask) == 0 or mask[tree, following]
                 following += 1
             for lane in range(lanes):
+                staying[lane, 0] = 0
                 for g in range(n_groups):
                     staying[lane, g + 1] = every_point[g]
             start, stop, moving = 0, 0, True
@@ -374,4 +375,6 @@ def _count(
                     else:
                         g = set_group[s]
                         steps[0, g, 0, output] -= here * value[at, c]
-                        _add_step(steps, 0, g, set_points[level, s], output, size * value[at, c])
+                        _add_step(
+                            steps, np.int64(0), g, set_points[level, s], output, size * value[at, c]
+                        )

@@ -118,7 +118,7 @@ def _merged(groves: Iterable[Grove], n_trees: int) -> Grove:
     whole: list[np.ndarray] = []
     sizes: list[int] = []
     out_of_bag = []
-    used = np.zeros(len(Grown._fields), np.int64)
+    used: np.ndarray = np.zeros(len(Grown._fields), np.int64)
     for grove in groves:
         sizes.extend(grove.sizes)
         out_of_bag.append(grove.out_of_bag)

@@ -388,14 +388,16 @@ def grow_tree(
     work: Workspace,
     screen: Screen | None,
     tree: Grown,
-) -> tuple[int, int]:
+) -> tuple[int, Any]:
     """Fill `tree` depth first, and return how many nodes and entries of `levels` it has.
 
     With `times`, which are in order and negative where censored, it splits by the log-rank test.
     A `screen` serves any rule with one slot.
     """
     items, features, stack, order = work.items, work.features, work.stack, work.order
-    width, stop, least = 2 + len(work.totals), 0, limits.min_samples_leaf
+    # From a plain 0, numba would compile each helper for that constant too.
+    start = stop = used = cut = n_bins = np.int64(0)
+    width, least = 2 + len(work.totals), limits.min_samples_leaf
     for row in range(len(draws)):
         item = items[stop]
         item.row, item.slot, item.weight = row, slots[row], draws[row] * weights[row]
@@ -405,7 +407,7 @@ def grow_tree(
         features[feature] = feature
     gap = len(work.keys) - 1
     state = (u64(seed) + u64(1)) * u64(0x9E3779B97F4A7C15)
-    start, depth, waiting, n_nodes, used = 0, 0, 0, 0, 0
+    depth, waiting, n_nodes = 0, 0, 0
     while True:
         size, weight, summed, node = stop - start, 0.0, 0.0, tree.nodes[n_nodes]
         for slot in range(width - 2):
@@ -435,7 +437,7 @@ def grow_tree(
                     may_split = True
                     break
         # `bar` is weight × the gain to beat. Columns that are constant here do not end the search.
-        bar, chosen, cut, n_bins, gain, variance, varies = -1.0, -1, 0, 0, 0.0, -1.0, False
+        bar, chosen, gain, variance, varies = -1.0, np.int64(-1), 0.0, -1.0, False
         n_drawn, n_numbers, needed_promise = limits.max_features if may_split else 0, 0, 0.0
         for tried in range(n_drawn):
             state = _draw(features, tried, state)

@@ -70,7 +70,7 @@ class Workspace(NamedTuple):
 
 
 @inlined
-def _donor(noise: Any, visit: Any, feature: int) -> int:
+def _donor(noise: Any, visit: Any, feature: int) -> Any:
     """The row whose values stand in for a disturbed feature's."""
     if noise.kind != SHUFFLED:
         return visit.row + (len(noise.inputs) >> 1) * (noise.kind == REPLACED)
@@ -124,7 +124,8 @@ def _branch(trees: Any, noise: Any, work: Any, visit: Any, done: int) -> None:
 @inlined
 def _walk(trees: Any, noise: Any, work: Any, n_visits: int) -> None:
     """Give each visit its walks, at their leaves: the row's own, the singles', then the pairs'."""
-    walks, moving, count, n_moving = work.walks, work.moving, 0, 0
+    # From a plain 0, numba would compile each helper for that constant too.
+    walks, moving, count, n_moving = work.walks, work.moving, np.int64(0), np.int64(0)
     for place in range(n_visits):
         visit, own = work.visits[place], walks[count]
         own.node, own.row, own.donor = trees.roots[visit.tree], visit.row, visit.row
@@ -225,7 +226,7 @@ def leaf_sums(
         start, stop = (noise.starts[tree], noise.starts[tree + 1]) if is_listed else (0, len(sums))
         at = start
         while at < stop:
-            count = 0
+            count = np.int64(0)
             while at < stop and count < len(work.visits):
                 visit, row = work.visits[count], np.int64(noise.members[at]) if is_listed else at
                 visit.tree, visit.row, visit.rank = tree, row, at - start
@@ -290,12 +291,12 @@ def block_rises(
             cursor[k] = low
             _fetch(trees, first_tree + k, rises.shape[1] // block_size)
         # Visits are made some way ahead of the row that is being scored.
-        ahead, k, count, place = first_row, 0, 0, 0
+        ahead, k, count, place = first_row, 0, np.int64(0), 0
         for line in range(rises.shape[1]):
             row, voters = first_row + line, 0
             while True:
                 if place == count:
-                    count = place = 0
+                    count, place = np.int64(0), 0
                     while count < len(work.visits) and ahead < first_row + rises.shape[1]:
                         visit, tree, at = work.visits[count], first_tree + k, cursor[k]
                         visit.tree, visit.row, visit.rank = tree, ahead, at - starts[tree]
@@ -305,7 +306,7 @@ def block_rises(
                     _walk(trees, noise, work, count)
                 if place == count or work.visits[place].row != row:
                     break
-                _add(trees, work, work.visits[place], sums, 0)
+                _add(trees, work, work.visits[place], sums, np.int64(0))
                 place, voters = place + 1, voters + 1
             if voters == 0:
                 continue
