@@ -42,7 +42,15 @@ class _Drafter:
 
     def ask(self, request: Any) -> Callable[[], Any]:
         self._sender.submit(_send, self._process.stdin, pickle.dumps(request))
-        return self._receiver.submit(pickle.load, self._process.stdout).result
+        return self._receiver.submit(self._answer).result
+
+    def _answer(self) -> Any:
+        try:
+            return pickle.load(self._process.stdout)
+        except Exception:
+            # Read on, and one result might get the answer that is meant for another.
+            self._process.stdout.close()
+            raise
 
     def stop(self) -> None:
         self._process.kill()

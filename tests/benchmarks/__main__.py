@@ -85,6 +85,7 @@ ROWS = [
         ]
     ),
     Row("4,096 Gaussian subsets", "gaussian", SUBSETS, "MuMIn", "R:subsets", 100, 1e-6),
+    Row("4,096 Gaussian subsets", "gaussian", SUBSETS, "leaps", "R:leaps", 1, 1e-6),
     Row(
         "2^20 Gaussian subsets against 2^12",
         "gaussian20",

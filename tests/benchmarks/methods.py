@@ -23,6 +23,8 @@ TABLES = {
     "long": lambda: widened(mixed_table("regression", 100_000), 10),
     "classes": lambda: widened(mixed_table("multiclass", 20_000), 10),
     "wide": lambda: widened(mixed_table("binary", 2_000), 55),
+    "fifty": lambda: widened(frame := mixed_table("regression", 5_000), 51 - frame.shape[1]),
+    "fifty2": lambda: widened(frame := mixed_table("binary", 5_000), 51 - frame.shape[1]),
 }
 
 

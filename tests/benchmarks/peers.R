@@ -8,7 +8,7 @@ options(rf.cores = parallel::detectCores(), mc.cores = parallel::detectCores(), 
 set.seed(1)
 
 # Loading a package is not part of the timed call.
-package <- switch(job, subsets = "MuMIn", gam = , bam = , site_gam = , site_bam = "mgcv", robust = "rjags", ranger = "ranger", "randomForestSRC")
+package <- switch(job, subsets = "MuMIn", leaps = "leaps", gam = , bam = , site_gam = , site_bam = "mgcv", robust = "rjags", ranger = "ranger", "randomForestSRC")
 suppressMessages(library(package, character.only = TRUE))
 grow <- function() rfsrc(y ~ ., data, ntree = 1000, mtry = 5, nodesize = 5, nsplit = 0, samptype = "swr")
 if (job %in% c("dependence", "vimp", "pairs", "depth")) forest <- grow()
@@ -34,6 +34,18 @@ robust <- function() {
   colMeans(as.matrix(draws))[c("b[1]", "b[2]")] * sd(data$y) / sapply(data[features], sd)
 }
 
+# It gives residual sums alone, a row for each number of coefficients. One call is too short to time.
+by_leaps <- function() {
+  per_draw <<- 1 / 20
+  count <- length(features)
+  for (turn in 1:20) {
+    sums <- regsubsets(y ~ ., data, nbest = choose(count, count %/% 2), nvmax = count, really.big = TRUE)$ress
+  }
+  n <- nrow(data)
+  k <- row(sums) + 1
+  sort(n * log(2 * pi * sums / n) + n + 2 * k * n / (n - k - 1))[1:20]
+}
+
 seconds <- system.time(values <- switch(job,
   grow = grow()$ntree,
   dependence = {
@@ -53,6 +65,7 @@ seconds <- system.time(values <- switch(job,
     global <- if (all(data$y %in% 0:1)) glm(y ~ ., binomial(), data) else lm(y ~ ., data)
     suppressMessages(dredge(global))$AICc[1:20]
   },
+  leaps = by_leaps(),
   gam = fitted(gam(smooths, data = data))[1:2000],
   bam = fitted(bam(smooths, data = data, discrete = TRUE))[1:2000],
   site_gam = fitted(gam(at_sites, nb(), data))[1:2000],

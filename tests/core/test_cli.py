@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
+from explainer_core.base.cores import available_cores
 from explainer_core.cli import main
+from explainer_core.reports.drafting import drawing_apart, start_drawing
 from tests.support import DATA, mixed_table
 
 IRIS = str(DATA / "iris.csv")
@@ -180,6 +182,46 @@ def test_a_scheduler_gets_the_work_and_changes_no_number(explainer):
         status, output, _ = explainer(*arguments, "--scheduler", cluster.scheduler_address)
         assert cluster.workers[0].state.executed_count >= 5
     assert (status, output) == explainer(*arguments)[:2]
+
+
+def test_a_second_process_draws_the_same_page(explainer, tmp_path):
+    arguments = ["report", IRIS, "--target", "Species", "-o", "n_trees=20", "--threads"]
+    command = [sys.executable, "-X", "importtime", "-m", "explainer_core", *arguments, "2"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "altair" not in {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert explainer(*arguments, "1", "--out", "alone.html")[0] == 0
+    assert (tmp_path / "report.html").read_bytes() == (tmp_path / "alone.html").read_bytes()
+
+
+@pytest.mark.parametrize("program", ["exit 1", "echo hello; exec cat"])
+def test_a_result_comes_back_undrawn_from_a_faulty_second_process(program, monkeypatch, tmp_path):
+    result = ex.Result(pd.DataFrame(), title="Any", draw="some.module:chart")
+    (python := tmp_path / "python").write_text(f"#!/bin/sh\n{program}\n")
+    python.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(python))
+    monkeypatch.delitem(sys.modules, "altair", raising=False)
+    with ex.settings(threads=2), drawing_apart(tmp_path):
+        waiting = [start_drawing(result) for _ in range(3)]
+        assert all(finish() is result for finish in waiting)
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({}, 8),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu.max": "250000 100000"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+    ],
+)
+def test_threads_keep_within_a_containers_quota(files, cores, monkeypatch, tmp_path):
+    (tmp_path / "cpu").mkdir()
+    for name, text in files.items():
+        (tmp_path / name).write_text(f"{text}\n")
+    monkeypatch.setattr("explainer_core.base.cores._CONTROL_GROUP", tmp_path)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
+    assert available_cores.__wrapped__() == cores
 
 
 def test_ctrl_c_stops_the_work_and_leaves_no_file(tmp_path):

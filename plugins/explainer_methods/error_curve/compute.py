@@ -24,7 +24,8 @@ def compute(context: Context, options: ErrorCurve) -> Findings:
         raise NotApplicable("No row has a weight above zero. Give others as data=.")
     each = []
     for part in scoring.parts():
-        blocks = chunks(len(part.rows), max(512, _ROW_TREES_PER_TASK // len(trees)))
+        size = min(_ROW_TREES_PER_TASK // len(trees), max(-(-len(part.rows) // 2), 4_096))
+        blocks = chunks(len(part.rows), max(512, size))
         job = partial(_running_sums, part.model.require(TREES), part)
         each.append(np.sum(list(run_tasks(job, blocks, "Adding trees")), axis=0))
     # Refits may stop at different numbers of trees.
