@@ -1,6 +1,8 @@
 """Tests each pair in the data, takes the clearest into the fit, and tests the others again."""
 
+from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from explainer_core import (
     NotApplicable,
     Rows,
 )
+from explainer_core.base import chunks, run_tasks
 from explainer_core.data import association, spread_evenly
 from explainer_methods.interactions import Interactions
 from explainer_methods.interactions.columns import Columns
@@ -23,6 +26,7 @@ MAX_FEATURES = 20
 _PAIRED, _ADJUSTED_FOR, _MOST_FOUND = 8, 14, 3
 #: A pair that adds under this share of the variation is too slight to speak of.
 _SLIGHT = 0.005
+_ROWS_FOR_HALVES = 2_000
 _TRIED_ROWS, _TOO_ALIKE = 200, 0.75
 
 
@@ -48,7 +52,7 @@ def compute(context: Context, options: Interactions) -> Findings:
     for _ in range(_MOST_FOUND if outcomes else 0):
         if not len(left := np.flatnonzero(~table["clear"])):
             break
-        found = np.array([own.tests(design, [products[at] for at in left]) for own in outcomes])
+        found = _tests(outcomes, design, [products[at] for at in left])
         shares, p = found[found[..., 1].argmin(axis=0), np.arange(len(left))].T
         p = (p * len(pairs) * len(outcomes)).clip(max=1)
         table.loc[left, ["estimate", "p_value"]] = np.column_stack([shares, p])
@@ -69,6 +73,19 @@ def compute(context: Context, options: Interactions) -> Findings:
             "features": [schema.names[at] for at in paired],
         },
     )
+
+
+def _tests(outcomes: list[Outcome], design: np.ndarray, products: list[Any]) -> np.ndarray:
+    """Outcomes × pairs × (share, p-value). A long table's one outcome takes its pairs in halves."""
+    is_halved = len(outcomes) == 1 and len(design) >= _ROWS_FOR_HALVES
+    parts = chunks(len(products), -(-len(products) // (1 + is_halved)))
+    tasks = [(own, products[part]) for own in outcomes for part in parts]
+    found = np.concatenate(list(run_tasks(partial(_tested, design), tasks)))
+    return found.reshape(len(outcomes), len(products), 2)
+
+
+def _tested(design: np.ndarray, task: tuple[Outcome, list[Any]]) -> np.ndarray:
+    return task[0].tests(design, task[1])
 
 
 def _features(context: Context, options: Interactions) -> tuple[list[int], list[int]]:
