@@ -61,6 +61,11 @@ class AveragedGlm:
         None,
         "Screen the terms first if all subsets would take long. By default only with no formula.",
     )
+    rank_all: bool = option(
+        True,
+        "False passes over candidates that are sure to have next to no weight, as the folds of a "
+        "cross-validation do. It is quicker, and predicts all but the same.",
+    )
     separated: Literal["auto", "keep", "drop"] = option(
         "auto",
         "What becomes of candidates with an infinite coefficient. By default those that separate "
@@ -108,13 +113,14 @@ def explainer_backends() -> list[Backend]:
     return [
         Backend(
             name="averaged_glm",
-            summary="GLMs on all subsets of the terms, ranked by AICc and averaged.",
+            summary="GLMs or Cox models on all subsets of the terms, ranked by AICc and averaged.",
             options=AveragedGlm,
             fit="explainer_backends.averaged_glm.fit:fit",
             roles=FORMULA_ROLES,
-            tasks=("regression", "binary"),
+            tasks=("regression", "binary", "survival"),
             provides=(AVERAGING, COEFFICIENTS, UNCERTAINTY, ADDITIVE, FITTED_MEANS, REFIT),
             accepts_weights=True,
             accepts_offsets=True,
+            in_folds={"rank_all": False},
         )
     ]
