@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
 import attrs
 import numpy as np
@@ -27,7 +27,7 @@ class AtHorizon(NamedTuple):
 class SurvivalCurves(ABC):
     """What a model holds under `SURVIVAL`. A backend subclasses it, and returns its `model`."""
 
-    link: ClassVar[Link] = IDENTITY
+    link: Link = IDENTITY
 
     @abstractmethod
     def survival(

@@ -40,7 +40,8 @@ Sizes = dict[Term, tuple[int, ...]]
 def lay_out(options: Gam, rows: Rows) -> tuple[Layout, tuple[Term, ...], list[str]]:
     """The layout and its terms, with notes on any smooth that the rows cannot support in full."""
     is_automatic, knots = options.formula is None, options.knots or {}
-    terms, notes = terms_of(options.formula, rows, smooths=True), []  # type: ignore[var-annotated]
+    terms = terms_of(options.formula, rows, smooths=True)
+    notes: list[str] = []
     if is_automatic:
         terms, notes = affordable(terms, rows)
         terms = tuple(_smoothed(term, rows) for term in terms)

@@ -42,7 +42,7 @@ class AcceleratedTimes(SurvivalCurves):
     """The log of the time is the score, plus `scale` times an error."""
 
     score: Callable[[np.ndarray], np.ndarray]
-    link: Link  # type: ignore[misc]
+    link: Link
     scale: float
     trees: Lazy[TreeEnsemble] | None
 
