@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import attrs
 
 from explainer_core.base.ambient import as_here
-from explainer_core.base.cores import available_cores
 from explainer_core.base.errors import ExplainerError
 
 Item = TypeVar("Item")
@@ -67,7 +66,7 @@ def thread_count() -> int:
         if not text.isdecimal() or int(text) < 1:
             raise ExplainerError(f"EXPLAINER_THREADS must be at least 1, not {text!r}.")
         return int(text)
-    return available_cores()
+    return _cores()
 
 
 def current_client() -> Any:
@@ -160,6 +159,14 @@ def _on_threads(
     finally:
         abandoned.set()
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+@cache
+def _cores() -> int:
+    """Within any quota of a container."""
+    from joblib import cpu_count
+
+    return cpu_count()
 
 
 class SentOnce:

@@ -9,11 +9,7 @@ import pandas as pd
 from explainer_core.base.statements import Note
 from explainer_core.base.words import counted
 from explainer_core.data.feature import Feature
-from explainer_core.data.keys import (
-    group_numbers,
-    is_named_as_identifier,
-    twins,
-)
+from explainer_core.data.keys import group_numbers, is_named_as_identifier, twins
 from explainer_core.data.rows import Rows
 from explainer_core.data.subjects import subject_column
 

@@ -6,12 +6,7 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.data.keys import (
-    dates_of,
-    is_named_as_identifier,
-    is_named_as_time,
-    words_of,
-)
+from explainer_core.data.keys import dates_of, is_named_as_identifier, is_named_as_time, words_of
 from explainer_core.data.rows import Rows
 
 _SUBJECT_WORDS = {"subject", "subj", "patient", "participant", "person", "individual", "respondent"}

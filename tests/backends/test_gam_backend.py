@@ -29,7 +29,7 @@ def test_a_target_alone_smooths_the_numbers_with_enough_values():
     credit = table("credit").assign(Children=lambda rows: rows.index % 4)
     before = credit.copy()
     model = ex.fit("gam", credit, target="Status")
-    assert {"s(Income)", "s(Time)", "Home", "s(Children)"} <= set(model.provenance["terms"])
+    assert {"s(Income)", "s(Time)", "Home", "Children"} <= set(model.provenance["terms"])
     assert model.provenance["options"]["family"] == "binomial"
     assert len(model.rows) == 4039 and "Left out 415 rows" in model.notes[0]
     # With an intercept and the canonical link, the mean prediction is the share of positives.

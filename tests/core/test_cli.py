@@ -6,9 +6,9 @@ import sys
 
 import pandas as pd
 import pytest
+from explainer_core.base.cores import available_cores
 
 import explainer_core as ex
-from explainer_core.base.cores import available_cores
 from explainer_core.cli import main
 from explainer_core.reports.drafting import drawing_apart, start_drawing
 from tests.support import DATA, mixed_table

@@ -33,7 +33,8 @@ class Gam:
     formula: str | None = option(
         None,
         "The terms, as in y ~ s(x) + s(z, k=20) + group. By default a smooth for each numeric "
-        "column with at least 3 distinct values, and a plain term for every other.",
+        "column with at least 10 distinct values or a clear bend, and a plain term for "
+        "every other.",
     )
     family: str | None = option(None, FAMILY_HELP, choices=FAMILY_NAMES)
     link: str | None = option(None, LINK_HELP, choices=LINK_NAMES)

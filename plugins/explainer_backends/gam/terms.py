@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from explainer_backends.gam import Gam
+from explainer_backends.gam.bends import bending
 from explainer_backends.gam.blocks import Knots, blocks_of, by_levels
 from explainer_backends.gam.groups import Groups
 from explainer_backends.gam.knots import MAX_KNOTS
@@ -43,7 +44,8 @@ def lay_out(options: Gam, rows: Rows) -> tuple[Layout, tuple[Term, ...], list[st
     terms, notes = terms_of(options.formula, rows, smooths=True), []  # type: ignore[var-annotated]
     if is_automatic:
         terms, notes = affordable(terms, rows)
-        terms = tuple(_smoothed(term, rows) for term in terms)
+        bent = bending(terms, rows)
+        terms = tuple(Term.of(Smooth(arguments=t.variables)) if t in bent else t for t in terms)
     smooths = {term: term.smooth for term in terms if term.smooth}
     _check_knots(knots, list(smooths.values()), rows)
     wanted = {t: _wanted(own, rows, knots) for t, own in smooths.items() if not own.is_random}
@@ -76,15 +78,6 @@ def lay_out(options: Gam, rows: Rows) -> tuple[Layout, tuple[Term, ...], list[st
     blocks = [block for made in (run_tasks if many else map)(job, tasks) for block in made]
     blocks.sort(key=lambda block: len(block.basis) if block.smooth.is_random else 0)
     return Layout(parametric, tuple(blocks)), used(), notes + _notes(wanted, sizes)
-
-
-def _smoothed(term: Term, rows: Rows) -> Term:
-    variable = term.variables[0]
-    if category_of(variable, rows.schema):
-        return term
-    values = rows.X[:, rows.schema.index(term.label)]
-    can_bend = _distinct([values], SMALLEST_K) >= SMALLEST_K
-    return Term.of(Smooth(arguments=(variable,))) if can_bend else term
 
 
 def _wanted(smooth: Smooth, rows: Rows, knots: Knots) -> tuple[int, ...]:

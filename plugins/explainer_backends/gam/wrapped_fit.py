@@ -15,9 +15,7 @@ from explainer_core import Lazy, NotApplicable, Rows, Uncertainty
 from explainer_core.base import run_tasks
 from explainer_core.linear import FAMILIES, gram, null_deviance
 from explainer_core.models import Link
-from explainer_core.wrapping import (
-    Recoding,
-)
+from explainer_core.wrapping import Recoding
 
 _FAMILIES = {"normal": "gaussian", "inv_gauss": "inverse Gaussian"}
 #: pyGAM adds this to the diagonal of every penalty.
