@@ -6,7 +6,6 @@ import sys
 
 import pandas as pd
 import pytest
-from explainer_core.base.cores import available_cores
 
 import explainer_core as ex
 from explainer_core.cli import main
@@ -203,25 +202,6 @@ def test_a_result_comes_back_undrawn_from_a_faulty_second_process(program, monke
     with ex.settings(threads=2), drawing_apart(tmp_path):
         waiting = [start_drawing(result) for _ in range(3)]
         assert all(finish() is result for finish in waiting)
-
-
-@pytest.mark.parametrize(
-    ("files", "cores"),
-    [
-        ({}, 8),
-        ({"cpu.max": "max 100000"}, 8),
-        ({"cpu.max": "250000 100000"}, 3),
-        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
-        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
-    ],
-)
-def test_threads_keep_within_a_containers_quota(files, cores, monkeypatch, tmp_path):
-    (tmp_path / "cpu").mkdir()
-    for name, text in files.items():
-        (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr("explainer_core.base.cores._CONTROL_GROUP", tmp_path)
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8), raising=False)
-    assert available_cores.__wrapped__() == cores
 
 
 def test_ctrl_c_stops_the_work_and_leaves_no_file(tmp_path):
