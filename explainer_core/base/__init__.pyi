@@ -1,6 +1,7 @@
 from .ambient import carry_along as carry_along
 from .errors import unknown as unknown
 from .extras import optional_module as optional_module
+from .jit import aligned as aligned
 from .jit import kernel as kernel
 from .openmp import own_thread as own_thread
 from .openmp import safe_after_fork as safe_after_fork
@@ -23,6 +24,7 @@ from .runner import current_client as current_client
 from .runner import progress_of as progress_of
 from .runner import run_tasks as run_tasks
 from .runner import thread_count as thread_count
+from .statements import CAUTION as CAUTION
 from .statements import LEFT_OUT as LEFT_OUT
 from .statements import left_out as left_out
 from .units import Units as Units

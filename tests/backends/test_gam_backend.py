@@ -37,6 +37,16 @@ def test_a_target_alone_smooths_the_numbers_with_enough_values():
     pd.testing.assert_frame_equal(credit, before)
 
 
+def test_a_number_with_three_values_may_peak_in_the_middle():
+    frame = pd.DataFrame({"year": np.arange(300) % 3 + 95, "flag": np.arange(300) % 2})
+    frame["y"] = np.choose(frame["year"] - 95, [4, 12, 1]) + np.random.default_rng(0).normal(
+        size=300
+    )
+    model = ex.fit("gam", frame, "y")
+    assert model.provenance["terms"] == ["s(year)", "flag"]
+    assert model.predict(frame[:3]) == pytest.approx([4, 12, 1], abs=0.3)
+
+
 @pytest.mark.parametrize("criterion", ["gcv", "reml"])
 @pytest.mark.parametrize(("times", "plus"), [(1e-12, 0), (1e12, 0), (1, 1e12), (-1, 0)])
 def test_units_change_nothing(times, plus, criterion):

@@ -1,4 +1,7 @@
-"""How often a report's findings are right. Takes a number of tables, and names of backends."""
+"""How often a report's findings are right. Takes a number of tables, and names of backends.
+
+The number may have a first seed after it, as in 40:10000, and a name a target, as in gam:rare.
+"""
 
 import sys
 
@@ -17,17 +20,18 @@ GOALS = {
 }
 
 
-def main(count, backends):
+def main(seeds, backends):
     registry, is_met = findings_only(), True
     print(f"| Backend | Target | {' | '.join(GOALS)} |\n{'| --- ' * (len(GOALS) + 2)}|")
     for name, backend in ex.Registry().backends.items():
         has_trees = ex.plugin.TREES in backend.provides
-        for task in TASKS if not backends or name in backends else ():
-            if SERVED[task] not in backend.tasks:
+        for task in TASKS:
+            is_wanted = not backends or {name, f"{name}:{task}"} & set(backends)
+            if not is_wanted or SERVED[task] not in backend.tasks:
                 continue
             rates = {
                 truth: pd.DataFrame(
-                    [verdicts(name, task, truth, seed, registry) for seed in range(count)]
+                    [verdicts(name, task, truth, seed, registry) for seed in seeds]
                 ).mean()
                 for truth in ("noise", "additive", *["interaction"][:has_trees])
             }
@@ -41,4 +45,5 @@ def main(count, backends):
 
 
 if __name__ == "__main__":
-    sys.exit(not main(int(sys.argv[1]) if sys.argv[1:] else 100, sys.argv[2:]))
+    count, _, first = (sys.argv[1] if sys.argv[1:] else "100").partition(":")
+    sys.exit(not main(range(int(first or 0), int(first or 0) + int(count)), sys.argv[2:]))

@@ -9,6 +9,7 @@ import pytest
 
 import explainer_core as ex
 from explainer_core.cli import main
+from explainer_core.reports.drafting import drawing_apart, start_drawing
 from tests.support import DATA, mixed_table
 
 IRIS = str(DATA / "iris.csv")
@@ -180,6 +181,27 @@ def test_a_scheduler_gets_the_work_and_changes_no_number(explainer):
         status, output, _ = explainer(*arguments, "--scheduler", cluster.scheduler_address)
         assert cluster.workers[0].state.executed_count >= 5
     assert (status, output) == explainer(*arguments)[:2]
+
+
+def test_a_second_process_draws_the_same_page(explainer, tmp_path):
+    arguments = ["report", IRIS, "--target", "Species", "-o", "n_trees=20", "--threads"]
+    command = [sys.executable, "-X", "importtime", "-m", "explainer_core", *arguments, "2"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "altair" not in {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert explainer(*arguments, "1", "--out", "alone.html")[0] == 0
+    assert (tmp_path / "report.html").read_bytes() == (tmp_path / "alone.html").read_bytes()
+
+
+@pytest.mark.parametrize("program", ["exit 1", "echo hello; exec cat"])
+def test_a_result_comes_back_undrawn_from_a_faulty_second_process(program, monkeypatch, tmp_path):
+    result = ex.Result(pd.DataFrame(), title="Any", draw="some.module:chart")
+    (python := tmp_path / "python").write_text(f"#!/bin/sh\n{program}\n")
+    python.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(python))
+    monkeypatch.delitem(sys.modules, "altair", raising=False)
+    with ex.settings(threads=2), drawing_apart(tmp_path):
+        waiting = [start_drawing(result) for _ in range(3)]
+        assert all(finish() is result for finish in waiting)
 
 
 def test_ctrl_c_stops_the_work_and_leaves_no_file(tmp_path):

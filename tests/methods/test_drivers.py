@@ -147,3 +147,16 @@ def test_a_holdout_that_repeats_the_fit_supports_nothing():
     frame = linear(200)
     model = ex.wrap(lambda rows: rows["a"], frame, "y", holdout=frame)
     assert not by_feature(model)["clear"].any()
+
+
+def test_a_few_heavy_rows_make_no_driver_and_no_interaction():
+    false_drivers = false_pairs = 0
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(size=(1000, 6))).add_prefix("x")
+        frame["y"] = frame["x0"] + frame["x1"] + rng.normal(size=1000)
+        model = ex.fit("glm", frame, "y", weights=np.where(rng.random(1000) < 0.03, 100, 1))
+        found = ex.explain(model, "drivers").table
+        false_drivers += bool(set(found["feature"][found["clear"]]) - {"x0", "x1"})
+        false_pairs += ex.explain(model, "interactions").table["p_value"].min() < 0.01
+    assert false_drivers <= 1 and false_pairs == 0

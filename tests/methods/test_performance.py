@@ -8,7 +8,7 @@ import explainer_core as ex
 from explainer_core.engine.study import Study
 from explainer_core.plugin.registry import default_registry
 from tests.reference_forest import reference_forest
-from tests.support import mixed_table, opaque
+from tests.support import mixed_table, opaque, table
 from tests.versions import has
 
 
@@ -135,3 +135,49 @@ def test_r2_ignores_the_size_of_the_target(shift, scale):
     frame = mixed_table()
     model = ex.fit("forest", frame.assign(y=frame["y"] * scale + shift), "y", n_trees=30)
     assert 0.6 < figures(ex.explain(model, "performance"))["r2"] < 0.9
+
+
+def test_cross_validated_intervals_cover_a_linear_fits_true_error():
+    """Forty useless slopes make the fit vary, and its true error is known in closed form."""
+    covered, reaches = [], []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.normal(size=(200, 41))).add_prefix("x")
+        model = ex.fit("glm", frame, "x40")
+        corners = pd.DataFrame(np.vstack([np.zeros(41), np.eye(41)]), columns=frame.columns)
+        level, *moved = model.predict(corners)
+        truth = 1 + level**2 + ((np.array(moved) - level) ** 2).sum()
+        mse = ex.explain(model, "performance").table.set_index("metric").loc["mse"]
+        covered.append(mse["lower"] <= truth <= mse["upper"])
+        reaches.append(mse["upper"] / mse["lower"])
+    assert np.mean(covered) >= 0.925 and np.mean(reaches) < 2
+
+
+def test_a_short_table_with_a_plain_effect_has_skill_and_noise_has_none():
+    def share_skilled(effect):
+        found = []
+        for seed in range(40):
+            frame = pd.DataFrame({"wool": list("AB") * 27, "tension": list("LMH") * 18})
+            noise = np.random.default_rng(seed).normal(size=54)
+            frame["y"] = effect * (frame["tension"] == "L") + noise
+            found.append(ex.explain(ex.fit("glm", frame, "y"), "performance").details["has_skill"])
+        return np.mean(found)
+
+    assert share_skilled(0) <= 0.05 and share_skilled(1.2) >= 0.6
+
+
+def test_a_holdout_of_a_few_rows_gives_way_to_cross_validation():
+    model = ex.fit("xgboost", table("iris"), "Species", n_trees=10)
+    result = ex.explain(model, "performance")
+    assert result.details["source"] == "cross-validated" and "30 rows" in result.notes[0]
+    plain = ex.explain(model, "performance", cross_validate=False)
+    assert plain.details["source"] == "on held-out rows"
+
+
+def test_a_share_of_a_few_rows_that_all_agree_has_wilsons_interval():
+    frame = pd.DataFrame({"x": np.arange(200.0), "y": np.arange(200) >= 180})
+    model = ex.wrap(lambda rows: np.where(rows["x"] >= 197, 0.9, 0.1), frame, "y")
+    found = ex.explain(model, "performance").table.set_index("metric")[["lower", "upper"]]
+    # R: prop.test(3, 3, correct = FALSE)
+    assert list(found.loc["precision"]) == pytest.approx([0.4385, 1], abs=1e-4)
+    assert found.loc["lift", "lower"] == pytest.approx(4.385, abs=1e-3)
