@@ -24,6 +24,7 @@ from .grids import typical_row as typical_row
 from .keys import dates_of as dates_of
 from .keys import is_named_as_time as is_named_as_time
 from .keys import times_of as times_of
+from .keys import words_of as words_of
 from .kinship import COPIES as COPIES
 from .kinship import GROUPED_ROWS as GROUPED_ROWS
 from .kinship import numbers_rows as numbers_rows

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
-from explainer_core.base.errors import NotApplicable
+from explainer_core.base.errors import ExplainerError, NotApplicable
 from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import counted
 from explainer_core.data.kinship import are_new
 from explainer_core.data.rows import Rows
+from explainer_core.data.survival.follow_up import FollowUp
+from explainer_core.data.survival.task import Survival, as_time, usual_horizon
 from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import FittedModel
 from explainer_core.models.scoring import Scoring
@@ -42,7 +44,24 @@ def honest_scoring(
     else:
         context.note(_AS_GIVEN)
         scoring = Scoring(model, study.rows, "on the rows given")
-    return _known(context, study, scoring if context.weighted else scoring.unweighted())
+    scoring = _known(context, study, scoring if context.weighted else scoring.unweighted())
+    is_timed = model.task.is_timed and study.partitions is None
+    return _within_follow_up(context, scoring) if is_timed else scoring
+
+
+def _within_follow_up(context: Context, scoring: Scoring) -> Scoring:
+    """Rows that all leave before the horizon say nothing of it, so an earlier one is scored."""
+    task, y = cast(Survival, scoring.model.task), scoring.rows.target
+    if (seen := FollowUp.of(y)).reaches(task.horizon):
+        return scoring
+    time = context.schema.target.name
+    short = f"The rows scored are followed only to {time} {as_time(seen.times.max())}"
+    try:
+        scoring = scoring.at(horizon := usual_horizon(y))
+    except ExplainerError:
+        raise NotApplicable(f"{short}, which is too soon. Give other rows as data=.") from None
+    context.note(f"{short}, so the horizon of these figures is {as_time(horizon)}.")
+    return scoring
 
 
 def _of_other_rows(context: Context, study: Study) -> Scoring:

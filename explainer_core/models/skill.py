@@ -6,10 +6,12 @@ import pandas as pd
 from scipy import special
 
 from explainer_core.base.statements import Claim
+from explainer_core.base.words import counted
 from explainer_core.data.losses import Loss
 from explainer_core.data.metrics import METRICS, Metrics, Predicted, Scores
 from explainer_core.data.number_metrics import CountMetrics
 from explainer_core.data.rows import Rows
+from explainer_core.data.survival.follow_up import FollowUp
 from explainer_core.data.validation import Validation
 from explainer_core.data.weighted import mean, variance
 from explainer_core.models.capabilities import SURVIVAL, TREES
@@ -179,6 +181,13 @@ def no_skill(scoring: Scoring) -> Claim:
     """The one sentence on a model that fails `has_skill`."""
     model, count = scoring.model, scoring.rows.validation.n_units
     hedge = "; with so few rows to score, only a strong effect would show" if count < 100 else ""
+    if model.task.is_timed:
+        events = int(FollowUp.of(scoring.rows.target).events.sum())
+        if not events:
+            text = f"No row scored has had the event, so the {model.label} model cannot be judged."
+            return Claim(text, evidence=scoring.source)
+        if events < 100:
+            hedge = f"; with {counted(events, 'event')} to score, only a strong effect would show"
     return Claim(
         f"{unseen_rows(scoring)}, the {model.label} model predicts {model.schema.outcome} no "
         f"better than chance, so nothing can be said about what drives it{hedge}.",

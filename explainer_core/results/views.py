@@ -99,6 +99,6 @@ def _rounded(table: pd.DataFrame) -> pd.DataFrame:
         if column.dtype != float or str(column.name).startswith("value"):
             continue
         # A column that varies only in its later digits needs them all.
-        if column.max() - column.min() > column.abs().max() / 100:
+        if float(column.max()) - float(column.min()) > column.abs().max() / 100:
             table.isetitem(at, [v if v % 1 == 0 else float(f"{v:.8g}") for v in column.tolist()])
     return table

@@ -59,6 +59,10 @@ class FollowUp:
         """The weight of the rows that are still followed at each time."""
         return np.append(self.steps.at_risk, 0)[self._passed(times, "left")]
 
+    def reaches(self, time: float) -> bool:
+        """Whether the curve is known there: a row is still followed, or none is left to be."""
+        return bool(self.times.max() >= time or self.survival(time) == 0)
+
     def log_rank_scores(self) -> np.ndarray:
         """Each row's event less the events expected of it, by Nelson and Aalen's hazard."""
         return self.events - self._hazards.cumsum()[self.steps.of_rows]

@@ -50,6 +50,13 @@ class Survival(Task):
                 f"{time!r} cannot be both the time and the event. Name two columns."
             )
         task = cls(Event.of(frame[event][keep], positive), np.nan)
+        unsaid = frame[event].isna() & frame[time].notna()
+        if len(task.event.column.levels) == 1 and unsaid.any():
+            raise ExplainerError(
+                f"The event {event!r} is {task.event.counted[0]} or else empty, so no row is known "
+                f"to be censored. If a gap means censored, fill it in, or else leave out the "
+                f"{counted(int(unsaid.sum()), 'row')} with one."
+            )
         target = task.target(frame[time][keep], positive)
         # With the other rows blank, so that an error gives a row's number in the table.
         y = task.read(frame[[time, event]].where(pd.Series(keep, frame.index), axis=0), target)
@@ -65,6 +72,8 @@ class Survival(Task):
         usual = self.horizon if is_borne else usual_horizon(y)
         task = self.at(usual if horizon is None else horizon, y, target)
         notes.append(self._events_note(frame[self.event.name], seen))
+        if frame[target.name].dtype.kind == "m":
+            notes.append(f"{target.name} and the horizon count days.")
         if horizon is None:
             text = (
                 f"The horizon is {target.name} {as_time(usual)}, when "
@@ -196,7 +205,8 @@ def usual_horizon(y: np.ndarray) -> float:
         # Rounding must not cost most of the events, as it can where times are close or coarse.
         if 2 * (ended <= below).sum() >= (ended <= time).sum() > 0:
             return float(below)
-    return float(time)
+    above = (float(f"{time + 10 ** (np.floor(np.log10(time)) - n) / 2:.{n + 1}g}") for n in (1, 2))
+    return next((own for own in above if time <= own < seen.times.max()), float(time))
 
 
 def as_time(value: Any) -> str:

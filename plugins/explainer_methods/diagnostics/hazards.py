@@ -61,8 +61,9 @@ def _verdict(table: pd.DataFrame, terms: list[Term]) -> list[str]:
             f"the check of proportional hazards ({shown} for all terms together)."
         ]
     failed = table[:-1].query("failed").sort_values("p_value")
-    found = (
-        f"The effect of {listing(failed['term'])} changes" if len(failed) else "Some effects change"
+    names = listing(failed["term"])
+    found = {0: "Some effects change", 1: f"The effect of {names} changes"}.get(
+        len(failed), f"The effects of {names} change"
     )
     text = (
         f"{found} over time, but a Cox model holds every effect constant. So its hazard ratios are "

@@ -100,9 +100,11 @@ class Lifetimes:
             f"Allowing for censoring, {percent(whole['by_horizon'])} of rows have had {event} by "
             f"{self.time} {horizon}"
         )
-        # The median is one row's own time.
-        half = f", and half by about {as_time(float(f'{whole.estimate:.2g}'))}"
-        sentences = [text + ("" if np.isnan(whole["estimate"]) else half) + "."]
+        # The median is one row's own time. Rounded, it must not gainsay the share at the horizon.
+        median, share = float(f"{whole['estimate']:.2g}"), round(whole["by_horizon"], 2)
+        if (median - self.task.horizon) * (0.5 - share) > 0:
+            text += f", and half by about {as_time(median)}"
+        sentences = [f"{text}."]
         solid = medians.iloc[1:].query("at_horizon >= @_FEWEST_QUOTED and level != @MISSING")
         for name, part in solid.groupby("feature", sort=False):
             low, high = (part.loc[at] for at in part["by_horizon"].agg(["idxmin", "idxmax"]))

@@ -61,7 +61,7 @@ def compute(context: Context, options: Predictions) -> Findings:
         table,
         sentences,
         tables=tables,
-        axis=prediction_name(model),
+        axis=prediction_name(scoring.model),
         interval=f"95% confidence interval for the observed {covered}",
         details={"source": scoring.source, "target": schema.target.name},
         row_level=["table"],

@@ -41,6 +41,9 @@ def describe(
         ratio, lower, upper = (
             numbers_apart(row[part], 1)[0] for part in ("estimate", "lower", "upper")
         )
+        if has_limits and np.isposinf(row["upper"]):
+            sentences.append(f"The data set no limit to the {what} for {name}.")
+            continue
         is_bounded = has_limits and pd.notna(row["lower"])
         limits = f" ({100 * options.level:g}% interval {lower} to {upper})" if is_bounded else ""
         sentences.append(

@@ -60,7 +60,7 @@ def compute(context: Context, options: Segments) -> Findings:
         table,
         tell(table),
         tables={"overall": overall},
-        axis=prediction_name(context.model),
+        axis=prediction_name(scoring.model),
         interval=f"{100 * options.level:g}% confidence interval" if parts else "",
         details={"source": scoring.source, "error": loss.wording, "usual": usual},
         retell=Retelling(tell) if parts else None,

@@ -30,7 +30,7 @@ def plan(context: Context) -> dict[str, Any] | None:
 def compute(context: Context, _options: NoOptions) -> Findings:
     scoring = attrs.evolve(context, notes=[]).scoring(JUDGED_ROWS)
     scoring = scoring.take(spread_evenly(len(scoring.rows), _SEARCHED_ROWS))
-    if (settled := context.model.task.settled(scoring.rows.target)).any():
+    if (settled := scoring.model.task.settled(scoring.rows.target)).any():
         scoring = scoring.take(np.flatnonzero(settled))
     rows, predictions, schema = scoring.rows, scoring.predictions(), context.schema
     model, players = context.model, Players.of(schema, None)
