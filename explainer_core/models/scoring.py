@@ -78,12 +78,6 @@ class Scoring:
         part._predicted.extend(values[which] for values in self._predicted)
         return part
 
-    def at(self, horizon: float) -> "Scoring":
-        """The same rows and fits, for a survival model at another horizon."""
-        model, refits = self.model.at(horizon), tuple(own.at(horizon) for own in self.refits)
-        rows = attrs.evolve(self._rows, schema=attrs.evolve(self._rows.schema, task=model.task))
-        return attrs.evolve(self, model=model, rows=rows, refits=refits)
-
     def parts(self) -> list["Scoring"]:
         """One for each model that predicts some of the rows."""
         if self.folds is None:
@@ -149,6 +143,12 @@ class Scoring:
             return self, other
         _, here, there = np.intersect1d(own, theirs, return_indices=True)
         return self.take(here), other.take(there)
+
+    def at(self, horizon: float) -> "Scoring":
+        """The same rows and fits, for a survival model at another horizon."""
+        model, refits = self.model.at(horizon), tuple(own.at(horizon) for own in self.refits)
+        rows = attrs.evolve(self._rows, schema=attrs.evolve(self._rows.schema, task=model.task))
+        return attrs.evolve(self, model=model, rows=rows, refits=refits)
 
     def tied(self) -> "Scoring":
         """With its stretches of time as groups, which then hold in any part of the rows."""

@@ -6,7 +6,6 @@ import pandas as pd
 from scipy import special
 
 from explainer_core.base.statements import Claim
-from explainer_core.base.words import counted
 from explainer_core.data.losses import Loss
 from explainer_core.data.metrics import METRICS, Metrics, Predicted, Scores
 from explainer_core.data.number_metrics import CountMetrics
@@ -161,6 +160,11 @@ def has_skill(scoring: Scoring, predictions: np.ndarray) -> bool:
         # Chances have no long tail, and the ranks of censored ones would follow the censoring.
         truth = truth if model.task.predicts_chances else pd.DataFrame(truth).rank().to_numpy()
     ranks = pd.DataFrame(predictions).rank().to_numpy()
+    if model.task.is_timed and scoring.folds is not None:
+        # Each refit has its own baseline hazard, which is lowest where its fold's is highest.
+        ranks = pd.DataFrame(predictions).groupby(scoring.folds).rank().to_numpy()
+        sizes = np.bincount(scoring.folds)[scoring.folds, None]
+        ranks = (ranks - 0.5) / sizes
     with np.errstate(all="ignore"):
         u, v = (
             (own - mean(own, rows.weights)) / np.sqrt(variance(own, rows.weights))
@@ -187,7 +191,7 @@ def no_skill(scoring: Scoring) -> Claim:
             text = f"No row scored has had the event, so the {model.label} model cannot be judged."
             return Claim(text, evidence=scoring.source)
         if events < 100:
-            hedge = f"; with {counted(events, 'event')} to score, only a strong effect would show"
+            hedge = "; with so few events to score, only a strong effect would show"
     return Claim(
         f"{unseen_rows(scoring)}, the {model.label} model predicts {model.schema.outcome} no "
         f"better than chance, so nothing can be said about what drives it{hedge}.",

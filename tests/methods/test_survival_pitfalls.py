@@ -96,7 +96,7 @@ def test_rows_with_no_event_do_not_condemn_a_model():
 
 def test_a_few_events_are_given_as_the_reason_for_no_finding():
     frame = followed().assign(status=1 * (np.arange(300) < 9))
-    assert "with 9 events to score" in ex.explain(cox(frame), "performance").sentences[0]
+    assert "with so few events to score" in ex.explain(cox(frame), "performance").sentences[0]
 
 
 def test_a_ratio_with_no_limit_is_not_quoted():
@@ -118,3 +118,25 @@ def test_a_rounded_median_does_not_gainsay_the_share_at_the_horizon():
 def test_a_duration_is_said_to_count_days():
     frame = followed().assign(time=lambda d: pd.to_timedelta(d.time, unit="h"))
     assert "time and the horizon count days." in cox(frame).notes
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_rare_marker_is_not_drowned_by_the_baselines_of_the_folds(seed):
+    rng = np.random.default_rng(seed)
+    marked = np.arange(1500) < 45
+    ends = rng.exponential(np.where(marked, 0.2, 1))
+    frame = pd.DataFrame({"marked": marked, "time": ends.clip(0, 0.2), "status": ends < 0.2})
+    assert ex.explain(cox(frame, group_by=False), "performance").details["has_skill"]
+
+
+def test_a_level_with_no_event_gets_no_robust_interval():
+    frame = followed().assign(
+        spared=lambda d: (d.status == 0) & (d.z > 0), site=np.arange(300) // 3
+    )
+    found = ex.explain(cox(frame, group_by="site"), "coefficients").table
+    assert list(found["lower"].isna()) == [False, False, True]
+
+
+def test_a_column_that_gives_away_both_time_and_event_is_named_once():
+    frame = cut_short(followed().query("status == 1"), 8).assign(logged=lambda d: np.log(d.time))
+    assert failing(cox(frame), "leak") == ["logged"]

@@ -63,8 +63,8 @@ class CoxModel:
         table, interval = coefficient_table(
             self.design, self.fit.coefficients, self.covariance, self.sandwich.df, level
         )
-        if not self.fit.converged:
-            # On its way to infinity a coefficient can stall with a tiny error.
+        if not self.fit.converged or self.sandwich.units is not None:
+            # On its way to infinity a coefficient can stall with a tiny error. A robust one is so.
             table.loc[self.fit.drifting, "se":] = np.nan
         robust = "" if self.sandwich.units is None else ", with robust standard errors"
         return table[1:].reset_index(drop=True), interval + robust

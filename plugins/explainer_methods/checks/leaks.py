@@ -20,8 +20,12 @@ _NEAR_PERFECT = 0.25
 
 
 def leaks(context: Context) -> Iterator[tuple[str, Claim]]:
+    told: set[tuple[str, ...]] = set()
     for rows in _independent(context).views():
-        yield from _leak(context, rows)
+        for check, claim in _leak(context, rows):
+            if (names := tuple(claim.features)) not in told:
+                told.add(names)
+                yield check, claim
 
 
 def _leak(context: Context, rows: Rows) -> Iterator[tuple[str, Claim]]:
