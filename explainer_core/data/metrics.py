@@ -45,6 +45,8 @@ class Predicted:
     whole: "Rows"
     #: From times to rows × times, for a model with survival curves.
     survival: Callable[[np.ndarray], np.ndarray] | None = None
+    #: Which refit predicts each row, where they are cross-validated.
+    folds: np.ndarray | None = None
 
     def average(self, values: np.ndarray) -> Any:
         return mean(values, self.weights)

@@ -107,6 +107,7 @@ def predicted(
         classes=scoring.classes(predictions) if has_classes else np.zeros(0, np.intp),
         whole=guess.rows,
         survival=None if scoring.model.get(SURVIVAL) is None else scoring.survival,
+        folds=scoring.folds,
     )
 
 

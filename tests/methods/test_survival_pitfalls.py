@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
+from explainer_core.data.survival.follow_up import FollowUp
+from explainer_core.data.survival.metrics import concordance
 from explainer_core.data.survival.task import usual_horizon
 from tests.support import table
 
@@ -126,7 +128,12 @@ def test_a_rare_marker_is_not_drowned_by_the_baselines_of_the_folds(seed):
     marked = np.arange(1500) < 45
     ends = rng.exponential(np.where(marked, 0.2, 1))
     frame = pd.DataFrame({"marked": marked, "time": ends.clip(0, 0.2), "status": ends < 0.2})
-    assert ex.explain(cox(frame, group_by=False), "performance").details["has_skill"]
+    model = cox(frame, group_by=False)
+    found = ex.explain(model, "performance")
+    assert found.details["has_skill"]
+    # Every refit ranks the marked rows first, as the model itself does.
+    want = concordance(FollowUp.of(model.rows.target), 1.0 * marked)[0]
+    assert found.table["estimate"][0] == pytest.approx(want, abs=0.003)
 
 
 def test_a_level_with_no_event_gets_no_robust_interval():

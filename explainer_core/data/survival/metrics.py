@@ -15,11 +15,19 @@ _CELLS, _STEPS = 2_000_000, (20, 100)
 _DRAWN_TIMES = 50
 
 
-def concordance(seen: FollowUp, risks: np.ndarray) -> tuple[float, np.ndarray]:
-    """Harrell's, and each row's influence on it. NaN if no pair's order is known."""
+def concordance(
+    seen: FollowUp, risks: np.ndarray, folds: np.ndarray | None = None
+) -> tuple[float, np.ndarray]:
+    """Harrell's, and each row's influence on it. NaN if no pair's order is known.
+
+    Only rows of one fold are paired, as a refit's baseline is lowest where its fold's is highest.
+    """
     from explainer_core.data.survival.concordance import pairs_of
 
-    right, known = pairs_of(seen, risks)
+    right, known = np.zeros((2, len(risks)))
+    for own in [slice(None)] if folds is None else (folds == fold for fold in np.unique(folds)):
+        part = FollowUp(seen.times[own], seen.events[own], seen.weights[own])
+        right[own], known[own] = pairs_of(part, risks[own])
     with np.errstate(all="ignore"):
         size = seen.weights @ known / seen.weights.sum()
         value = seen.weights @ right / (seen.weights @ known)
@@ -29,9 +37,9 @@ def concordance(seen: FollowUp, risks: np.ndarray) -> tuple[float, np.ndarray]:
 
 class SurvivalMetrics(Metrics):
     def tally(self, rows: Predicted) -> Tally:
-        errors = _Errors(rows)
+        errors, folds = _Errors(rows), np.zeros(len(rows.y)) if rows.folds is None else rows.folds
         tally: Tally = {
-            "ranked": [(rows.y, rows.predictions[:, 0], rows.weights)],
+            "ranked": [(rows.y, rows.predictions[:, 0], rows.weights, folds)],
             "brier": errors.at_horizon() @ rows.weights,
         }
         if rows.survival is not None:
@@ -39,8 +47,8 @@ class SurvivalMetrics(Metrics):
         return tally
 
     def scores(self, tally: Tally, target: Feature) -> Scores:
-        y, risks, weights = map(np.concatenate, zip(*tally["ranked"], strict=True))
-        ranked = concordance(FollowUp.of(y, weights), risks)[0]
+        y, risks, weights, folds = map(np.concatenate, zip(*tally["ranked"], strict=True))
+        ranked = concordance(FollowUp.of(y, weights), risks, folds)[0]
         metrics = {"concordance": (ranked, 0.5), "brier": tally["brier"] / tally["weight"]}
         tables = {}
         if "over_time" in tally:
@@ -59,7 +67,7 @@ class SurvivalMetrics(Metrics):
     def influences(self, rows: Predicted) -> dict[str, np.ndarray]:
         errors, seen = _Errors(rows), FollowUp.of(rows.y, rows.weights)
         found = {
-            "concordance": concordance(seen, rows.predictions[:, 0])[1],
+            "concordance": concordance(seen, rows.predictions[:, 0], rows.folds)[1],
             "brier": errors.at_horizon()[0],
         }
         if rows.survival is not None:
