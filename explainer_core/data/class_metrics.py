@@ -85,10 +85,9 @@ class ClassMetrics(Metrics):
     def tally(self, rows: Predicted) -> Tally:
         y, chances, weights = rows.y.astype(np.intp), as_chances(rows.predictions), rows.weights
         count, of_truth = chances.shape[1], chances[np.arange(len(y)), y]
+        confusion = np.bincount(y * count + rows.classes, weights, count**2)
         tally: Tally = {
-            "confusion": np.bincount(y * count + rows.classes, weights, count**2).reshape(
-                count, -1
-            ),
+            "confusion": confusion.reshape(count, count),
             "sizes": np.bincount(y, minlength=count),
             "ruled_out": int((of_truth <= LEAST_CHANCE).sum()),
             **{name: weights @ losses for name, losses in _losses(rows).items()},
@@ -147,6 +146,13 @@ class ClassMetrics(Metrics):
             "auc": np.mean(aucs, axis=0),
             **_losses(rows),
         }
+
+    def least_limits(
+        self, rows: Predicted, scores: Scores, level: float, scale: float
+    ) -> dict[str, tuple[float, float]]:
+        rarest = min(_count(rows, rows.y == k) for k in np.unique(rows.y)) / scale**2
+        names = ("balanced_accuracy", "auc")
+        return {name: _if_unanimous(scores.metrics[name][0], rarest, level) for name in names}
 
     def describe(self, table: pd.DataFrame, scores: Scores, target: Feature) -> list[str]:
         classes, auc = scores.tables["classes"], table.loc["auc"]
@@ -219,6 +225,27 @@ class BinaryMetrics(ClassMetrics):
             "ks": ratio_influence(rows, past * y, y) - ratio_influence(rows, past * (1 - y), 1 - y),
         }
 
+    def least_limits(
+        self, rows: Predicted, scores: Scores, level: float, scale: float
+    ) -> dict[str, tuple[float, float]]:
+        limits = super().least_limits(rows, scores, level, scale)
+        flagged, positive, negative = (
+            _count(rows, among) / scale**2
+            for among in (rows.classes == 1, rows.y == 1, rows.y == 0)
+        )
+        found = {name: pair[0] for name, pair in scores.metrics.items()}
+        for name, count in (("precision", flagged), ("recall", positive)):
+            if name in found:
+                limits[name] = _if_unanimous(found[name], count, level)
+        if "lift" in found:
+            lower, upper = np.array(limits["precision"]) / scores.metrics["precision"][1]
+            limits["lift"] = lower, upper
+        if "ks" in found and positive and negative:
+            # The widest of many gaps is too wide, by no more than Smirnov's bound.
+            excess = np.sqrt(-np.log((1 - level) / 2) / 2 * (1 / positive + 1 / negative))
+            limits["ks"] = max(found["ks"] - excess, 0), found["ks"]
+        return limits
+
     def _pair(self, target: Feature) -> str:
         return f"a row with {target.name} = {target.labels[1]} above one with {target.labels[0]}"
 
@@ -227,6 +254,19 @@ def rare_class(shares: np.ndarray) -> int | None:
     """The least common class, if it is too rare for an error rate. Of equal ones none is."""
     shares = np.where(shares > 0, shares / shares.sum(), np.inf)
     return int(shares.argmin()) if shares.min() < RARE * 2 / len(shares) else None
+
+
+def _count(rows: Predicted, among: np.ndarray) -> float:
+    """Kish's effective number of these rows."""
+    weights = rows.weights[among]
+    return float(weights.sum() ** 2 / (weights @ weights or 1))
+
+
+def _if_unanimous(share: float, count: float, level: float) -> tuple[float, float]:
+    """A few rows that all agree show no spread, yet Wilson's limits would still reach this far."""
+    square = special.ndtri((1 + level) / 2) ** 2
+    doubt = square / (count + square)
+    return share * (1 - doubt), share + (1 - share) * doubt
 
 
 def _losses(rows: Predicted) -> dict[str, np.ndarray]:
@@ -243,14 +283,15 @@ def _auc_influence(rows: Predicted, scores: np.ndarray, inside: np.ndarray) -> n
     at = np.searchsorted(counts.scores, scores)
     with np.errstate(invalid="ignore"):
         ins, outs = (((s.cumsum() - s / 2) / s.sum())[at] for s in (counts.inside, counts.outside))
-    return ratio_influence(rows, outs * inside, inside) - ratio_influence(
-        rows, ins * (1 - inside), 1 - inside
-    )
+    of_inside = ratio_influence(rows, outs * inside, inside)
+    return of_inside - ratio_influence(rows, ins * (1 - inside), 1 - inside)
 
 
 def mean_auc(y: np.ndarray, predictions: np.ndarray, weights: Weights) -> float:
     """Over the outputs whose class is there."""
-    weights, first = relative(weights, len(y)), int(predictions.shape[1] == 1)
+    weights = relative(weights, len(y))
+    # A single output is the chance of the second class.
+    first = 1 if predictions.shape[1] == 1 else 0
     each = [
         ScoreCounts.of(scores, weights * (y == k), weights * (y != k)).auc()
         for k, scores in enumerate(predictions.T, first)

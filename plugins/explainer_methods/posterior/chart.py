@@ -8,7 +8,18 @@ import pandas as pd
 
 from explainer_core import Result
 from explainer_core.base import counted, number
-from explainer_core.charts import ACCENT, MUTED, PRIMARY, Panel, clean, heading, plot, tooltips
+from explainer_core.charts import (
+    ACCENT,
+    GUIDE,
+    MUTED,
+    PRIMARY,
+    Panel,
+    clean,
+    heading,
+    plot,
+    tooltips,
+)
+from explainer_core.data import even_steps
 
 MAX_COEFFICIENTS = 9
 MAX_ROWS = 200
@@ -47,7 +58,7 @@ def _density(table: pd.DataFrame, row: Any, symbols: dict[str, str], remark: str
         .encode(tooltip=tooltips("x:Q", "y:Q", x=title, y="density"), **place),
     ]
     if row.term not in symbols and values[0] < 0 < values[-1]:
-        layers.append(plot(x=[0.0]).mark_rule(color=MUTED, strokeDash=[4, 3]).encode(x=place["x"]))
+        layers.append(plot(x=[0.0]).mark_rule(**GUIDE).encode(x=place["x"]))
     figures = f"mean {number(row.estimate)}, interval {number(row.lower)} to {number(row.upper)}"
     chart = alt.layer(*layers, title=heading(title, f"{figures.capitalize()}.", remark), height=110)
     return Panel(chart, f"The posterior density of {title}: {figures}.")
@@ -98,12 +109,14 @@ def predictive_check(result: Result) -> list[Panel]:
         height=240,
     )
     panels = [Panel(histogram, f"The observed and the simulated distribution of {name}.")]
-    return panels + ([_by_row(result.tables["rows"], name)] if "rows" in result.tables else [])
+    if "rows" in result.tables:
+        panels.append(_by_row(result.tables["rows"], name))
+    return panels
 
 
 def _by_row(rows: pd.DataFrame, name: str) -> Panel:
     remark = f"{MAX_ROWS} of {len(rows):,} rows are shown." if len(rows) > MAX_ROWS else ""
-    rows = rows.iloc[np.linspace(0, len(rows) - 1, min(len(rows), MAX_ROWS)).astype(int)]
+    rows = rows.iloc[even_steps(len(rows), MAX_ROWS)]
     rows = rows.assign(inside=rows["observed"].between(rows["lower"], rows["upper"]))
     base = alt.Chart().encode(x=_axis(alt.X, "estimate", f"predicted {name}"))
     chart = alt.layer(
