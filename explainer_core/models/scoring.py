@@ -146,6 +146,12 @@ class Scoring:
         _, here, there = np.intersect1d(own, theirs, return_indices=True)
         return self.take(here), other.take(there)
 
+    def at(self, horizon: float) -> "Scoring":
+        """The same rows and fits, for a survival model at another horizon."""
+        model, refits = self.model.at(horizon), tuple(own.at(horizon) for own in self.refits)
+        rows = attrs.evolve(self._rows, schema=attrs.evolve(self._rows.schema, task=model.task))
+        return attrs.evolve(self, model=model, rows=rows, refits=refits)
+
     def tied(self) -> "Scoring":
         """With its stretches of time as groups, which then hold in any part of the rows."""
         return attrs.evolve(self, rows=attrs.evolve(self._rows, groups=self._rows.validation.units))

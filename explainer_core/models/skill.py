@@ -12,6 +12,7 @@ from explainer_core.data.losses import Loss
 from explainer_core.data.metrics import METRICS, Metrics, Predicted, Scores
 from explainer_core.data.number_metrics import CountMetrics
 from explainer_core.data.rows import Rows
+from explainer_core.data.survival.follow_up import FollowUp
 from explainer_core.data.validation import Validation
 from explainer_core.data.weighted import mean, relative, variance
 from explainer_core.models.capabilities import SURVIVAL, TREES
@@ -109,6 +110,7 @@ def predicted(
         classes=scoring.classes(predictions) if has_classes else np.zeros(0, np.intp),
         whole=guess.rows,
         survival=None if scoring.model.get(SURVIVAL) is None else scoring.survival,
+        folds=scoring.folds,
     )
 
 
@@ -196,6 +198,11 @@ def has_skill(scoring: Scoring, predictions: np.ndarray) -> bool:
         # Chances have no long tail, and the ranks of censored ones would follow the censoring.
         truth = truth if model.task.predicts_chances else pd.DataFrame(truth).rank().to_numpy()
     ranks = pd.DataFrame(predictions).rank().to_numpy()
+    if model.task.is_timed and scoring.folds is not None:
+        # Each refit has its own baseline hazard, which is lowest where its fold's is highest.
+        ranks = pd.DataFrame(predictions).groupby(scoring.folds).rank().to_numpy()
+        sizes = np.bincount(scoring.folds)[scoring.folds, None]
+        ranks = (ranks - 0.5) / sizes
     with np.errstate(all="ignore"):
         u, v = (
             (own - mean(own, rows.weights)) / np.sqrt(variance(own, rows.weights))
@@ -239,6 +246,13 @@ def no_skill(scoring: Scoring) -> Claim:
     """The one sentence on a model that fails `has_skill`."""
     model, count = scoring.model, scoring.rows.validation.n_units
     hedge = "; with so few rows to score, only a strong effect would show" if count < 100 else ""
+    if model.task.is_timed:
+        events = int(FollowUp.of(scoring.rows.target).events.sum())
+        if not events:
+            text = f"No row scored has had the event, so the {model.label} model cannot be judged."
+            return Claim(text, evidence=scoring.source)
+        if events < 100:
+            hedge = "; with so few events to score, only a strong effect would show"
     return Claim(
         f"{unseen_rows(scoring)}, the {model.label} model predicts {model.schema.outcome} no "
         f"better than chance, so nothing can be said about what drives it{hedge}.",
