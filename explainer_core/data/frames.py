@@ -70,6 +70,10 @@ def find_column(frame: pd.DataFrame, name: object, role: str) -> str:
     if str(name) in names:
         return str(name)
     alike = [known for known in names if known.strip().casefold() == str(name).strip().casefold()]
+    if not alike and role == "target" and str(name).startswith("Surv("):
+        raise ExplainerError(
+            f"{name} is no column. Name the time as the target, and the other column as event."
+        )
     if len(alike) != 1:
         raise unknown(f"{role} column", name, names)
     return alike[0]

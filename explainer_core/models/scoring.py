@@ -104,7 +104,14 @@ class Scoring:
     def predictions(self) -> np.ndarray:
         """Rows × outputs on the response scale."""
         if not self._predicted:
-            self._predicted.append(self.evaluate(self._rows.X))
+            values = self.evaluate(self._rows.X)
+            is_own_forest = self.out_of_bag is not None and self.model.recipe.is_ours
+            # Alike rows differ only by their own outcome's absence from the bags, which ranks
+            # them backwards. Where most rows are alike, that would outweigh any real effect.
+            if is_own_forest and (alike := _majority(np.asarray(self._rows.X))).any():
+                values[alike] = values[alike].mean(axis=0)
+            self._predicted.append(values)
+
         return self._predicted[0].copy()
 
     def curves(self, X: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -155,6 +162,17 @@ class Scoring:
     def tied(self) -> "Scoring":
         """With its stretches of time as groups, which then hold in any part of the rows."""
         return attrs.evolve(self, rows=attrs.evolve(self._rows, groups=self._rows.validation.units))
+
+
+def _majority(X: np.ndarray) -> np.ndarray:
+    """A mask of the rows that are the same in every column, if they are over half of all."""
+    alike = np.ones(len(X), dtype=bool)
+    for column in X.T:
+        column = np.nan_to_num(column, nan=np.inf)
+        alike &= column == np.partition(column, len(X) // 2)[len(X) // 2]
+        if 2 * alike.sum() <= len(X):
+            return np.zeros(len(X), dtype=bool)
+    return alike
 
 
 def check_scorable(model: FittedModel) -> None:

@@ -6,7 +6,8 @@ import pytest
 from scipy import linalg, stats
 
 import explainer_core as ex
-from explainer_core.plugin import SMOOTHS, UNCERTAINTY
+from explainer_core.plugin import UNCERTAINTY
+from explainer_core.plugin.contracts import SMOOTHS
 from tests.benchmarks.grouped_coverage import FORMULAS, coverage, panel, series
 
 FORMULA = FORMULAS["glm"]

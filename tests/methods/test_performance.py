@@ -181,3 +181,13 @@ def test_a_share_of_a_few_rows_that_all_agree_has_wilsons_interval():
     # R: prop.test(3, 3, correct = FALSE)
     assert list(found.loc["precision"]) == pytest.approx([0.4385, 1], abs=1e-4)
     assert found.loc["lift", "lower"] == pytest.approx(4.385, abs=1e-3)
+
+
+def test_a_rare_flag_shows_though_all_the_other_rows_are_alike():
+    rng = np.random.default_rng(0)
+    flag = rng.random(3000) < 0.03
+    frame = pd.DataFrame({"flag": flag, "y": rng.random(3000) < 0.1 + 0.3 * flag})
+    result = ex.explain(ex.fit("forest", frame, "y", n_trees=50), "performance")
+    by_flag = (1 + flag[frame["y"]].mean() - flag[~frame["y"]].mean()) / 2
+    assert result.details["has_skill"]
+    assert result.table.set_index("metric")["estimate"]["auc"] == pytest.approx(by_flag, abs=0.002)

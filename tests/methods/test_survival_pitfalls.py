@@ -147,3 +147,16 @@ def test_a_level_with_no_event_gets_no_robust_interval():
 def test_a_column_that_gives_away_both_time_and_event_is_named_once():
     frame = cut_short(followed().query("status == 1"), 8).assign(logged=lambda d: np.log(d.time))
     assert failing(cox(frame), "leak") == ["logged"]
+
+
+def test_a_target_written_as_in_r_is_answered_with_our_way():
+    with pytest.raises(ex.ExplainerError, match="the other column as event"):
+        ex.fit("forest", followed(), "Surv(time, status)")
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_an_idle_features_gain_stays_small_beside_the_loss(seed):
+    frame = followed(42, seed).assign(pair=np.arange(42) // 2)
+    model = ex.fit("forest", frame, "time", event="status", n_trees=50, group_by=False)
+    found = ex.explain(model, "drivers").table
+    assert (found["estimate"] > -found["guess"] / 2).all()

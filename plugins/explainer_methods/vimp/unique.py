@@ -111,7 +111,7 @@ class UniqueGains:
             self._loss.overall(rows, _possible(values, rows), choose)
             for values in (without, without + added)
         )
-        figures = _figures((before - after) / spare, in_all, level)
+        figures = _figures((before - after) / spare, before / validation.n_units, in_all, level)
         return figures | {"p_value": p, "p_on_average": of_columns}
 
 
@@ -176,13 +176,19 @@ def _possible(predictions: np.ndarray, rows: Rows) -> np.ndarray:
     return predictions.clip(0.02 * rows.target.mean()) if is_count else predictions
 
 
-def _figures(gain: float, tests: list[ScoreTest], level: float) -> dict[str, float]:
+def _figures(
+    gain: float, of_one_row: float, tests: list[ScoreTest], level: float
+) -> dict[str, float]:
     """The gain less what chance would give. Its limits are those of a noncentral chi-square."""
     df, fitted, by_chance = np.sum([(one.df, one.gain, one.by_chance) for one in tests], axis=0)
     if not (fitted > 0 and by_chance > 0):
         return {"estimate": gain, "lower": gain, "upper": gain, "se": 0.0}
     unit, z = max(gain, 0) / fitted * by_chance / df, special.ndtri((1 + level) / 2)
+    if fitted < by_chance:
+        # Two gains near zero can have any ratio. An idle column gains about one row's loss.
+        unit = min(unit, 4 * abs(of_one_row))
     excess = df * (fitted / by_chance - 1)
+
     spread = 2 * df + 4 * max(excess, 0)
     shift = 2 * z**2 * (excess > z * np.sqrt(2 * df))
     lower, upper = excess + shift + np.array([-z, z]) * np.sqrt(spread + 2 * shift)
