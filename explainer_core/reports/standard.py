@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from explainer_core.base.errors import ExplainerError, NotApplicable
+from explainer_core.base.memory import return_freed_memory
 from explainer_core.base.naming import Naming
 from explainer_core.base.runner import progress_of, settings
 from explainer_core.base.statements import CAUTION, LEFT_OUT, Claim
@@ -106,10 +107,12 @@ def _make(
     advance: Callable[[], None], studies: list[Study], methods: Iterable[Method]
 ) -> list[Made]:
     begun, has_story = [], any(map(_has_story, studies))
+    return_freed_memory()
     for method in methods:
         begun.append((method, computed(studies, method)))
         for _ in studies:
             advance()
+    return_freed_memory()
     return [Made.of(studies, method, finish, has_story) for method, finish in begun]
 
 
