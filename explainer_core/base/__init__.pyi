@@ -14,6 +14,7 @@ from .roles import Level as Level
 from .roles import Names as Names
 from .roles import Role as Role
 from .roles import RowLimit as RowLimit
+from .roles import listed_points as listed_points
 from .row_choice import ROWS_HELP as ROWS_HELP
 from .row_choice import RowChoice as RowChoice
 from .row_choice import Table as Table
@@ -23,7 +24,9 @@ from .runner import current_client as current_client
 from .runner import progress_of as progress_of
 from .runner import run_tasks as run_tasks
 from .runner import thread_count as thread_count
+from .statements import CAUTION as CAUTION
 from .statements import LEFT_OUT as LEFT_OUT
+from .statements import left_out as left_out
 from .units import Units as Units
 from .words import counted as counted
 from .words import listing as listing

@@ -13,7 +13,7 @@ from explainer_core.base.errors import ExplainerError, unknown
 from explainer_core.base.words import listing, plural, texts
 from explainer_core.data.derived import Derived
 from explainer_core.data.feature import Feature
-from explainer_core.data.frames import as_frame
+from explainer_core.data.frames import as_frame, with_text_labels
 from explainer_core.data.tasks import Task
 
 
@@ -25,6 +25,10 @@ class Offset:
     log: bool = False
     #: -1 where a user's estimator adds it to the log-odds of the class that is negative here.
     sign: int = 1
+
+
+def has_exposure(offsets: Iterable[Offset]) -> bool:
+    return any(offset.log for offset in offsets)
 
 
 @attrs.frozen(kw_only=True)
@@ -43,7 +47,6 @@ class Schema:
     order_by: str | None = None
     #: What charts and sentences call a column.
     display_names: Mapping[str, str] = attrs.field(factory=dict, eq=False)
-
     #: Whether the cells that a sparse matrix leaves out are gaps, as XGBoost has it, or zeros.
     absent_is_gap: bool = False
     derived: tuple[Derived, ...] = ()
@@ -99,11 +102,10 @@ class Schema:
     def frame_of(self, data: Any) -> pd.DataFrame:
         """New rows as a frame with text labels. A bare array is read in the schema's order."""
         frame = as_frame(data, np.nan if self.absent_is_gap else 0.0)
-        if (isinstance(data, np.ndarray) or hasattr(data, "tocsr")) and frame.shape[1] == len(
-            self.columns
-        ):
+        is_bare = isinstance(data, np.ndarray) or hasattr(data, "tocsr")
+        if is_bare and frame.shape[1] == len(self.columns):
             return frame.set_axis(list(self.positions), axis=1)
-        return frame.set_axis([str(label) for label in frame.columns], axis=1)
+        return with_text_labels(frame)
 
     def encode(self, data: Any) -> np.ndarray:
         """The matrix of these rows. Columns are found by name, and others are ignored."""
@@ -151,9 +153,9 @@ class Schema:
             table["class"] = list(self.classes) * (len(table) // self.n_outputs)
         return table.assign(**{name: np.ravel(array) for name, array in values.items()})
 
-    def groups(self, named: Mapping[str, Iterable[object]] | None) -> dict[str, list[int]]:
+    def groups(self, named: Mapping[str, Iterable[str]] | None) -> dict[str, list[int]]:
         """The positions in each named group of features, and every other feature alone."""
-        groups = {str(name): self.select(texts(own)) for name, own in (named or {}).items()}  # type: ignore[arg-type]
+        groups = {str(name): self.select(texts(own)) for name, own in (named or {}).items()}
         times = Counter(at for members in groups.values() for at in members)
         if twice := [repr(self.names[at]) for at, count in times.items() if count > 1]:
             raise ExplainerError(f"{listing(twice)} stands in two feature groups. Choose one.")

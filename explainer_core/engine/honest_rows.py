@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from explainer_core.base.errors import NotApplicable
-from explainer_core.base.statements import LEFT_OUT, Note
+from explainer_core.base.statements import left_out
 from explainer_core.base.words import counted
-from explainer_core.data.kinship import are_new
+from explainer_core.data.overlap import are_new
 from explainer_core.data.rows import Rows
 from explainer_core.models.capabilities import OUT_OF_BAG
 from explainer_core.models.model import FittedModel
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from explainer_core.engine.study import Study
 
 _AS_GIVEN = "Scored on the rows given. If the model was fitted on them, the figures flatter it."
+#: Fewer rows than this would show only the strongest skill, and so short a table is quick to refit.
+_FEWEST_HELD_OUT = 50
 
 
 def honest_scoring(
@@ -35,7 +37,8 @@ def honest_scoring(
     elif (held := model.holdout) is not None and not (
         _is_own(held, model) and _shares_groups(held, model)
     ):
-        scoring = _held_out(context, held)
+        is_short = cross_validate and _is_own(held, model) and len(held) < _FEWEST_HELD_OUT
+        scoring = (is_short and _in_place_of(held, context, study)) or _held_out(context, held)
     # A forest has learned its own rows by heart, so it is never scored on them unasked.
     elif cross_validate or (out_of_bag and model.get(OUT_OF_BAG) is not None):
         scoring = _cross_validated(context, study)
@@ -60,6 +63,17 @@ def _held_out(context: Context, held: Rows) -> Scoring:
         return Scoring(model, held, "on the rows given")
     is_later = _is_own(held, model) and held.times is not None
     return Scoring(model, held, "on later rows" if is_later else "on held-out rows")
+
+
+def _in_place_of(held: Rows, context: Context, study: Study) -> Scoring | None:
+    try:
+        scoring = study.cross_validated()
+    except NotApplicable:
+        return None
+    context.note(f"A holdout of {counted(len(held), 'row')} says little, so refits are scored.")
+    for note in scoring.notes:
+        context.note(note)
+    return scoring
 
 
 def _cross_validated(context: Context, study: Study) -> Scoring:
@@ -87,8 +101,10 @@ def _shares_groups(rows: Rows, model: FittedModel) -> bool:
     own = model.rows
     if own.schema.group_by is None or rows.groups is None or own.groups is None:
         return False
-    others = ~np.isin(own.positions, rows.positions) if _is_own(rows, model) else ...
-    return bool(np.isin(rows.groups, own.groups[others]).any())
+    fitted = own.groups
+    if _is_own(rows, model):
+        fitted = fitted[~np.isin(own.positions, rows.positions)]
+    return bool(np.isin(rows.groups, fitted).any())
 
 
 def _known(context: Context, study: Study, scoring: Scoring) -> Scoring:
@@ -97,9 +113,9 @@ def _known(context: Context, study: Study, scoring: Scoring) -> Scoring:
         unusable["that every tree saw"] = ~scoring.out_of_bag.any(axis=0)
     for reason, mask in unusable.items():
         if mask.any() and (parts := study.partitions) and parts.n_rows > len(mask):
-            context.note(Note(f"Left out the rows {reason}.", LEFT_OUT))
+            context.note(left_out(f"the rows {reason}"))
         elif mask.any():
-            context.note(Note(f"Left out {counted(int(mask.sum()), 'row')} {reason}.", LEFT_OUT))
+            context.note(left_out(f"{counted(int(mask.sum()), 'row')} {reason}"))
     keep = ~np.any(list(unusable.values()), axis=0)
     if not keep.any():
         raise NotApplicable(f"No row can be scored {scoring.source}. Give other rows as data=.")

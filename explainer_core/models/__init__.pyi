@@ -1,5 +1,6 @@
 from .capabilities import DECISION as DECISION
 from .capabilities import ESTIMAND as ESTIMAND
+from .capabilities import NEW_LEVELS as NEW_LEVELS
 from .capabilities import SURVIVAL as SURVIVAL
 from .curves import band_wording as band_wording
 from .curves import curve_means as curve_means
@@ -20,16 +21,18 @@ from .model import class_axis as class_axis
 from .model import decision_of as decision_of
 from .model import is_link_scale as is_link_scale
 from .model import prediction_name as prediction_name
-from .new_levels import NEW_LEVELS as NEW_LEVELS
 from .quick_fit import QuickFit as QuickFit
 from .quick_fit import ScoreTest as ScoreTest
+from .quick_fit import pulls_of as pulls_of
 from .quick_fit import unit_sized as unit_sized
+from .quick_fit import unpulled as unpulled
 from .recipe import Recipe as Recipe
 from .scoring import Scoring as Scoring
 from .scoring import cross_validated as cross_validated
 from .scoring import scored_refit as scored_refit
 from .skill import CROSSED as CROSSED
 from .skill import PlainGuess as PlainGuess
+from .skill import allowing_for_folds as allowing_for_folds
 from .skill import counts_events as counts_events
 from .skill import has_skill as has_skill
 from .skill import metrics_of as metrics_of
@@ -46,6 +49,7 @@ from .sweeps import Sweep as Sweep
 from .sweeps import check_count as check_count
 from .sweeps import mean_predictions as mean_predictions
 from .sweeps import row_predictions as row_predictions
+from .uncertainty import mean_band as mean_band
 from .uncertainty import mean_gradient as mean_gradient
 from .uncertainty import ratio_band as ratio_band
 from .verdicts import with_verdicts as with_verdicts

@@ -13,7 +13,7 @@ from explainer_backends.gam.correction import corrected_covariance
 from explainer_backends.gam.criteria import prediction_error
 from explainer_backends.gam.layout import Block, Layout
 from explainer_backends.gam.likelihood import Likelihood
-from explainer_backends.gam.smoothing import Solution
+from explainer_backends.gam.solver import Solution
 from explainer_backends.gam.splines import Splines
 from explainer_backends.gam.summary import Posterior, SmoothTerm, Summary, goodness
 from explainer_core import Findings, Rows
@@ -131,19 +131,8 @@ class Fit:
         return self._corrected if self.has_wider_bands else self.posterior.covariance
 
     def means(self, with_smooths: bool = False) -> FittedMeans:
-        posterior, X, checks = self.posterior, self.rows.X, []
-        for block, span in self.placed if with_smooths else ():
-            if not block.smooth.is_random:
-                used = block.factor(X) != 0
-                check = SmoothCheck(
-                    label=block.label,
-                    features=block.smooth.columns,
-                    rows=used,
-                    points=np.column_stack(block.arguments(X))[used],
-                    size=len(block.basis),
-                    edf=float(posterior.edf[span].sum()),
-                )
-                checks.append(check)
+        posterior = self.posterior
+        checks = self._smooth_checks() if with_smooths else []
         return FittedMeans(
             rows=self.rows,
             family=self.family,
@@ -153,6 +142,23 @@ class Fit:
             smooths=checks,
             concurvity=self._concurvity if checks else None,
         )
+
+    def _smooth_checks(self) -> list[SmoothCheck]:
+        X, checks = self.rows.X, []
+        for block, span in self.placed:
+            if block.smooth.is_random:
+                continue
+            used = block.factor(X) != 0
+            check = SmoothCheck(
+                label=block.label,
+                features=block.smooth.columns,
+                rows=used,
+                points=np.column_stack(block.arguments(X))[used],
+                size=len(block.basis),
+                edf=float(self.posterior.edf[span].sum()),
+            )
+            checks.append(check)
+        return checks
 
     def _concurvity(self) -> pd.DataFrame:
         return concurvity(self.layout, self.rows.X, self.posterior.coefficients)
@@ -237,7 +243,7 @@ class Fit:
     def _likelihood(self) -> dict[str, Any]:
         """As mgcv's `logLik` and `AIC`, which charge for choosing the smoothness under REML."""
         family, posterior = self.family, self.posterior
-        figures = {family.shape_name: family.shape} if family.shape_name else {}
+        figures = family.named_shape
         if not family.has_likelihood:
             return figures
         y, weights, df = self.rows.target, self.rows.case_weights, posterior.edf.sum()
@@ -247,7 +253,7 @@ class Fit:
                 df = np.fmin(df, posterior.ref_df.sum())
             deviance = family.deviance(y, self.mu, weights)
             log_lik = family.log_lik_at(deviance, y, weights, self._likelihood_scale)
-        df = float(df + family.has_scale + bool(family.shape_name))
+        df = float(df + family.n_parameters)
         return {"log_lik": log_lik, "df": df, "aic": 2 * (df - log_lik), **figures}
 
 

@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 from explainer_backends.gam import Gam
+from explainer_backends.gam.bends import bending
 from explainer_backends.gam.blocks import Knots, blocks_of, by_levels
 from explainer_backends.gam.groups import Groups
 from explainer_backends.gam.knots import MAX_KNOTS
@@ -40,10 +41,12 @@ Sizes = dict[Term, tuple[int, ...]]
 def lay_out(options: Gam, rows: Rows) -> tuple[Layout, tuple[Term, ...], list[str]]:
     """The layout and its terms, with notes on any smooth that the rows cannot support in full."""
     is_automatic, knots = options.formula is None, options.knots or {}
-    terms, notes = terms_of(options.formula, rows, smooths=True), []  # type: ignore[var-annotated]
+    terms = terms_of(options.formula, rows, smooths=True)
+    notes: list[str] = []
     if is_automatic:
         terms, notes = affordable(terms, rows)
-        terms = tuple(_smoothed_if_rich(term, rows) for term in terms)
+        bent = bending(terms, rows)
+        terms = tuple(Term.of(Smooth(arguments=t.variables)) if t in bent else t for t in terms)
     smooths = {term: term.smooth for term in terms if term.smooth}
     _check_knots(knots, list(smooths.values()), rows)
     wanted = {t: _wanted(own, rows, knots) for t, own in smooths.items() if not own.is_random}
@@ -74,17 +77,8 @@ def lay_out(options: Gam, rows: Rows) -> tuple[Layout, tuple[Term, ...], list[st
     # Threads only pay where there are many values to sort.
     job, many = partial(blocks_of, rows, knots, options.select), len(rows) > 10 * MAX_KNOTS
     blocks = [block for made in (run_tasks if many else map)(job, tasks) for block in made]
-    blocks.sort(key=lambda block: block.smooth.is_random * len(block.basis))
+    blocks.sort(key=lambda block: len(block.basis) if block.smooth.is_random else 0)
     return Layout(parametric, tuple(blocks)), used(), notes + _notes(wanted, sizes)
-
-
-def _smoothed_if_rich(term: Term, rows: Rows) -> Term:
-    variable = term.variables[0]
-    if category_of(variable, rows.schema):
-        return term
-    values = rows.X[:, rows.schema.index(term.label)]
-    is_rich = _distinct([values], DEFAULT_K) >= DEFAULT_K
-    return Term.of(Smooth(arguments=(variable,))) if is_rich else term
 
 
 def _wanted(smooth: Smooth, rows: Rows, knots: Knots) -> tuple[int, ...]:
@@ -99,7 +93,7 @@ def _wanted(smooth: Smooth, rows: Rows, knots: Knots) -> tuple[int, ...]:
     usual = MARGIN_K if is_tensor else _PLATE_K[len(smooth.arguments)]
     sizes = list(smooth.sizes or (usual,) * len(smooth.bases))
     for at, least in enumerate(_least(smooth)):
-        given = len(knots.get(smooth.arguments[at].label, ())) * (smooth.bases[at] != "tp")
+        given = 0 if smooth.bases[at] == "tp" else len(knots.get(smooth.arguments[at].label, ()))
         if given > 2 and (given < least or (smooth.sizes and given != sizes[at])):
             raise ExplainerError(
                 f"{smooth.label} needs {max(sizes[at], least)} knots, and {given} are given. "
@@ -116,7 +110,7 @@ def _wanted(smooth: Smooth, rows: Rows, knots: Knots) -> tuple[int, ...]:
 def _least(smooth: Smooth) -> list[int]:
     if smooth.function == "s" and len(smooth.arguments) > 1:
         return [n_powers(len(smooth.arguments)) + 1]
-    return [SMALLEST_K + (basis == "cc") for basis in smooth.bases]
+    return [SMALLEST_K + 1 if basis == "cc" else SMALLEST_K for basis in smooth.bases]
 
 
 def _supported(smooth: Smooth, sizes: tuple[int, ...], rows: Rows, knots: Knots) -> tuple[int, ...]:
