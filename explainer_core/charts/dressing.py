@@ -11,6 +11,7 @@ import attrs
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.words import texts
 from explainer_core.charts.drawing import Drawing
+from explainer_core.charts.specs import sound_specs
 from explainer_core.charts.text import wrapped
 
 Spec = dict[str, Any]
@@ -36,9 +37,10 @@ class Dress:
     top: int | None = attrs.field(default=None, validator=_whole_number)
 
     def on(self, drawings: list[Drawing], features: Collection[str]) -> list[Drawing]:
-        if self.top:
-            drawings = _first_panels(drawings, features, self.top)
-        return [attrs.evolve(d, spec=self._spec(d.spec, features)) for d in drawings]
+        with sound_specs():
+            if self.top:
+                drawings = _first_panels(drawings, features, self.top)
+            return [attrs.evolve(d, spec=self._spec(d.spec, features)) for d in drawings]
 
     def _spec(self, spec: Spec, features: Collection[str]) -> Spec:
         spec = copy.deepcopy(spec)

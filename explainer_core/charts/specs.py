@@ -4,9 +4,10 @@ import math
 import re
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
+from explainer_core.base.errors import ExplainerError, in_brief
 from explainer_core.base.records import plain
 from explainer_core.base.words import printable
 from explainer_core.charts.converter import convert
@@ -98,7 +99,20 @@ def unchecked() -> AbstractContextManager[None]:
 def chart_of(spec: Spec) -> Any:
     import altair as alt
 
-    return alt.Chart.from_dict(spec)
+    with sound_specs():
+        return alt.Chart.from_dict(spec)
+
+
+@contextmanager
+def sound_specs() -> Iterator[None]:
+    """Around work on finished specs, which a file or a user's chart may have filled wrongly."""
+    try:
+        yield
+    except Exception as error:
+        raise ExplainerError(
+            f"This chart is not valid Vega-Lite ({in_brief(error)}). If it was loaded, its file "
+            "is damaged: make the result again."
+        ) from error
 
 
 def themed(spec: Spec) -> Spec:

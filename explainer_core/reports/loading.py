@@ -10,13 +10,14 @@ from typing import Any
 
 import attrs
 
-from explainer_core.base.errors import ExplainerError
+from explainer_core.base.errors import ExplainerError, in_brief
 from explainer_core.base.statements import Claim, Note
 from explainer_core.charts.drawing import Drawing
 from explainer_core.plugin.registry import default_registry
 from explainer_core.reports.blocks import Block
 from explainer_core.reports.document import Report
-from explainer_core.results.blocks import PLAIN_BLOCKS, Picker
+from explainer_core.results.blocks import PLAIN_BLOCKS, Picker, results_in
+from explainer_core.results.displaying import as_drawn
 from explainer_core.results.explanation import Result
 from explainer_core.results.publishing import Publisher, already_public
 from explainer_core.results.storage import FORMAT, table_from_json
@@ -25,34 +26,46 @@ from explainer_core.results.storage import FORMAT, table_from_json
 def load(path: str | Path) -> Any:
     """The `Result` or `Report` in a saved .json file. No plugin is needed, and no code is run."""
     try:
-        stored = json.loads(Path(path).expanduser().read_bytes())
+        # NaN is never written, and `int` refuses it.
+        stored = json.loads(Path(path).expanduser().read_bytes(), parse_constant=int)
         if stored["format"] != FORMAT:
             raise ExplainerError(
                 f"{path} has format {stored['format']!r}, and this release reads format {FORMAT}. "
                 "Upgrade explainer-core."
             )
-        if stored["kind"] != "report":
-            return _block(stored)
-        about = stored.get("about") or [{}] * len(stored["findings"])
-        findings = [Claim(t, **fields) for t, fields in zip(stored["findings"], about, strict=True)]
-        blocks = [_block(block) for block in stored["blocks"]]
-        lead = _explanation(stored["lead"]) if "lead" in stored else None
-        title, subtitle = stored["title"], stored["subtitle"]
-        return Report(title, subtitle, findings=list(findings), blocks=blocks, lead=lead)
+        loaded = _report(stored) if stored["kind"] == "report" else _explanation(stored)
+        _try_out(loaded if isinstance(loaded, Report) else Report(blocks=[loaded]))
+        return loaded
     except OSError as error:
         raise ExplainerError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
+    except ExplainerError:
+        raise
+    except Exception as error:  # Any field may hold anything.
         raise ExplainerError(
-            f"{path} is damaged, or is not a saved explanation or report ({error!r}). "
+            f"{path} is damaged, or is not a saved explanation or report ({in_brief(error)}). "
             "Load a .json file written by save."
         ) from error
+
+
+def _try_out(report: Report) -> None:
+    """A page reads every field, so damage shows now and not at some later use."""
+    lead = [] if report.lead is None else [report.lead]
+    results = results_in([*report.blocks, *lead])
+    public = [result.public() for result in results if isinstance(result.publish, partial)]
+    attrs.evolve(report, blocks=[*report.blocks, *lead, *public]).to_html(runtime=None)
+    for result in [*results, *public]:
+        as_drawn(result)
+
+
+def _report(stored: Mapping[str, Any]) -> Report:
+    about = stored.get("about") or [{}] * len(stored["findings"])
+    return Report(
+        stored["title"],
+        stored["subtitle"],
+        findings=[Claim(t, **fields) for t, fields in zip(stored["findings"], about, strict=True)],
+        blocks=[_block(block) for block in stored["blocks"]],
+        lead=_explanation(stored["lead"]) if "lead" in stored else None,
+    )
 
 
 def _block(stored: Mapping[str, Any]) -> Block:

@@ -92,7 +92,10 @@ def table_from_json(stored: Mapping[str, Any]) -> pd.DataFrame:
     if any(len(column) != stored["n_rows"] for column in columns.values()):
         raise ValueError("a column does not have the table's number of rows")
     table = pd.DataFrame(columns, index=pd.RangeIndex(stored["n_rows"]))
-    table.columns = pd.Index([_cell_from_json(column["name"]) for column in stored["columns"]])
+    names = tuple(_cell_from_json(column["name"]) for column in stored["columns"])
+    if not pd.api.types.is_hashable(names):
+        raise ValueError("a column is named by a list")
+    table.columns = pd.Index(list(names))
     table.columns.name = stored.get("columns_name")
     if "index" in stored:
         levels = [_column_from_json(level).rename(level["name"]) for level in stored["index"]]

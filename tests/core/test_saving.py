@@ -1,8 +1,12 @@
 import base64
 import csv
+import html
 import io
+import json
 import re
 import shutil
+import tarfile
+from itertools import compress
 
 import altair as alt
 import attrs
@@ -14,7 +18,7 @@ import explainer_core as ex
 from explainer_core.pages import notebook
 from explainer_core.results.blocks import Failure, Picker
 from tests.browser.pages import layered_report
-from tests.support import DATA, ROOT, mixed_table
+from tests.support import DATA, REFERENCE, ROOT, mixed_table
 
 
 @pytest.fixture(scope="module")
@@ -64,6 +68,37 @@ def test_format_1_still_opens_without_its_plugin():
     assert "<svg" in swing.to_svg()
     pd.testing.assert_frame_equal(odd.table, awkward_table())
     assert [failure.title for failure in report.failures] == ["Broken"]
+
+
+@pytest.mark.parametrize("draws", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_every_kind_that_the_first_release_saved_opens_whole(tmp_path, draws):
+    with tarfile.open(REFERENCE / "saved_0.1.0.tar.xz") as packed:
+        files = {member.name: packed.extractfile(member).read() for member in packed}
+    assert len(files) == 40
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+        stored, loaded = json.loads(content), ex.load(tmp_path / name)
+        page = html.unescape(loaded.to_html(runtime=None))
+        kept = [b for b in stored.get("blocks", [stored]) if b["kind"] == "explanation"]
+        assert page.count('class="explainer-chart"') == sum(len(b["drawings"]) for b in kept), name
+        assert all(text in page for text in stored.get("findings", ())), name
+        assert loaded.public().to_html(runtime=None)
+        for old, result in zip(kept, getattr(loaded, "results", [loaded]), strict=True):
+            assert list(result.notes) == old["notes"] and list(result.sentences) == old["sentences"]
+            assert all(text in page for text in old["sentences"]), name
+            # In a report, a model's note stands once, without its label.
+            assert all(n in page or n.split(": ", 1)[-1] in page for n in old["notes"]), name
+            for key, table in old["tables"].items():
+                own = result.all_tables[key]
+                assert list(own) == [column["name"] for column in table["columns"]]
+                for column in table["columns"]:
+                    values = column["values"]
+                    if column["dtype"] != "category":
+                        plain = [not isinstance(value, dict | None) for value in values]
+                        assert own[column["name"]][plain].tolist() == [*compress(values, plain)]
+            assert [d.spec for d in result.drawings()] == [d["spec"] for d in old["drawings"]]
+            if old["drawings"] and (draws or name == "vimp.json"):
+                assert "<svg" in result.to_svg(), name
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from explainer_core import ExplainerError
+
 _FORMATS = {"i": "b", "U": "B", "I": "h", "u": "H", "l": "i", "m": "I", "L": "q", "M": "Q"}
 _FORMATS |= {"d": "f", "D": "d"}
 _NUMBERS = {ord(mark): struct.Struct(f">{code}") for mark, code in _FORMATS.items()}
@@ -18,7 +20,13 @@ _OBJECT, _OBJECT_END, _ARRAY, _TEXT, _TYPED = b"{}[S$"
 
 
 def loads(raw: bytes) -> Any:
-    return _value(raw, 0)[0]
+    try:
+        return _value(raw, 0)[0]
+    except (LookupError, ValueError, struct.error, RecursionError) as error:
+        raise ExplainerError(
+            f"XGBoost's saved form of this model cannot be read ({error}). Save the "
+            "model again, or wrap its predict function."
+        ) from error
 
 
 def _value(raw: bytes, at: int) -> tuple[Any, int]:
@@ -42,8 +50,15 @@ def _number(raw: bytes, at: int) -> tuple[Any, int]:
     return layout.unpack_from(raw, at + 1)[0], at + 1 + layout.size
 
 
-def _text(raw: bytes, at: int) -> tuple[str, int]:
+def _size(raw: bytes, at: int) -> tuple[int, int]:
     size, at = _number(raw, at)
+    if not isinstance(size, int) or not 0 <= size <= len(raw) - at:
+        raise ValueError(f"a length of {size} at byte {at}")
+    return size, at
+
+
+def _text(raw: bytes, at: int) -> tuple[str, int]:
+    size, at = _size(raw, at)
     return raw[at : at + size].decode(), at + size
 
 
@@ -51,9 +66,9 @@ def _array(raw: bytes, at: int) -> tuple[Any, int]:
     # XGBoost always writes the length, after a "#".
     if raw[at] == _TYPED:
         dtype = _DTYPES[raw[at + 1]]
-        size, at = _number(raw, at + 3)
+        size, at = _size(raw, at + 3)
         return np.frombuffer(raw, dtype, size, at), at + size * dtype.itemsize
-    size, at = _number(raw, at + 1)
+    size, at = _size(raw, at + 1)
     items = []
     for _ in range(size):
         item, at = _value(raw, at)
