@@ -23,7 +23,7 @@ def unknown(kind: str, name: object, choices: Iterable[object], where: str = "")
     """The error for a name that is not among the choices, with the nearest one suggested."""
     known = [str(choice) for choice in choices]
     folded = {choice.casefold(): choice for choice in known}
-    close = get_close_matches(str(name).casefold(), folded, n=1)
+    close = get_close_matches(str(name).casefold(), folded, n=1, cutoff=0.65)
     hint = f" Did you mean {folded[close[0]]!r}?" if close else ""
     offer = f" Choose from {listing(known, 30, 'or')}." if known else " There are none."
     return ExplainerError(f"Unknown {kind} {name!r}{where and ' ' + where}.{hint}{offer}")

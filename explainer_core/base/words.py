@@ -25,9 +25,9 @@ def numbers_apart(*values: float, digits: int = 3) -> list[str]:
 
 
 def listing(items: Iterable[object], most: int = 6, last: str = "and") -> str:
-    """'a, b and c', cut short after `most` items."""
+    """'a, b and c', cut short after `most` items if two or more follow."""
     words = [str(item) for item in items]
-    if len(words) > most:
+    if len(words) > most + 1:
         words = [*words[:most], f"{len(words) - most:,} more"]
     return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
@@ -45,7 +45,7 @@ def number(value: float, digits: int = 3) -> str:
     """A value to `digits` significant digits, with whole units never rounded away."""
     if math.isfinite(value) and 10 ** (digits - 1) <= abs(value) < 1e15:
         return f"{value:,.0f}"
-    return f"{value + 0.0:.{digits}g}"
+    return f"{value + 0.0:,.{digits}g}"
 
 
 def texts(given: Iterable[str]) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ from explainer_core.charts.style import (
 )
 from explainer_core.charts.text import clean
 from explainer_core.data.feature import MISSING
-from explainer_core.data.grids import point_name
+from explainer_core.data.grids import point_name, point_names, well_founded
 
 #: The most panels drawn for a result.
 MAX_PANELS = 12
@@ -45,11 +45,13 @@ def curve_panels(
     rule: float | None = None,
     captions: Mapping[str, str] | None = None,
     top: int = MAX_PANELS,
+    scaled_by: Sequence[str] = (),
 ) -> list[Panel]:
     """A panel for each feature of a table of feature, value, level and estimate.
 
     With more features than `top`, those whose curves move most are drawn. `captions` has a sentence
-    by feature, which makes its panel a card.
+    by feature, which makes its panel a card. If some features are named in `scaled_by`, they alone
+    set the shared scale, which any other stretches only for itself.
     """
     parts = dict(list(table.groupby("feature", sort=False)))
     remark, most = "", features_shown(top)
@@ -58,9 +60,13 @@ def curve_panels(
         strongest = sorted(parts, key=lambda name: -_movement(parts[name]))
         parts = {name: parts[name] for name in strongest[:most]}
     drawn = {name: _where_data_lie(part) for name, part in parts.items()}
-    domain = _domain(pd.concat(drawn.values())) if shared_scale else None
+    leading = [drawn[name] for name in scaled_by if name in drawn] or list(drawn.values())
+    shared = _domain(pd.concat(leading)) if shared_scale else None
     panels: list[Panel] = []
     for name, part in parts.items():
+        domain = shared
+        if shared and not drawn[name]["estimate"].dropna().between(*shared).all():
+            domain = _domain(pd.concat([*leading, drawn[name]]))
         chart = curve_chart(
             part,
             title=str(name),
@@ -227,19 +233,20 @@ def _where_data_lie(part: pd.DataFrame) -> pd.DataFrame:
 
 def _about_ends(whole: pd.DataFrame, drawn: pd.DataFrame, axis: str) -> str:
     """Says what is not drawn, and how far the curve goes there if that would change the picture."""
-    span = " to ".join(
-        point_name(whole.iloc[at]) for at in (whole["value"].argmin(), whole["value"].argmax())
-    )
+    ends = [whole.iloc[at] for at in (whole["value"].argmin(), whole["value"].argmax())]
+    span = " to ".join(point_names(*ends))
     remark = f"The curve runs from {span}, and its outlying end is not drawn."
     if "share" in whole and (total := whole["share"].sum()) > 0:
         held = min(int(100 * drawn["share"].sum() / total), 99)
         remark = f"Drawn where {held}% of the rows lie, out of a range of {span}."
     low, high = drawn["estimate"].min(), drawn["estimate"].max()
+    whole = well_founded(whole)
     beyond = np.fmax(whole["estimate"] - high, low - whole["estimate"])
     if beyond.max() > (high - low) / 2:
         far = whole.iloc[beyond.argmax()]
         which = "one curve" if "series" in whole else "it"
-        remark += f" At {point_name(far)} {which} reaches {_written(far['estimate'], axis)}."
+        place = point_name(far) if pd.isna(far["value"]) else point_names(far, *ends)[0]
+        remark += f" At {place} {which} reaches {_written(far['estimate'], axis)}."
     return remark
 
 

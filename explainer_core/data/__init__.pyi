@@ -18,9 +18,11 @@ from .frames import find_column as find_column
 from .grids import MAX_LEVELS as MAX_LEVELS
 from .grids import default_grid as default_grid
 from .grids import point_name as point_name
+from .grids import point_names as point_names
 from .grids import positions as positions
 from .grids import support as support
 from .grids import typical_row as typical_row
+from .grids import well_founded as well_founded
 from .keys import dates_of as dates_of
 from .keys import is_named_as_time as is_named_as_time
 from .keys import times_of as times_of

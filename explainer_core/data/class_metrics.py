@@ -157,7 +157,7 @@ class ClassMetrics(Metrics):
             f", against {percent(guessed, ours)} for always guessing {commonest}"
         )
         by_rank = (
-            f"ranks {self._pair(target)} {percent(auc['estimate'])} of the time"
+            f"ranks {self._pair(target)} in {percent(auc['estimate'])} of pairs"
             f"{likely(auc, percent)}, where guessing gives 50%"
         )
         sentences = [by_class]
@@ -220,7 +220,8 @@ class BinaryMetrics(ClassMetrics):
         }
 
     def _pair(self, target: Feature) -> str:
-        return f"a row with {target.name} = {target.labels[1]} above one with {target.labels[0]}"
+        other, positive = (f"{target.name} = {label}" for label in target.labels)
+        return f"a row with {positive} above one with {other}"
 
 
 def rare_class(shares: np.ndarray) -> int | None:

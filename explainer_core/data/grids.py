@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from explainer_core.base.words import number
+from explainer_core.base.words import number, numbers_apart
 from explainer_core.data.feature import Feature
 from explainer_core.data.rows import Rows
 from explainer_core.data.texts import as_text
@@ -16,6 +16,8 @@ MAX_LEVELS = 100
 DEFAULT_POINTS = 25
 #: A default grid has no gap wider than this share of the range, if the data have a value in it.
 _WIDEST_GAP, _FINE_STEP = 1 / 14, 1 / 36
+#: A share of the rows, and a multiple of a curve's height.
+_THIN, _WILD = 0.005, 3
 
 
 def default_grid(
@@ -151,3 +153,25 @@ def point_name(row: pd.Series, table: pd.DataFrame | None = None, end: str = "")
     gaps = (others[others != value] - value).abs()
     needed = np.floor(np.log10(abs(value))) - np.floor(np.log10(gaps.min())) + 1
     return number(value, int(np.fmax(4, needed)))
+
+
+def point_names(*points: pd.Series) -> list[str]:
+    """Positions that stand in one sentence, rounded as a person would and all in one style."""
+    rounded = numbers_apart(*(point["value"] for point in points))
+    # Smaller numbers may be years, which take no comma.
+    is_small = all(abs(point["value"]) < 1e4 for point in points)
+    return [
+        point_name(point)
+        if pd.notna(point.get("date")) or (is_small and point["value"] % 1 == 0)
+        else text.replace(",", "" if is_small else ",")
+        for point, text in zip(points, rounded, strict=True)
+    ]
+
+
+def well_founded(curve: pd.DataFrame) -> pd.DataFrame:
+    """Less any thinly held point whose band is far wider than the curve is high elsewhere."""
+    if not {"share", "lower", "upper"} <= set(curve):
+        return curve
+    is_thin = curve["share"] < _THIN
+    usual = curve["estimate"][~is_thin]
+    return curve[~(is_thin & (curve["upper"] - curve["lower"] > _WILD * usual.abs().max()))]

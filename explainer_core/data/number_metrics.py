@@ -72,7 +72,7 @@ class CountMetrics(NumberMetrics):
         return super().influences(rows) | {"deviance": ours, "deviance_explained": explained}
 
     def describe(self, table: pd.DataFrame, scores: Scores, target: Feature) -> list[str]:
-        what = f"the deviance of {target.name}, which is how variation is measured for counts"
+        what = f"the variation in {target.name}, as measured for counts"
         return [
             _explains(table.loc["deviance_explained"], what, target),
             *super().describe(table, scores, target)[1:],
@@ -96,4 +96,4 @@ def _explains(share: pd.Series, what: str, target: Feature) -> str:
 
 
 def _in_brief(share: float, what: str) -> str:
-    return f"{percent(share) if share > 0 else 'none'} of the {what} explained"
+    return f"a score of {percent(max(share, 0))} ({what} explained)"

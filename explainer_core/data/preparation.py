@@ -13,7 +13,7 @@ from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame, find_column
-from explainer_core.data.keys import is_named_as_identifier
+from explainer_core.data.keys import dates_of, is_named_as_identifier
 from explainer_core.data.kinship import numbers_rows, with_kin
 from explainer_core.data.rows import Rows, checked_weights
 from explainer_core.data.schema import Offset, Schema
@@ -73,7 +73,8 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
         gaps = source[[feature.name for feature in features]].isna()
         worst = gaps[keep].sum().sort_values(ascending=False, kind="stable")
         if worst.any():
-            where = listing(f"{name} ({count:,})" for name, count in worst[worst > 0].items())
+            each = [f"{name} ({count:,})" for name, count in worst[worst > 0].items()]
+            where = listing(each) if each[1:] else worst.index[0]
             _leave_out(keep, gaps.any(axis=1), f"with a gap in {where}", notes)
             complete = _kept(source, keep, notes)[gaps.columns]
             features = _informative(complete, roles, accepts_gaps, notes)
@@ -179,6 +180,12 @@ def _informative(
         elif not varies and (filled == len(values) or not accepts_gaps):
             reasons["constant"].append(name)
         elif roles.features is None and _is_identifier(feature, values):
+            if feature.is_category and dates_of(values) is not None:
+                text = (
+                    f"Left out {name}, whose dates are text. To use it, apply pandas.to_datetime."
+                )
+                notes.append(Note(text, LEFT_OUT))
+                continue
             reasons["identifier"].append(name)
             serial.extend([] if feature.is_category else [feature.name])
         else:

@@ -108,6 +108,8 @@ def _on_verdicts(table: pd.DataFrame) -> str:
         return "No feature is a clear driver for most of the models."
     who = "Every model finds" if found["count"].min() == n_models else "Most of the models find"
     what = "to be drivers, in about that order" if len(found) > 1 else "to be a driver"
-    return Claim(
-        f"{who} {listing(found.index)} {what}.", "driver", found.index, "each model's test"
-    )
+    named = []
+    for name in found.index:
+        others = groups.index[(groups == groups[name]) & (groups.index != name)]
+        named.append(f"{name} (with {listing(others, 1)})" if len(others) else name)
+    return Claim(f"{who} {listing(named)} {what}.", "driver", found.index, "each model's test")

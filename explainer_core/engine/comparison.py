@@ -147,10 +147,12 @@ def _joined(parts: Mapping[str, Result], spec: Method, notes: list[str]) -> Resu
     axes = {part.axis for part in parts.values()}
     tables = _stacked({label: part.all_tables for label, part in parts.items()})
     overlaid = spec.overlays and len(axes) == 1 and not tables["table"].empty
+    # Where each panel has a sentence of its own, the first model gives them all.
+    has_cards = bool(spec.section and spec.section.picker)
     sentences = [
         claim.reworded(f"{label}: {claim}", model=label)
         for label, part in parts.items()
-        for claim in part.sentences[:1]
+        for claim in part.sentences[: None if has_cards and part is first else 1]
     ]
     intervals = {label: [part.interval] for label, part in parts.items()}
     joined = attrs.evolve(

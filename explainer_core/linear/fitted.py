@@ -100,8 +100,8 @@ class FittedMeans:
         if not (self.dispersion_p_value < _CLEARLY and self.dispersion > _TOO_DISPERSED):
             return []
         text = (
-            f"{self.rows.schema.target.name} varies {number(self.dispersion)} times as much as the "
-            f"{self.family.name} family allows, so the intervals are too narrow and chance "
+            f"{self.rows.schema.target.name} varies {number(self.dispersion)} times as much as "
+            f"this model assumes ({self.family.name}), so the intervals are too narrow and chance "
             f'patterns look real. Use family="{self.family.wider}", or leave family unset.'
         )
         return [Note(text, OVERDISPERSION)]

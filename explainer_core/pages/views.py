@@ -43,7 +43,9 @@ class TableView:
         return runs
 
     def _widths(self) -> list[int]:
-        return [max(map(len, column)) + 2 for column in zip(self.header, *self.rows, strict=True)]
+        # A heading wraps between its words.
+        words = [max(text.split(" "), key=len) for text in self.header]
+        return [max(map(len, column)) + 2 for column in zip(words, *self.rows, strict=True)]
 
 
 @attrs.frozen(kw_only=True)

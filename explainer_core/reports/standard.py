@@ -133,7 +133,10 @@ def _write_comparison(
     scores = [block for block in board if isinstance(block, Result) and len(block.table)]
     by_label = {study.model.label: study for study in studies}
     best = by_label[scores[0].table["model"].iloc[0]] if scores else studies[0]
-    agreed = consensus([study.ranked_features() for study in studies])
+    # The best model leads every chart, and its drivers get the cards.
+    studies = [best, *(study for study in studies if study is not best)]
+    rankings = [study.ranked_features() for study in studies]
+    agreed = dict.fromkeys([*_drivers(best), *consensus(rankings)])
     for study in studies:
         study.ranking = [name for name in agreed if name in study.model.features]
     overlaid = [m for m in methods if section_of(m).compared and not m.scores]
@@ -141,7 +144,7 @@ def _write_comparison(
     of_data = [m for m in rest if section_of(m).chapter == "data"]
     shared = [*make(studies, overlaid), *make([best], of_data)]
     own = {
-        label: make(
+        study.model.label: make(
             [study],
             [
                 m
@@ -149,7 +152,7 @@ def _write_comparison(
                 if m not in of_data and (study is best or section_of(m).chapter != "cases")
             ],
         )
-        for label, study in {best.model.label: best, **by_label}.items()
+        for study in studies
     }
     # The best model tells the story, and all of them say where they agree.
     told = [m for m in overlaid if section_of(m).headline and not m.judges]
@@ -178,6 +181,14 @@ def _write_comparison(
         Picker("Model", details),
         *_for_specialists(shared),
     ]
+
+
+def _drivers(study: Study) -> list[str]:
+    """The first feature of each clear group. A test that fails says why in its own section."""
+    with suppress(Exception):
+        if (judged := Context(study, study.model.seed).verdicts()) is not None:
+            return list(judged.table[judged.table["clear"]].drop_duplicates("group")["feature"])
+    return []
 
 
 def _findings(made: list[Made], study: Study, whose: str = "") -> list[str]:

@@ -80,7 +80,10 @@ def _in_thin_cell(table: pd.DataFrame, census: Census) -> np.ndarray:
         for names, part in table.groupby(["feature", "feature_2"]):
             cells = census.thin_cells(*names)
             ends = (
-                part[f"level{e}"].astype(object).fillna(part[f"value{e}"]).map(label_of)
+                map(
+                    label_of,
+                    np.where(part[f"level{e}"].isna(), part[f"value{e}"], part[f"level{e}"]),
+                )
                 for e in ("", "_2")
             )
             found[part.index] = [cell in cells for cell in zip(*ends, strict=True)]

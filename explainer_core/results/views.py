@@ -14,6 +14,7 @@ from explainer_core.files.writing import as_csv
 from explainer_core.pages.notebook import OUTPUT_SIZE, picture_of, runtime_if_due, squeezed
 from explainer_core.pages.runtime import runtime_html
 from explainer_core.pages.views import ResultView, render, table_view
+from explainer_core.results.wording import in_words
 
 if TYPE_CHECKING:
     from explainer_core.results.explanation import Result
@@ -26,6 +27,8 @@ def view_of(result: Result, with_model_notes: bool = True) -> ResultView:
     """Everything that is read: text, charts and printed tables."""
     drawings, tables = result.drawings(), result.all_tables
     printed = result.printed or (() if drawings or result.table.empty else ("table",))
+    if "method" in result.provenance:
+        tables = {name: in_words(table) for name, table in tables.items() if name in printed}
     most = _ROWS_BESIDE_CHART if drawings else _ROWS_ALONE
     notes: list[str] = [note for note in result.notes if with_model_notes or not note.of_model]
     if result.interval:

@@ -185,7 +185,7 @@ def test_every_figure_in_a_sentence_stands_in_its_result(backend, seed):
 
 def test_digits_show_a_distance():
     assert numbers_apart(1.0032, 1) == ["1.0032", "1"]
-    assert numbers_apart(10_000.25, 10_000.5) == ["10000.25", "10000.5"]
+    assert numbers_apart(10_000.25, 10_000.5) == ["10,000.25", "10,000.5"]
     assert numbers_apart(0.25, 30) == ["0.25", "30"]
 
 

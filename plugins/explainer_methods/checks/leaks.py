@@ -73,7 +73,11 @@ def _without(context: Context, found: list[int], them: str) -> str:
         return f"The model cannot be refitted to show what is left without {them}."
     table, scores = scored(scoring, scoring.predictions())
     text = f"Without {them}, the model has {metrics_of(model).brief(table, scores.leading)}"
-    clear = [] if judged is None else judged.table["group"][judged.table["clear"]].unique()
+    clear = (
+        []
+        if judged is None
+        else judged.table[judged.table["clear"]].groupby("group", sort=False)["feature"].first()
+    )
     return f"{text}, and is driven by {listing(clear, 4)}." if len(clear) else f"{text}."
 
 

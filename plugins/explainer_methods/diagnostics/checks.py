@@ -52,12 +52,12 @@ def basis_sizes(fit: FittedMeans, residuals: np.ndarray, rng: np.random.Generato
         sizes.append({"term": smooth.label, "max_edf": smooth.size, "edf": smooth.edf})
     cautions = []
     if cramped:
-        text = (
-            f"The model's errors keep a pattern along {listing(own.label for own in cramped)}: the "
-            "curve may be too stiff, and other effects may be picking up what it misses. Refit "
-            "with its size, k, several times as large, and see whether the estimates move."
-        )
         features = dict.fromkeys(name for own in cramped for name in own.features)
+        text = (
+            f"The model is too stiff to follow all that happens along {listing(features)}, so "
+            "other effects may be picking up what it misses. Let it bend more, with a larger k "
+            f"in {listing(own.label for own in cramped)}, and see whether the findings change."
+        )
         cautions.append(Claim(text, "caution", features))
     return Outcome(lines, cautions, {"k": pd.DataFrame(sizes)} if sizes else {})
 
@@ -77,15 +77,13 @@ def concurvity(fit: FittedMeans) -> Outcome:
     ]
     cautions = []
     if len(high := table[is_high]):
-        named = (f"{row.term} ({row.among_fixed:.0%})" for row in high.itertuples())
-        text = (
-            f"Concurvity is high: the other terms can mimic most of {listing(named)}. Such curves "
-            "can trade shape with each other, so do not read one alone. Predictions are sound."
-        )
         smooths = (own for own in fit.smooths if own.label in set(high["term"]))
-        cautions.append(
-            Claim(text, "caution", dict.fromkeys(n for s in smooths for n in s.features))
+        features = dict.fromkeys(name for own in smooths for name in own.features)
+        text = (
+            f"Other features can stand in for {listing(features)}, so the model could share out "
+            "their effects in other ways. Do not read one such curve alone. Predictions are sound."
         )
+        cautions.append(Claim(text, "caution", features))
     return Outcome(lines, cautions, {"concurvity": table})
 
 
@@ -109,9 +107,10 @@ def autocorrelation(residuals: np.ndarray, order: str) -> Outcome:
     cautions = []
     if failed := bool(values[0] > _CORRELATED and p_value < _CLEARLY):
         text = (
-            f"Neighbours in {order} have similar errors (an autocorrelation of "
-            f"{number(values[0], 2)}). If that order follows time, place or groups, the "
-            "intervals are too narrow: add a richer smooth of it, or a random effect."
+            f"Rows that are neighbours in {order} have similar errors (a correlation of "
+            f"{number(values[0], 2)}). If that order follows time, place or groups, the findings "
+            "are less sure than they look. Name that column in order_by or group_by, or add it "
+            "to the model."
         )
         cautions.append(Claim(text, "caution"))
     table = pd.DataFrame({"lag": lags, "estimate": values, "limit": 1.96 / np.sqrt(n_rows)})
@@ -130,9 +129,9 @@ def distribution(fit: FittedMeans, quantile_residuals: np.ndarray) -> Outcome:
     failed = bool(gap > _GAP and p_value < _CLEARLY and fit.edf < n_rows / 4)
     if failed and not fit.overdispersion():
         text = (
-            f"The residuals do not follow the {fit.family.name} family: their distribution is off "
-            f"by up to {gap:.0%} of the rows, so intervals and tests are rough. Try another "
-            "family, or a transform of the target."
+            f"{fit.rows.schema.target.name} does not scatter around the predictions in the way "
+            f"that this model assumes ({fit.family.name}), so its intervals and p-values are "
+            "rough. Try another family, or a transform such as the log."
         )
         cautions.append(Claim(text, "caution"))
     return Outcome([_line("distribution", fit.family.name, gap, p_value, failed)], cautions, {})

@@ -12,6 +12,8 @@ from explainer_core.models import prediction_name
 from explainer_methods.diagnostics import Diagnostics, checks
 
 _POINTS = 200
+#: So many rows do not fall into order by chance, nor do their rises so far outnumber their falls.
+_TELLING, _ONE_WAY = 20, 0.8
 _NAMES = {"k": "the size of each basis", "distribution": "the residuals' distribution"}
 
 
@@ -60,10 +62,22 @@ def _time_order(rows: Rows, named: str | None) -> tuple[np.ndarray, str] | None:
     for at, feature in enumerate(rows.schema.features):
         if feature.kind == "date" and len(np.unique(rows.X[:, at])) == len(rows):
             return np.argsort(rows.X[:, at]), f"the order of {feature.name}"
+    return None if _is_sorted_by_target(rows) else (np.arange(len(rows)), "the table's order")
+
+
+def _is_sorted_by_target(rows: Rows) -> bool:
+    """In all, or within each run of like rows, or with the commonest outcome in one block."""
     steps = np.diff(rows.target)
-    if len(rows) < 3 or (steps >= 0).all() or (steps <= 0).all():
-        return None
-    return np.arange(len(rows)), "the table's order"
+    within = steps[(rows.X[1:] == rows.X[:-1]).all(axis=1) & (steps != 0)]
+    values, counts = np.unique(rows.target, return_counts=True)
+    block = np.flatnonzero(rows.target == values[counts.argmax()])
+    return bool(
+        len(rows) < 3
+        or (steps >= 0).all()
+        or (steps <= 0).all()
+        or (len(within) >= _TELLING and abs(np.sign(within).mean()) > _ONE_WAY)
+        or (len(block) >= max(_TELLING, len(rows) / 5) and np.ptp(block) < len(block))
+    )
 
 
 def _residual_tables(

@@ -11,7 +11,7 @@ _POINTS = 120
 
 def chart(result: Result) -> list[Panel]:
     table, axis = result.table, result.axis
-    remark = f"Scored {' and '.join(table['source'].unique())}."
+    remark = f"The scores are {' and '.join(table['source'].unique())}."
     classes = result.tables.get("classes")
     panels = [_panel(table, "All rows", axis, remark, wide=classes is None)]
     if classes is not None:

@@ -117,6 +117,12 @@ def _surfaces(table: pd.DataFrame, axis: str) -> list[Panel]:
 
 
 def effects_chart(result: Result) -> list[Panel]:
-    captions = {own.features[0]: own for own in result.sentences if own.features and not own.model}
-    count = result.table["feature"].nunique()
-    return curve_panels(result.table, axis=result.axis, captions=captions, top=count)
+    # Of several models, the first that speaks of a feature does so on its card.
+    captions = {own.features[0]: own for own in reversed(result.sentences) if own.features}
+    return curve_panels(
+        result.table,
+        axis=result.axis,
+        captions=captions,
+        top=result.table["feature"].nunique(),
+        scaled_by=result.details["shown"],
+    )

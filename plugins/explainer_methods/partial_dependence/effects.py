@@ -164,7 +164,9 @@ def _describe(
                 text = f"{name} goes with {leaders[name]}, and their effects cannot be told apart."
             sentences.append(Claim(text, features=[name]))
         elif movement(curve) <= _ON_ITS_OWN * sizes[name]:
-            text = f"{name} matters, but on average it moves the {axis} little."
+            course = describe(curve, axis, write)
+            text = f"{name} matters, but perhaps mostly together with other features. "
+            text += f"In the model, {course[0].lower()}{course[1:]}"
             sentences.append(Claim(text, features=[name]))
         else:
             text = describe(curve, axis, write)

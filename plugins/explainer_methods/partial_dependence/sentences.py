@@ -7,7 +7,7 @@ import pandas as pd
 
 from explainer_core import Claim
 from explainer_core.base import listing, numbers_apart
-from explainer_core.data import point_name
+from explainer_core.data import point_name, point_names, well_founded
 from explainer_core.models import class_axis
 
 _DESCRIBED = 3
@@ -74,7 +74,7 @@ def strongest_curves(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def describe(curve: pd.DataFrame, axis: str, write: Write) -> str:
-    feature = curve["feature"].iloc[0]
+    feature, curve = curve["feature"].iloc[0], well_founded(curve)
     if "class" in curve:
         axis = class_axis(axis, curve["class"].iloc[0])
     if _is_flat(curve):
@@ -124,7 +124,7 @@ def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
     """A rise or a fall, or one and then the other."""
     values, (first, last) = curve["estimate"].to_numpy(), (curve.iloc[at] for at in (0, -1))
 
-    start, stop = _places(first, last)
+    start, stop = point_names(first, last)
     lead = f"As {first['feature']} goes from {start} to {stop}, the {axis}"
     ends = values[[0, -1]]
     peak, dip = values.max() - ends.max(), ends.min() - values.min()
@@ -143,10 +143,8 @@ def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
     turn = curve.iloc[at]
     before, middle, after = write(ends[0], turn["estimate"], ends[1])
     ways = ("rises", "falls") if peak > dip else ("falls", "rises")
-    return (
-        f"{lead} {ways[0]} from {before} to {middle} at {_places(turn, first, last)[0]}, and then "
-        f"{ways[1]} to {after}"
-    )
+    place = point_names(turn, first, last)[0]
+    return f"{lead} {ways[0]} from {before} to {middle} at {place}, and then {ways[1]} to {after}"
 
 
 def _at_gap(curve: pd.DataFrame, bulk: pd.DataFrame, write: Write) -> str:
@@ -164,14 +162,3 @@ def _ends(curve: pd.DataFrame, write: Write) -> str:
         f"highest at {_place(high, curve)} ({most}) and lowest at "
         f"{point_name(low, curve)} ({least})"
     )
-
-
-def _places(*points: pd.Series) -> list[str]:
-    """Dates and whole numbers as they are, and other numbers as a person would round them."""
-    rounded = numbers_apart(*(point["value"] for point in points))
-    return [
-        point_name(point)
-        if pd.notna(point.get("date")) or (point["value"] % 1 == 0 and abs(point["value"]) < 1e4)
-        else text
-        for point, text in zip(points, rounded, strict=True)
-    ]

@@ -28,7 +28,7 @@ _HEIGHT = 230
 
 def chart(result: Result) -> list[Panel]:
     details, tables = result.details, result.tables
-    target, remark = details["target"], f"Scored {details['source']}."
+    target, remark = details["target"], f"The predictions are {details['source']}."
     if "confusion" in tables:
         first, outcome = [_confusion(tables["confusion"], target, remark)], "observed share"
 

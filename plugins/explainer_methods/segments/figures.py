@@ -16,6 +16,7 @@ RATES = {
 }
 _SOLID_ROWS = 20
 _SHARE = Metric("share", True, 0, 1)
+_ANY = (-np.inf, np.inf)
 
 
 def figures_of(scoring: Scoring, level: float) -> pd.DataFrame:
@@ -27,16 +28,14 @@ def figures_of(scoring: Scoring, level: float) -> pd.DataFrame:
     every = np.ones(len(rows), dtype=bool)
     lines = [_mean("loss", loss, every, rows, level, Metric("loss", False))]
     outputs = rows.schema.classes if task.is_by_class else [None]
+    bounds = (0, 1) if task.has_classes else _ANY
     for at, name in enumerate(outputs):
         actual, expected = rows.truth[:, at], predictions[:, at]
-        for metric, values, kind in (
-            ("actual", actual, _SHARE if task.has_classes else None),
-            ("predicted", expected, None),
-            ("actual_less_predicted", actual - expected, None),
+        for line in (
+            _mean("actual", actual, every, rows, level, _SHARE if task.has_classes else None),
+            _mean("predicted", expected, every, rows, level, bounds=bounds),
+            _mean("actual_less_predicted", actual - expected, every, rows, level),
         ):
-            line = _mean(metric, values, every, rows, level, kind)
-            if metric == "predicted" and task.has_classes:
-                line |= {end: np.clip(line[end], 0, 1) for end in ("lower", "upper") if end in line}
             lines.append(line | {"class": name} if name else line)
     if task.has_positive_class:
         flagged, is_positive = 1.0 * scoring.classes(predictions), rows.target == 1
@@ -46,13 +45,20 @@ def figures_of(scoring: Scoring, level: float) -> pd.DataFrame:
 
 
 def _mean(
-    name: str, values: np.ndarray, among: np.ndarray, rows: Rows, level: float, kind: Metric | None
+    name: str,
+    values: np.ndarray,
+    among: np.ndarray,
+    rows: Rows,
+    level: float,
+    kind: Metric | None = None,
+    bounds: tuple[float, float] = _ANY,
 ) -> dict[str, Any]:
+    """With the limits of its `kind` of metric, or else even ones that are cut at `bounds`."""
     if not rows.case_weights[among].any():
         return {"metric": name, "estimate": np.nan}
     found = rows.validation.take(among).mean(values[among, None], part_of(rows.weights, among))
     estimate, half = found.estimate[0], found.margin(level)[0]
-    limits = (estimate - half, estimate + half)
+    limits = np.clip([estimate - half, estimate + half], *bounds)
     lower, upper = kind.limits(estimate, found.se[0], found.df, level) if kind else limits
     return {"metric": name, "estimate": estimate, "lower": lower, "upper": upper}
 

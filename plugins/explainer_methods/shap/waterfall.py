@@ -11,6 +11,7 @@ from explainer_core.charts import (
     PRIMARY,
     Panel,
     clean,
+    features_shown,
     heading,
     layered,
     plot,
@@ -44,7 +45,7 @@ def waterfalls(table: pd.DataFrame, axis: str, label: str) -> list[Panel]:
 def _steps(table: pd.DataFrame) -> tuple[list[str], np.ndarray]:
     """The largest parts first, after any offset, and then the rest as one."""
     table = table.iloc[np.argsort(-table["estimate"].abs().to_numpy(), kind="stable")]
-    count = len(table) if len(table) <= _STEPS else _STEPS - 1
+    count = features_shown(len(table) if len(table) <= _STEPS else _STEPS - 1)
     steps = [("offset", table["offset"].iloc[0])] if "offset" in table else []
     for _, cell in table.iloc[:count].iterrows():
         between = _BREAK if len(held(cell)) > _LONGEST_LINE else " "

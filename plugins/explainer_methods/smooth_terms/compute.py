@@ -143,11 +143,11 @@ def _sentences(
     is_plain = (terms == "s(" + names + ")") & ~is_random
     table = table.assign(feature=names.where(is_plain, terms))
     clear = table[table["p_value"] < 0.05].sort_values("p_value", kind="stable")
-    which = f"the effect is clear (p < 0.05) for {listing(clear['feature'], 5)}"
+    which = f"The effect is clear (p < 0.05) for {listing(clear['feature'], 5)}"
     sentences = [
         f"The additive model explains {figures['deviance_explained']:.1%} of the deviance in "
-        f"{target}, and of its {counted(len(table), 'smooth')} "
-        f"{which if len(clear) else 'none has a clear effect (p < 0.05)'}."
+        f"{target}, with {counted(len(table), 'smooth term')}. "
+        f"{which if len(clear) else 'No smooth term has a clear effect (p < 0.05)'}."
     ]
     if len(straight := table[table["edf"].between(_ALL_BUT_STRAIGHT, _STRAIGHT) & is_plain]):
         sentences.append(f"The fit is a straight line in {listing(straight['feature'])}.")

@@ -1,6 +1,7 @@
 """Importance as ranked bars."""
 
 import altair as alt
+import pandas as pd
 
 from explainer_core import Result
 from explainer_core.base import counted
@@ -58,11 +59,12 @@ def pairs_chart(result: Result) -> list[Panel]:
 
 
 def drivers_chart(result: Result) -> list[Panel]:
-    table = result.table.drop_duplicates(["group", "model"] if "model" in result.table else "group")
+    every = _named_alike(result.table) if "model" in result.table else result.table
+    table = every.drop_duplicates(["group", "model"] if "model" in every else "group")
     shown, remark = table[table["group"].isin(table["group"][table["clear"]])], ""
     if shown.empty:
         shown, remark = table, "None of these is clear of chance."
-    elif others := result.table["feature"][~result.table["group"].isin(shown["group"])].nunique():
+    elif others := every["feature"][~every["group"].isin(shown["group"])].nunique():
         remark = f"Left out as possibly chance: {counted(others, 'other feature')}."
     axis, remark = result.axis, f"Thin lines give the likely range. {remark}".strip()
     if (plain := result.details["plain_axis"]) and (shown["guess"] > 0).all():
@@ -71,3 +73,9 @@ def drivers_chart(result: Result) -> list[Panel]:
         shown, axis = shown.assign(**ends), plain
     drawn = ranking(shown, name="group", title="Drivers", axis=axis, remark=remark, top=12)
     return [Panel(drawn, f"Groups of features ranked by the {axis}.", wide=True)]
+
+
+def _named_alike(table: pd.DataFrame) -> pd.DataFrame:
+    """Each model names a group after its own leader. On one chart, the first model's name holds."""
+    members = table.groupby(["model", "group"])["feature"].transform(lambda own: repr(sorted(own)))
+    return table.assign(group=table.groupby(members)["group"].transform("first"))

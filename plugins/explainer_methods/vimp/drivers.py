@@ -161,14 +161,7 @@ def _by_feature(
     table: pd.DataFrame, groups: list[list[int]], named: list[str], schema: Schema
 ) -> pd.DataFrame:
     members = [[schema.names[at] for at in own] for own in groups]
-    table.insert(
-        0,
-        "group",
-        [
-            *named,
-            *(group_name([schema.names[at] for at in sorted(own)]) for own in groups[len(named) :]),
-        ],
-    )
+    table.insert(0, "group", [*named, *map(group_name, members[len(named) :])])
     table.insert(0, "feature", pd.Series(members))
     table = table.sort_values(["clear", "estimate"], ascending=False, kind="stable")
     return table.explode("feature", ignore_index=True).infer_objects()
@@ -203,13 +196,12 @@ def _describe(
             "too little beyond the others to rule out chance."
         ]
     named = [
-        f"{own[0]} (with {listing(own[1:], 1 + (len(own) == 3))})"
-        if own[1:] and name not in given
-        else name
+        f"{own[0]} (with {listing(own[1:], 1)})" if own[1:] and name not in given else name
         for name, own in clear.items()
     ]
     # As many as a reader can take in.
     count = int(np.clip((clear.map(len).clip(upper=3).cumsum() <= _NAMES).sum(), 3, _NAMED))
+    count += len(clear) == count + 1
     lead, word = ("is driven", "by") if is_unique else ("relies", "on")
     text = (
         f"{target if is_unique else 'The model'} {lead} "
