@@ -46,12 +46,13 @@ def curve_panels(
     captions: Mapping[str, str] | None = None,
     top: int = MAX_PANELS,
     scaled_by: Sequence[str] = (),
+    remarks: Mapping[str, str] | None = None,
 ) -> list[Panel]:
     """A panel for each feature of a table of feature, value, level and estimate.
 
     With more features than `top`, those whose curves move most are drawn. `captions` has a sentence
     by feature, which makes its panel a card. If some features are named in `scaled_by`, they alone
-    set the shared scale, which any other stretches only for itself.
+    set the shared scale, which any other stretches only for itself. `remarks` stand under panels.
     """
     parts = dict(list(table.groupby("feature", sort=False)))
     remark, most = "", features_shown(top)
@@ -73,7 +74,7 @@ def curve_panels(
             axis=axis,
             domain=domain,
             rule=rule,
-            remark="" if panels else remark,
+            remark=f"{'' if panels else remark} {(remarks or {}).get(str(name), '')}".strip(),
         )
         low, high = (_written(end, axis) for end in drawn[name]["estimate"].agg(["min", "max"]))
         description = f"{axis} against {name}, ranging from {low} to {high}."
@@ -299,7 +300,9 @@ def _levels(
     if "share" in part:
         share = part.groupby("level", sort=False)["share"].mean()
         if len(share) > MAX_LEVELS:
-            remark = f"{remark} The {MAX_LEVELS} commonest of {len(share)} levels.".strip()
+            # A grid may itself hold only the commonest.
+            among = f"of {len(share)} " if share.sum() > 1 - 1e-6 else ""
+            remark = f"{remark} The {MAX_LEVELS} commonest {among}levels.".strip()
             part = part[part["level"].isin(share.nlargest(MAX_LEVELS).index)]
         percent = {level: f"{n:.0%}" if n >= 0.005 else "<1%" for level, n in share.items()}
         is_gap = (part["level"] == MISSING).to_numpy(bool)

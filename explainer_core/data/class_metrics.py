@@ -157,7 +157,7 @@ class ClassMetrics(Metrics):
             f", against {percent(guessed, ours)} for always guessing {commonest}"
         )
         by_rank = (
-            f"ranks {self._pair(target)} in {percent(auc['estimate'])} of pairs"
+            f"{self._pair(target)} in {percent(auc['estimate'])} of pairs"
             f"{likely(auc, percent)}, where guessing gives 50%"
         )
         sentences = [by_class]
@@ -175,10 +175,12 @@ class ClassMetrics(Metrics):
 
     def brief(self, table: pd.DataFrame, leading: str) -> str:
         value = table.loc[leading, "estimate"]
-        return f"an AUC of {value:.2f}" if leading == "auc" else f"an accuracy of {percent(value)}"
+        if leading == "auc":
+            return f"an AUC of {value:.{2 if value < 0.99 else 3}f}"
+        return f"an accuracy of {percent(value)}"
 
     def _pair(self, target: Feature) -> str:
-        return f"a row of a class of {target.name} above a row of another"
+        return f"tells apart two rows that differ in {target.name}"
 
 
 class BinaryMetrics(ClassMetrics):
@@ -221,7 +223,7 @@ class BinaryMetrics(ClassMetrics):
 
     def _pair(self, target: Feature) -> str:
         other, positive = (f"{target.name} = {label}" for label in target.labels)
-        return f"a row with {positive} above one with {other}"
+        return f"ranks a row with {positive} above one with {other}"
 
 
 def rare_class(shares: np.ndarray) -> int | None:

@@ -22,7 +22,7 @@ from explainer_core.data.survival.task import Survival
 from explainer_core.data.tasks import describe_target
 
 #: With fewer rows than this, a text that differs in every row may just be a category.
-_FEWEST_ROWS_FOR_IDENTIFIER = 3
+_FEWEST_ROWS_FOR_IDENTIFIER, _FEWEST_LABELS = 3, 20
 #: A column names its rows if this share of them hold a level that no other row does.
 _UNIQUE_SHARE = 0.8
 
@@ -243,7 +243,9 @@ def _offset_column(values: pd.Series) -> Feature:
 
 def _is_identifier(feature: Feature, values: pd.Series) -> bool:
     if feature.kind == "integer" and is_named_as_identifier(feature.name):
-        return numbers_rows(feature, feature.encode(values))
+        # A few rows may share a label, as when some patients came twice.
+        is_many = values.nunique() > max(_FEWEST_LABELS, 2 / 3 * values.count())
+        return is_many or numbers_rows(feature, feature.encode(values))
     filled = values.count()
     if filled < max(_FEWEST_ROWS_FOR_IDENTIFIER, len(values) / 2):
         return False

@@ -34,7 +34,9 @@ def explainer_methods() -> list[Method]:
             tasks=EVERY_TASK,
             chart="explainer_methods.coefficients.chart:chart",
             needs=(COEFFICIENTS,),
-            section=Section(chapter="effects", order=30),
+            section=Section(
+                chapter="effects", order=30, plan="explainer_methods.coefficients.compute:plan"
+            ),
             overlays=True,
         )
     ]

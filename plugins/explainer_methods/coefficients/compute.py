@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import attrs
 import numpy as np
@@ -27,6 +28,12 @@ _FIGURES = (
     "df",
     "aic",
 )
+
+
+def plan(context: Context) -> dict[str, Any] | None:
+    """An intercept alone makes no section."""
+    terms = context.model.require(COEFFICIENTS)(0.95).table["term"]
+    return {} if (terms != INTERCEPT).any() else None
 
 
 def compute(context: Context, options: Coefficients) -> Findings:

@@ -97,8 +97,8 @@ def dispersion(fit: FittedMeans) -> Outcome:
     return Outcome([line], cautions, {})
 
 
-def autocorrelation(residuals: np.ndarray, order: str) -> Outcome:
-    """The residuals are in the order that `order` names."""
+def autocorrelation(residuals: np.ndarray, order: str, group: str | None = None) -> Outcome:
+    """The residuals are in the order that `order` names. `group` is a known column of subjects."""
     apart, n_rows = residuals - residuals.mean(), len(residuals)
     lags = np.arange(1, min(_LAGS, n_rows - 1) + 1)
     values = np.array([apart[lag:] @ apart[:-lag] for lag in lags]) / (apart @ apart or 1.0)
@@ -108,10 +108,16 @@ def autocorrelation(residuals: np.ndarray, order: str) -> Outcome:
     if failed := bool(values[0] > _CORRELATED and p_value < _CLEARLY):
         text = (
             f"Rows that are neighbours in {order} have similar errors (a correlation of "
-            f"{number(values[0], 2)}). If that order follows time, place or groups, the findings "
-            "are less sure than they look. Name that column in order_by or group_by, or add it "
-            "to the model."
+            f"{number(values[0], 2)}). If that order follows time, place or groups, the model's "
+            "own intervals and p-values are too sure. Add what the neighbours share to the model, "
+            "or let its curve bend more."
         )
+        if group is not None:
+            text = (
+                f"Rows of the same {group} have similar errors, so the model's own intervals and "
+                f"p-values may be too sure. The gam backend allows for that with (1|{group}) in "
+                "its formula."
+            )
         cautions.append(Claim(text, "caution"))
     table = pd.DataFrame({"lag": lags, "estimate": values, "limit": 1.96 / np.sqrt(n_rows)})
     line = _line("autocorrelation", order, values[0], p_value, failed)

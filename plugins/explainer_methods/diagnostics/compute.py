@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from explainer_core import Context, Findings, NotApplicable, Rows
-from explainer_core.base import counted, listing
+from explainer_core.base import listing
 from explainer_core.data import find_column, times_of
 from explainer_core.linear import FITTED_MEANS, FittedMeans
 from explainer_core.models import prediction_name
@@ -36,7 +36,8 @@ def compute(context: Context, options: Diagnostics) -> Findings:
         checks.dispersion(fit),
     ]
     if (ordered := _time_order(fit.rows, options.order_by or context.schema.order_by)) is not None:
-        outcomes.append(checks.autocorrelation(residuals[ordered[0]], ordered[1]))
+        order, name = ordered
+        outcomes.append(checks.autocorrelation(residuals[order], name, _shared(fit.rows, order)))
     else:
         context.note("The table is sorted by its target, so autocorrelation needs order_by.")
     if quantiles is not None:
@@ -63,6 +64,14 @@ def _time_order(rows: Rows, named: str | None) -> tuple[np.ndarray, str] | None:
         if feature.kind == "date" and len(np.unique(rows.X[:, at])) == len(rows):
             return np.argsort(rows.X[:, at]), f"the order of {feature.name}"
     return None if _is_sorted_by_target(rows) else (np.arange(len(rows)), "the table's order")
+
+
+def _shared(rows: Rows, order: np.ndarray) -> str | None:
+    """The column of subjects, if most neighbours are of one and the model has no term for it."""
+    name = rows.schema.group_by
+    if name is None or rows.groups is None or name in rows.schema.names:
+        return None
+    return name if np.mean(np.diff(rows.groups[order]) == 0) >= 0.5 else None
 
 
 def _is_sorted_by_target(rows: Rows) -> bool:
@@ -116,4 +125,5 @@ def _passed(table: pd.DataFrame) -> list[str]:
     if not len(passed := failed.index[~failed]):
         return [] if failed.any() else ["No check applies to this fit."]
     names = listing(_NAMES.get(name, name) for name in passed)
-    return [f"The fit passes {len(passed)} of {counted(len(failed), 'check')}: {names}."]
+    count = f"{len(passed)} of {len(failed)} checks" if failed.any() else "every check that applies"
+    return [f"The fit passes {count}: {names}."]

@@ -17,9 +17,12 @@ from explainer_core.charts import (
     plot,
 )
 from explainer_core.data import as_text
+from explainer_methods.partial_dependence.sentences import movement
 
 _ICE_DRAWN = 60
 _MAX_SURFACES = 9
+#: The most classes, and the most dots of levels, that can be read on a card.
+_CLASSES, _DOTS = 4, 32
 
 
 def chart(result: Result) -> list[Panel]:
@@ -119,10 +122,35 @@ def _surfaces(table: pd.DataFrame, axis: str) -> list[Panel]:
 def effects_chart(result: Result) -> list[Panel]:
     # Of several models, the first that speaks of a feature does so on its card.
     captions = {own.features[0]: own for own in reversed(result.sentences) if own.features}
+    table, remarks = _few_classes(result.table)
     return curve_panels(
-        result.table,
+        table,
+        remarks=remarks,
         axis=result.axis,
         captions=captions,
         top=result.table["feature"].nunique(),
         scaled_by=result.details["shown"],
     )
+
+
+def _few_classes(table: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, str]]:
+    """Each feature's lines for as many classes as can be read, and a remark where that is not all.
+
+    The same classes stand on every card, in the same colours, but the last gives way to the one
+    that the card's sentence is about.
+    """
+    if "class" not in table:
+        return table, {}
+    sizes = pd.Series({key: movement(own) for key, own in _split(table, "feature", "class")})
+    usual = list(sizes.groupby(level=1).sum().nlargest(_CLASSES).index)
+    parts, remarks, count = [], {}, table["class"].nunique()
+    for (name,), part in _split(table, "feature"):
+        strongest = sizes[name].idxmax()
+        kept = usual if strongest in usual else [*usual[:-1], strongest]
+        if min(part["level"].nunique(), MAX_LEVELS) * len(kept) > _DOTS:
+            kept = [strongest]
+        if len(kept) < count:
+            remarks[name] = f"Drawn for {len(kept)} of the {count} classes."
+            part = pd.concat(part[part["class"] == own] for own in kept)
+        parts.append(part)
+    return pd.concat(parts), remarks

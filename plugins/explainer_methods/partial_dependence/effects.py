@@ -166,8 +166,9 @@ def _describe(
             sentences.append(Claim(text, features=[name]))
         elif movement(curve) <= _ON_ITS_OWN * sizes[name]:
             course = describe(curve, axis, write)
-            text = f"{name} matters, but perhaps mostly together with other features. "
-            text += f"In the model, {course[0].lower()}{course[1:]}"
+            how = "mostly together with other features"
+            how = how if np.isfinite(sizes[name]) else "the data do not settle how"
+            text = f"{name} matters, but {how}. In the model, {course[0].lower()}{course[1:]}"
             sentences.append(Claim(text, features=[name]))
         else:
             text = describe(curve, axis, write)

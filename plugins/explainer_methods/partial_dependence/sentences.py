@@ -150,7 +150,9 @@ def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
 def _at_gap(curve: pd.DataFrame, bulk: pd.DataFrame, write: Write) -> str:
     """What a gap gives, if gaps are common and lie beyond the numbers."""
     gap = curve[curve["value"].isna() & (curve.get("share", 0) >= 2 * _RARE)]["estimate"]
-    if gap.empty or bulk["estimate"].min() <= gap.iloc[0] <= bulk["estimate"].max():
+    low, high = bulk["estimate"].agg(["min", "max"])
+    room = _BESIDE_A_GAP * (high - low)
+    if gap.empty or low - room <= gap.iloc[0] <= high + room:
         return ""
     return f"; where it is missing, it is {write(gap.iloc[0], bulk['estimate'].median())[0]}"
 

@@ -125,4 +125,5 @@ def _confusion(table: pd.DataFrame, target: str, remark: str) -> Panel:
         title=heading("Confusion table", remark),
         height=_HEIGHT,
     )
-    return Panel(drawn, f"How many rows of each {target} class are given each class.")
+    description = f"How many rows of each {target} class are given each class."
+    return Panel(drawn, description, wide=len(kept) > 4)

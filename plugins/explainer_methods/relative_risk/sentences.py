@@ -50,7 +50,8 @@ def describe(
     if options.marginal:
         sentences.append("Each ratio is of mean predictions over the rows.")
     elif options.reference is None:
-        sentences.append("The other features are held at their medians and commonest levels.")
+        if len(reference) > 1:
+            sentences.append("The other features are held at their medians and commonest levels.")
     elif isinstance(options.reference, int):
         sentences.append(f"The other features are held as in row {options.reference:,}.")
     else:

@@ -38,7 +38,7 @@ def compute(context: Context, options: Segments) -> Findings:
         members, whole = weak_segments(*search)
         if members:
             context.note(
-                "The rules were sought in half of the rows, and these figures are the other's."
+                "The rules were sought in half of the rows, and checked in the other half."
             )
     parts = [
         figures_of(scoring.take(own), options.level).assign(segment=name, n_rows=len(own))

@@ -38,9 +38,19 @@ class Condition:
     def __str__(self) -> str:
         if np.isnan(self.value):
             return f"{self.feature.name} is missing"
-        value = self.feature.describe(self.value)
+        return f"{self.feature.name} {self.sign} {self.written}"
+
+    @property
+    def written(self) -> str:
         is_number = self.feature.kind in ("number", "integer")
-        return f"{self.feature.name} {self.sign} {f'{self.value:.15g}' if is_number else value}"
+        return f"{self.value:.15g}" if is_number else self.feature.describe(self.value)
+
+
+def _worded(rule: list[Condition]) -> str:
+    low, high = sorted([rule[0], rule[-1]], key=lambda own: own.sign != ">")
+    if low.position == high.position and (low.sign, high.sign) == (">", "≤"):
+        return f"{low.written} < {high}"
+    return " and ".join(map(str, rule))
 
 
 def weak_segments(
@@ -51,12 +61,15 @@ def weak_segments(
     searched = searched[spread_evenly(len(searched), _SEARCHED_ROWS)]
     rules = _promising(rows.take(searched), losses[searched], features[:_FEATURES])
     tested, losses = rows.take(kept), losses[kept]
-    found, is_free = {}, np.ones(len(kept), dtype=bool)
+    found: dict[str, np.ndarray] = {}
+    is_free = np.ones(len(kept), dtype=bool)
     for rule in rules:
         inside = np.all([own.holds(tested.X) for own in rule], axis=0)
+        if any(np.isin(earlier, kept[inside]).all() for earlier in found.values()):
+            continue  # It would only say the same again, more widely.
         # Among the rows of no earlier segment, or this one could be weak only by its overlap.
         if _is_worse(tested.take(is_free), losses[is_free], inside[is_free], alpha / len(rules)):
-            found[" and ".join(map(str, rule))] = kept[inside]
+            found[_worded(rule)] = kept[inside]
             is_free &= ~inside
     return found, kept
 

@@ -173,7 +173,7 @@ def _sentences(
     sentences.append(
         f"The family is {figures['family']}{shape} with the {figures['link']} link, and the "
         f"statistic is {figures['test']}. Adjusted R² is {number(figures['r2_adjusted'])}, "
-        f"{figures['criterion']} {figures['score']:.5g} and the scale "
+        f"{figures['criterion']} {number(figures['score'], 5)} and the scale "
         f"{number(figures['scale'], 4)}, on {counted(figures['n'], 'row')}."
     )
     if "aic" in figures:

@@ -1,0 +1,129 @@
+"""Kinds of fault that real tables have shown on the page, each on a small table that has it."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import explainer_core as ex
+from explainer_core.base import listing
+from explainer_core.data import point_names
+from explainer_methods.partial_dependence.sentences import describe_curves
+
+
+def numbers(n_rows=300, columns="abc"):
+    rng = np.random.default_rng(0)
+    return pd.DataFrame({name: rng.normal(size=n_rows) for name in columns}), rng
+
+
+def cautions(model):
+    sentences = ex.explain(model, "diagnostics").sentences
+    return " ".join(claim for claim in sentences if claim.kind == "caution")
+
+
+def test_a_list_names_a_last_item_that_it_could_only_count():
+    assert listing("abc", 2) == "a, b and c" and listing("abcd", 2) == "a, b and 2 more"
+
+
+@pytest.mark.parametrize(
+    ("values", "texts"),
+    [([2000.6, 2014.9], ["2001", "2015"]), ([2073.0, 17861.0], ["2,073", "17,861"])],
+)
+def test_positions_in_a_sentence_share_one_style(values, texts):
+    assert point_names(*(pd.Series({"value": v, "level": None}) for v in values)) == texts
+
+
+def test_a_sentence_passes_over_a_wild_end():
+    curve = pd.DataFrame({"feature": "x", "value": [0.0, 1, 2, 141], "level": None})
+    curve = curve.assign(estimate=[5, 6, 7, 3e10], share=[0.4, 0.3, 0.2998, 0.0002])
+    curve = curve.assign(lower=[4, 5, 6, 10], upper=[6, 7, 8, 1e19])
+    assert describe_curves(curve, "y") == ["As x goes from 0 to 2, the y rises from 5 to 7."]
+
+
+def test_a_table_sorted_by_its_outcome_in_part_raises_no_alarm():
+    frame, rng = numbers()
+    frame["y"] = rng.poisson(np.exp(frame["a"] / 4))
+    zeros_first = frame.sort_values("y", key=lambda y: y > 0, kind="stable")
+    cells = frame.assign(a=rng.choice(list("pqrstu"), 300), y=frame["b"]).sort_values(["a", "y"])
+    for table in (zeros_first, cells):
+        assert "similar errors" not in cautions(ex.fit("glm", table, formula="y ~ a"))
+
+
+def test_alike_errors_are_laid_to_the_subjects_where_those_are_known():
+    frame, rng = numbers()
+    frame["subject"] = np.arange(300) // 10
+    frame["y"] = frame["a"] + frame.pop("b") + 2 * rng.normal(size=30)[frame["subject"]]
+    assert "(1|subject)" in cautions(ex.fit("glm", frame, "y"))
+    assert "neighbours" in cautions(ex.fit("glm", frame.drop(columns="subject"), "y"))
+
+
+def test_labels_with_a_few_repeats_and_dates_as_text_are_left_out_as_such():
+    frame, rng = numbers()
+    frame["ID"] = rng.integers(10**5, 10**6, 270)[np.arange(300) % 270]
+    frame["day"] = pd.date_range("2020", periods=300).strftime("%Y-%m-%d")
+    model = ex.fit("forest", frame, "a", n_trees=5)
+    assert list(model.features) == ["b", "c"]
+    assert any("day, whose dates are text" in note for note in model.notes)
+
+
+@pytest.fixture(scope="module")
+def comparison():
+    frame, rng = numbers()
+    frame["twin"] = frame["a"] + rng.normal(size=300) / 2
+    frame["y"] = 3 * frame["twin"] + 2 * frame.pop("b").abs() + frame["c"]
+    worse = ex.wrap(lambda rows: rows["c"], frame.drop(columns="y"), frame["y"], label="worse")
+    best = ex.fit("gam", frame, formula="y ~ s(a) + s(twin) + s(c)")
+    return ex.report(worse, best, data=frame.assign(y=frame["y"] + rng.normal(size=300) / 9)), best
+
+
+def test_the_best_model_leads_a_comparison_and_speaks_on_its_cards(comparison):
+    report = comparison[0]
+    assert report.lead.table["model"].iloc[0] == "gam"
+    assert report.lead.table["group"].iloc[0] == "twin + a"
+    cards = next(r for r in report.results if r.provenance["method"] == "effects").drawings()
+    assert cards[0].caption.startswith("gam: As twin goes from")
+    assert all(card.caption for card in cards)
+
+
+def test_a_page_prints_metrics_in_words_and_leaves_a_users_table_alone(comparison):
+    cells = re.findall(r"<t[dh][^>]*>([^<]*)<", comparison[0].to_html(runtime=None))
+    assert {"root mean squared error", "p-value"} <= {*cells}
+    assert not {"rmse", "variance_explained", "p_value"} & {*cells}
+    assert ">rmse<" in ex.Report().add(pd.DataFrame({"rmse": [1]})).to_html()
+
+
+def test_an_intercept_alone_makes_no_section(comparison):
+    assert "coefficients" not in {r.provenance["method"] for r in comparison[0].results}
+
+
+def test_top_cuts_a_waterfall(comparison):
+    spec = str(ex.explain(comparison[1], "shap", rows=[0]).to_spec(top=1))
+    assert "2 other features" in spec
+
+
+def test_a_distant_name_is_not_suggested():
+    with pytest.raises(ex.ExplainerError, match=r"'select' for forest\. Choose"):
+        ex.fit("forest", numbers()[0], "a", select=True)
+
+
+def test_a_card_draws_few_classes_and_always_the_one_that_it_tells_of():
+    frame, rng = numbers(600)
+    frame["kind"] = rng.choice(list("ABCDEFGHIJKL"), 600)
+    frame["y"] = np.where(frame["kind"] < "C", "k", pd.qcut(frame["a"], 7, list("pqrstuv")))
+    result = ex.explain(ex.fit("forest", frame, "y", n_trees=20), "effects", features=["a", "kind"])
+    for card, count in zip(result.drawings(), (4, 1), strict=True):
+        drawn = set(re.findall(r"'series': '(\w)'", str(card.spec)))
+        assert len(drawn) == count and re.search(r"y = (\w)", card.caption)[1] in drawn
+        assert f"{count} of the 8 classes" in " ".join(card.spec["title"]["subtitle"])
+
+
+def test_weak_segments_read_as_a_range_and_do_not_repeat_each_other():
+    frame, rng = numbers(4000)
+    for spread, sign in (
+        (1 + 4 * (frame["a"].abs() < 0.4), " < a ≤ "),
+        (np.exp(frame["a"]), "a >"),
+    ):
+        rows = frame.assign(y=9 * frame["b"] + spread * rng.normal(size=4000))
+        table = ex.explain(ex.fit("glm", rows, "y"), "segments").table
+        assert [sign in name for name in table["segment"].unique()] == [True]
