@@ -12,7 +12,7 @@ from explainer_core.data.feature import Feature, WrongKind, label_of
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _IDENTIFIER_WORDS = {
     *("id", "uid", "uuid", "guid", "pid", "patid", "ptid", "subjid", "seqno", "recno"),
-    *("rownames", "rowname", "rowid", "unnamed"),
+    *("rownames", "rowname", "rowid", "unnamed", "isbn"),
 }
 _TIME_WORDS = {"time", "date", "day", "week", "month", "year", "period", "quarter", "timestamp"}
 _COLUMNS_AT_ONCE = 4
