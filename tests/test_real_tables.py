@@ -127,3 +127,17 @@ def test_weak_segments_read_as_a_range_and_do_not_repeat_each_other():
         rows = frame.assign(y=9 * frame["b"] + spread * rng.normal(size=4000))
         table = ex.explain(ex.fit("glm", rows, "y"), "segments").table
         assert [sign in name for name in table["segment"].unique()] == [True]
+
+
+def test_a_segment_no_worse_than_the_whole_is_not_named():
+    frame, rng = numbers(4000)
+    spread = np.select([frame["a"] > 1, frame["c"] > 0.5], [6, 2], 1)
+    rows = frame.assign(y=9 * frame["b"] + spread * rng.normal(size=4000))
+    table = ex.explain(ex.fit("glm", rows, "y"), "segments").table
+    assert [name[0] for name in table["segment"].unique()] == ["a"]
+
+
+def test_a_ratio_that_may_be_one_gives_way_to_a_clear_one():
+    frame, rng = numbers()
+    model = ex.fit("glm", frame.assign(y=rng.poisson(np.exp(frame["a"] / 2))), "y")
+    assert re.findall(r"Against (\w)", ex.explain(model, "relative_risk").summary()) == ["a"]

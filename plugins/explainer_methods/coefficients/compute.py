@@ -89,9 +89,11 @@ def _describe(table: pd.DataFrame, outcome: str, level: float) -> str:
     clear = slopes[(slopes["lower"] > 0) | (slopes["upper"] < 0)]
     interval = f"a {100 * level:g}% interval that excludes zero"
     if clear.empty:
-        return f"{among}, none has {interval}."
+        return f"No coefficient for {outcome} has {interval}."
     clear = clear.iloc[(-(clear["estimate"] / clear["se"]).abs()).argsort(kind="stable")]
     named = [f"{row.term} ({number(row.estimate)})" for row in clear.itertuples()]
+    if len(slopes) == 1:
+        return f"The one coefficient for {outcome} has {interval}: {named[0]}."
     verb = "has" if len(clear) == 1 else "have"
     return f"{among}, {len(clear):,} {verb} {interval}: {listing(named, 4)}."
 

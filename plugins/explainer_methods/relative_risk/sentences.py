@@ -28,6 +28,10 @@ def describe(
     strongest: dict[str, pd.DataFrame] = {}
     for curve in curves:
         strongest.setdefault(curve["feature"].iloc[0], curve)
+    if options.style == "model":
+        # A ratio that may well be 1 is told only where there is no other.
+        sure = {name: own for name, own in strongest.items() if _sureness(own).max() > 1}
+        strongest = sure or strongest
     sentences = []
     for name, curve in list(strongest.items())[:_DESCRIBED]:
         what = measure
@@ -61,10 +65,15 @@ def describe(
     return sentences
 
 
+def _sureness(curve: pd.DataFrame) -> pd.Series:
+    """Above 1 where the interval leaves out 1."""
+    return np.fmax(curve["lower"], 1 / curve["upper"].where(curve["upper"] > 0))
+
+
 def _furthest(curve: pd.DataFrame, has_limits: bool) -> pd.Series:
     """The point most surely far from 1, or failing that the furthest one that is not rare."""
     if has_limits:
-        sure = np.fmax(curve["lower"], 1 / curve["upper"].where(curve["upper"] > 0))
+        sure = _sureness(curve)
         if sure.max() > 1:
             return curve.loc[sure.idxmax()]
     if curve["value"].count() >= 12:

@@ -19,6 +19,8 @@ _EXTENDED, _TESTED = 40, 3
 _FEWEST_ROWS, _LEAST_SHARE, _GREATEST_SHARE = 15, 0.02, 0.55
 #: A second condition must raise the evidence by this factor, and a weak segment the loss by this.
 _WORTH_A_CONDITION, _WORSE = 1.08, 1.3
+#: A weak segment's loss over that of all rows.
+_ABOVE_ALL = 1.1
 
 
 @attrs.frozen
@@ -67,6 +69,9 @@ def weak_segments(
         inside = np.all([own.holds(tested.X) for own in rule], axis=0)
         if any(np.isin(earlier, kept[inside]).all() for earlier in found.values()):
             continue  # It would only say the same again, more widely.
+        weights = tested.case_weights * inside
+        if not weights @ losses > _ABOVE_ALL * weights.sum() * mean(losses, tested.weights):
+            continue  # It may be the worst of what is left, and yet no worse than the whole.
         # Among the rows of no earlier segment, or this one could be weak only by its overlap.
         if _is_worse(tested.take(is_free), losses[is_free], inside[is_free], alpha / len(rules)):
             found[_worded(rule)] = kept[inside]
