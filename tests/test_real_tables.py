@@ -131,7 +131,7 @@ def test_weak_segments_read_as_a_range_and_do_not_repeat_each_other():
 
 def test_a_segment_no_worse_than_the_whole_is_not_named():
     frame, rng = numbers(4000)
-    spread = np.select([frame["a"] > 1, frame["c"] > 0.5], [6, 2], 1)
+    spread = np.select([frame["c"] > 0.5, frame["a"] > 1], [2, 6], 1)
     rows = frame.assign(y=9 * frame["b"] + spread * rng.normal(size=4000))
     table = ex.explain(ex.fit("glm", rows, "y"), "segments").table
     assert [name[0] for name in table["segment"].unique()] == ["a"]
@@ -141,3 +141,25 @@ def test_a_ratio_that_may_be_one_gives_way_to_a_clear_one():
     frame, rng = numbers()
     model = ex.fit("glm", frame.assign(y=rng.poisson(np.exp(frame["a"] / 2))), "y")
     assert re.findall(r"Against (\w)", ex.explain(model, "relative_risk").summary()) == ["a"]
+
+
+def test_a_shared_trend_is_no_leak_but_a_copy_of_a_trend_is():
+    frame, _ = numbers(60)
+    frame = frame.add(np.arange(60), axis=0).rename(columns={"a": "y"})
+    for rows, leaks in ((frame, []), (frame.assign(copy=2 * frame["y"] + 1), ["copy"])):
+        table = ex.explain(ex.fit("glm", rows, "y"), "checks").table
+        assert list(table["feature"][table["check"] == "leak"]) == leaks
+
+
+def test_the_same_days_of_two_years_are_no_subjects():
+    frame, rng = numbers(180)
+    frame["day"] = np.arange(180) % 90
+    frame["y"] = frame["a"] + 3 * rng.normal(size=90)[frame["day"]]
+    assert "day" in ex.fit("glm", frame, "y").features
+    assert "plot" not in ex.fit("glm", frame.rename(columns={"day": "plot"}), "y").features
+
+
+def test_a_category_with_under_two_rows_a_level_gets_no_term():
+    frame, _ = numbers(160)
+    frame["station"] = np.minimum(np.arange(160), 110).astype(str)
+    assert "no term for station" in " ".join(ex.fit("glm", frame, "a").notes)

@@ -58,8 +58,8 @@ def with_kin(
         groups = groups if originals is None else groups[originals]
         grouped = attrs.evolve(rows, schema=schema, groups=groups)
         count = grouped.validation.n_units
-        text = f"{name} seems to identify {count:,} subjects with several rows each."
-        why = "scores are for subjects that the fit did not see"
+        text = f"{name} seems to identify {count:,} groups of related rows."
+        why = "scores are for groups that the fit did not see"
         found.append((Note(text, GROUPED_ROWS, features=[name]), why))
     ending = (
         "Such rows are kept together, so {}."
@@ -145,6 +145,8 @@ class _Candidate:
         name, is_number = str(values.name), values.dtype.kind in "iuf"
         if values.dtype.kind in "bcmM" or (is_number and not _is_whole(values.head(100))):
             return None
+        if is_number and is_named_as_time(name) and not is_named_as_identifier(name):
+            return None
         try:
             codes, labels = pd.factorize(values, sort=is_number)
         except TypeError:
@@ -168,7 +170,7 @@ class _Candidate:
         is_many = is_many and len(sizes) <= len(values) / 1.5
         if not (is_named or (is_code and is_many)) or dates_of(values) is not None:
             return None
-        may_be_amount = is_number and (not is_panel or is_named_as_time(name))
+        may_be_amount = is_number and not is_panel
         return cls(name, codes, sizes, bool(is_named), may_be_amount, bool(is_balanced))
 
     def is_borne_out(self, rows: Rows) -> bool:

@@ -112,7 +112,7 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     rows = with_ties(rows, roles, notes, barred=() if is_free else schema.names)
     if is_free and rows.schema.group_by in schema.names:
         rows = _without_feature(rows, schema.index(rows.schema.group_by))
-        text = f"Left out {rows.schema.group_by} as a feature, since it identifies the subjects."
+        text = f"Left out {rows.schema.group_by} as a feature, since it identifies the groups."
         notes.append(Note(text, LEFT_OUT))
     return rows, notes
 

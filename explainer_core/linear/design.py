@@ -178,7 +178,7 @@ def affordable(
     terms: Sequence[Term], rows: Rows, max_columns: int = MAX_COLUMNS, max_size: int = _QUICK_SIZE
 ) -> tuple[tuple[Term, ...], list[str]]:
     """Terms that nobody asked for by name, less any category too wide to fit, and a note on it."""
-    most = min(max_columns, len(rows) - 1, isqrt(max_size // len(rows)))
+    most = min(max_columns, len(rows) // 2, isqrt(max_size // len(rows)))
     widths = {term: width(term, rows.schema) for term in terms}
     left_out = []
     while len(widths) > 1 and 1 + sum(widths.values()) > most:

@@ -17,6 +17,8 @@ from explainer_methods.checks.determining import joint_leak, single_leaks
 _ROWS, _RAREST_CLASS_ROWS = 3_000, 100
 #: A model that leaves under this share of a plain guess's loss all but knows the target.
 _NEAR_PERFECT = 0.25
+#: The rank correlation of a trend with its order, and the share of its steps that a leak tells.
+_RUNNING, _OF_THE_STEPS = 0.95, 0.8
 
 
 def leaks(context: Context) -> Iterator[tuple[str, Claim]]:
@@ -26,7 +28,7 @@ def leaks(context: Context) -> Iterator[tuple[str, Claim]]:
 
 def _leak(context: Context, rows: Rows) -> Iterator[tuple[str, Claim]]:
     schema = rows.schema
-    found = [at for at in single_leaks(rows) if not _is_clock(rows, at)]
+    found = [at for at in single_leaks(rows) if not (_is_clock(rows, at) or _drift(rows, [at]))]
     verb = "all but determines"
     if len(found) > 1:
         verb = "each all but determine"
@@ -34,7 +36,7 @@ def _leak(context: Context, rows: Rows) -> Iterator[tuple[str, Claim]]:
         verb = "together all but determine"
         leading = cache(lambda: schema.select(context.leading_features(len(schema.features))))
         found = joint_leak(rows, leading, _is_near_perfect(context))
-    if not found:
+    if not found or _drift(rows, found):
         return
     names = [schema.names[at] for at in found]
     them = "them" if names[1:] else "it"
@@ -95,3 +97,19 @@ def _is_clock(rows: Rows, at: int) -> bool:
     ties = series.corr("spearman").abs()
     is_running = ties["x"]["place"] > 0.99 or is_named_as_time(name)
     return is_running and not rows.schema.task.has_classes and ties["x"]["y"] < 0.99
+
+
+def _drift(rows: Rows, found: list[int]) -> bool:
+    """Whether these columns only share a trend with the target, and do not tell its steps."""
+    if rows.schema.task.has_classes:
+        return False
+    series = pd.DataFrame(np.column_stack([rows.target, rows.X[:, found]]), rows.positions)
+    series = series.dropna().sort_index()
+    ties = series.rank().corrwith(series.index.to_series().rank()).abs()
+    steps = np.diff(series.to_numpy(), axis=0)
+    # In a table that is sorted by its target, every leak runs with the order.
+    if not (ties > _RUNNING).all() or (steps[:, 0] >= 0).all() or (steps[:, 0] <= 0).all():
+        return False
+    own, others = np.hsplit(steps - steps.mean(axis=0), [1])
+    left = own - others @ np.linalg.lstsq(others, own, rcond=None)[0]
+    return bool(left.var() > (1 - _OF_THE_STEPS) * own.var())

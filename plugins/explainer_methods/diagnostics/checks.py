@@ -137,7 +137,7 @@ def distribution(fit: FittedMeans, quantile_residuals: np.ndarray) -> Outcome:
         text = (
             f"{fit.rows.schema.target.name} does not scatter around the predictions in the way "
             f"that this model assumes ({fit.family.name}), so its intervals and p-values are "
-            "rough. Try another family, or a transform such as the log."
+            f"rough. Try another family{', or take its log' if fit.family.has_units else ''}."
         )
         cautions.append(Claim(text, "caution"))
     return Outcome([_line("distribution", fit.family.name, gap, p_value, failed)], cautions, {})
