@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from explainer_core.base.errors import ExplainerError
+from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import listing
 from explainer_core.data.feature import Feature
 from explainer_core.data.rows import Rows
@@ -190,7 +191,7 @@ def affordable(
         f"The model has no term for {listing(left_out)}: a coefficient for each level is too many "
         f"on {len(rows):,} rows. Merge the rare levels, or use a backend that grows trees."
     )
-    return tuple(widths), [note] if left_out else []
+    return tuple(widths), [Note(note, LEFT_OUT)] if left_out else []
 
 
 def _columns(terms: Sequence[Term], rows: Rows, max_columns: int) -> tuple[Column, ...]:
