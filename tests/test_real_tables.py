@@ -163,3 +163,13 @@ def test_a_category_with_under_two_rows_a_level_gets_no_term():
     frame, _ = numbers(160)
     frame["station"] = np.minimum(np.arange(160), 110).astype(str)
     assert "no term for station" in " ".join(ex.fit("glm", frame, "a").notes)
+
+
+def test_a_trait_of_few_subjects_is_credited_with_no_more_than_it_explains():
+    rng, subject = np.random.default_rng(0), np.arange(108) // 4
+    frame = pd.DataFrame({"subject": subject, "age": np.arange(108) % 4, "sex": subject % 2})
+    frame["y"] = frame.eval("1.3 * age + 2.3 * sex") + 1.8 * rng.normal(size=27)[subject]
+    frame["y"] += 1.4 * rng.normal(size=108)
+    sex = ex.explain(ex.fit("forest", frame, "y"), "drivers").table.set_index("feature").loc["sex"]
+    # The design is balanced, so least squares loses the squared correlation without it.
+    assert sex["estimate"] / sex["guess"] == pytest.approx(frame.corr()["y"]["sex"] ** 2, abs=0.03)

@@ -162,7 +162,7 @@ def _describe(
         elif name not in sizes:
             text = f"{name} is not a clear driver, so this curve may be chance."
             if name in leaders:
-                text = f"{name} goes with {leaders[name]}, and their effects cannot be told apart."
+                text = f"{name} goes with {leaders[name]}, so they were tested as one driver."
             sentences.append(Claim(text, features=[name]))
         elif movement(curve) <= _ON_ITS_OWN * sizes[name]:
             course = describe(curve, axis, write)

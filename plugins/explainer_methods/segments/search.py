@@ -20,7 +20,7 @@ _FEWEST_ROWS, _LEAST_SHARE, _GREATEST_SHARE = 15, 0.02, 0.55
 #: A second condition must raise the evidence by this factor, and a weak segment the loss by this.
 _WORTH_A_CONDITION, _WORSE = 1.08, 1.3
 #: A weak segment's loss over that of all rows.
-_ABOVE_ALL = 1.1
+_ABOVE_ALL = 1.15
 
 
 @attrs.frozen
