@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
-from explainer_core.base import listing
+from explainer_core.base import listing, percent
 from explainer_core.data import point_names
 from explainer_methods.partial_dependence.sentences import describe_curves
 
@@ -46,7 +46,8 @@ def test_a_table_sorted_by_its_outcome_in_part_raises_no_alarm():
     frame["y"] = rng.poisson(np.exp(frame["a"] / 4))
     zeros_first = frame.sort_values("y", key=lambda y: y > 0, kind="stable")
     cells = frame.assign(a=rng.choice(list("pqrstu"), 300), y=frame["b"]).sort_values(["a", "y"])
-    for table in (zeros_first, cells):
+    in_parts = zeros_first.sort_values("c", key=lambda c: c > 0, kind="stable")
+    for table in (zeros_first, in_parts, cells):
         assert "similar errors" not in cautions(ex.fit("glm", table, formula="y ~ a"))
 
 
@@ -173,3 +174,7 @@ def test_a_trait_of_few_subjects_is_credited_with_no_more_than_it_explains():
     sex = ex.explain(ex.fit("forest", frame, "y"), "drivers").table.set_index("feature").loc["sex"]
     # The design is balanced, so least squares loses the squared correlation without it.
     assert sex["estimate"] / sex["guess"] == pytest.approx(frame.corr()["y"]["sex"] ** 2, abs=0.03)
+
+
+def test_a_rounding_error_gives_no_chance_below_zero():
+    assert [percent(-1e-17), percent(1 - 1e-16)] == ["0%", "100%"]

@@ -61,6 +61,8 @@ def percent(share: float, *others: float) -> str:
     """A share as a person would round it, with digits enough to tell it from any others."""
     if not math.isfinite(share):
         return "undefined"
+    # Sums of chances miss their ends by a rounding error.
+    share = round(share) if abs(share - round(share)) < 1e-12 else share
     if 0.99995 <= share < 1:
         return "over 99.99%"
     # Near either end, whole points would round a rare thing to never and a likely one to always.

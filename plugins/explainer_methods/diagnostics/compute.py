@@ -78,17 +78,19 @@ def _shared(rows: Rows, order: np.ndarray) -> str | None:
 
 
 def _is_sorted_by_target(rows: Rows) -> bool:
-    """In all, or within each run of like rows, or with the commonest outcome in one block."""
+    """In all, or within each run of like rows, or with the commonest outcome in long blocks."""
     steps = np.diff(rows.target)
     within = steps[(rows.X[1:] == rows.X[:-1]).all(axis=1) & (steps != 0)]
     values, counts = np.unique(rows.target, return_counts=True)
-    block = np.flatnonzero(rows.target == values[counts.argmax()])
+    places = np.flatnonzero(rows.target == values[counts.argmax()])
+    n_blocks = 1 + np.count_nonzero(np.diff(places) > 1)
+    by_chance = len(places) * (1 - len(places) / len(rows))
     return bool(
         len(rows) < 3
         or (steps >= 0).all()
         or (steps <= 0).all()
         or (len(within) >= _TELLING and abs(np.sign(within).mean()) > _ONE_WAY)
-        or (len(block) >= max(_TELLING, len(rows) / 5) and np.ptp(block) < len(block))
+        or n_blocks <= min(len(places) / _TELLING, by_chance / 10)
     )
 
 

@@ -166,9 +166,9 @@ def _describe(
             sentences.append(Claim(text, features=[name]))
         elif movement(curve) <= _ON_ITS_OWN * sizes[name]:
             course = describe(curve, axis, write)
-            how = "moves the prediction little on average"
-            how = how if np.isfinite(sizes[name]) else "the data do not settle how"
-            text = f"{name} matters, but {how}. In the model, {course[0].lower()}{course[1:]}"
+            how = " more than its average effect shows"
+            how = how if np.isfinite(sizes[name]) else ", but the data do not settle how"
+            text = f"{name} matters{how}. In the model, {course[0].lower()}{course[1:]}"
             sentences.append(Claim(text, features=[name]))
         else:
             text = describe(curve, axis, write)
