@@ -178,3 +178,23 @@ def test_a_trait_of_few_subjects_is_credited_with_no_more_than_it_explains():
 
 def test_a_rounding_error_gives_no_chance_below_zero():
     assert [percent(-1e-17), percent(1 - 1e-16)] == ["0%", "100%"]
+
+
+def test_a_slight_turn_that_few_rows_lie_beyond_is_not_told():
+    curve = pd.DataFrame({"feature": "x", "value": [0.0, 1, 2, 3], "level": None})
+    for first, way in ((0.06, "rises from 2 to 4."), (0.2, "and then rises to 4.")):
+        shares = [first, 0.3, 0.3, 0.4 - first]
+        assert describe_curves(curve.assign(estimate=[2, 1, 3, 4], share=shares), "y")[0].endswith(
+            way
+        )
+
+
+def test_rare_levels_make_no_interaction_of_a_few_huge_outcomes():
+    for seed in range(3):
+        rng, is_star = np.random.default_rng(seed), np.arange(130) < 12
+        frame = pd.DataFrame({"star": is_star, "state": rng.integers(0, 40, 130).astype(str)})
+        frame["y"] = np.where(is_star, 300, 1) * rng.exponential(size=130)
+        model = ex.fit("forest", frame, "y", n_trees=30, group_by=False)
+        assert (
+            not ex.explain(model, "interactions", features=["star", "state"]).table["clear"].any()
+        )

@@ -49,7 +49,7 @@ def _identifiers(rows: Rows) -> Iterator[tuple[str, Claim]]:
             continue
         if numbers_rows(feature, values):
             text = (
-                f"{feature.name} has another whole number in every row, as an identifier does. "
+                f"{feature.name} has its own whole number in every row, as an identifier does. "
                 "Whatever it tells comes from how the rows were numbered, so leave it out."
             )
             yield "identifier", Claim(text, "caution", [feature.name])

@@ -47,7 +47,10 @@ def describe_contrast(
         f"{_movement(change, Units(axis))} where {where[group]}"
         for group, change in sorted(changes.items(), key=lambda item: -abs(item[1]))
     )
-    text = f"As {feature.name} goes from {start} to {stop}, the {axis} {first}, and {second}."
+    step = f"As {feature.name} goes from {start} to {stop}"
+    if not feature.is_ordered:
+        step = f"With {feature.name} = {stop} in place of {start}"
+    text = f"{step}, the {axis} {first}, and {second}."
     return Claim(text, "interaction", [feature.name, *conditions])
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from explainer_core.data import Feature, flexible_columns
 
-_ROWS_PER_COLUMN, _CROSSED_LEVELS, _BINS = 40, 6, 4
+_ROWS_PER_COLUMN, _CROSSED_LEVELS, _BINS, _ROWS_TO_PLACE = 40, 6, 4, 10
 
 
 @attrs.frozen(eq=False)
@@ -23,7 +23,9 @@ class Columns:
         sizes = np.bincount(codes)
         own = flexible_columns(feature, values, min(max(len(values) // _ROWS_PER_COLUMN, 2), 30))
         if not feature.is_ordered:
-            values = (np.bincount(codes, outcome - outcome.mean()) / (sizes + 5))[codes]
+            # A rare level would be placed by the very rows that are then tested.
+            means = np.bincount(codes, outcome - outcome.mean()) / (sizes + 5)
+            values = np.where(sizes >= _ROWS_TO_PLACE, means, 0)[codes]
         ranks = pd.Series(values).rank(pct=True).fillna(0.5).to_numpy()
         bins = codes if len(distinct) <= _CROSSED_LEVELS else np.ceil(ranks * _BINS - 1e-9)
         bins = _dummies(bins)

@@ -19,7 +19,9 @@ _LEVELS = 15
 #: The shares of the rows left off each end of a curve, as long as the rest has some of its effect.
 _TAILS, _OF_THE_EFFECT = (0.05, 0.005, 0.0), 0.35
 #: A curve turns if it comes back by this share of its height.
-_TURN, _SHALLOW_TURN = 0.25, 0.2
+_TURN = 0.25
+#: By the share of the rows that lie beyond a turn, how deep it must be. A few may bend by chance.
+_TURNS = ((0.25, 0.2), (0.08, _TURN), (0.0, 0.5))
 #: From numbers to their texts, with digits enough to tell them apart.
 Write = Callable[..., list[str]]
 
@@ -130,11 +132,10 @@ def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
     peak, dip = values.max() - ends.max(), ends.min() - values.min()
     at = values.argmax() if peak > dip else values.argmin()
     share = np.asarray(curve.get("share", np.ones(len(curve))))
-    # A shallower turn counts too, if a quarter of the rows lie beyond it.
     beyond = (
         share[at + 1 :] if abs(ends[1] - values[at]) < abs(ends[0] - values[at]) else share[:at]
     )
-    least = _SHALLOW_TURN if beyond.sum() >= share.sum() / 4 else _TURN
+    least = next(turn for part, turn in _TURNS if beyond.sum() >= part * share.sum())
     if max(peak, dip) <= least * np.ptp(values):
         before, after = write(*ends)
         return f"{lead} {'rises' if ends[1] > ends[0] else 'falls'} from {before} to {after}"

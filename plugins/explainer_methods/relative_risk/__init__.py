@@ -46,7 +46,12 @@ def plan(context: Context) -> dict[str, Any] | None:
         return None
     if context.model.link.name == "identity" and (y is None or (y < 0).any()):
         return None
-    return {"features": context.leading_features(6)}
+    features = context.leading_features(6)
+    # Moved alone, a mere companion of a driver gives ratios that no row bears out.
+    if (judged := context.verdicts()) is not None:
+        drivers = set(judged.table[judged.table["clear"]].drop_duplicates("group")["feature"])
+        features = [name for name in features if name in drivers] or features
+    return {"features": features}
 
 
 @hookimpl
