@@ -198,3 +198,13 @@ def test_rare_levels_make_no_interaction_of_a_few_huge_outcomes():
         assert (
             not ex.explain(model, "interactions", features=["star", "state"]).table["clear"].any()
         )
+
+
+def test_two_drivers_of_one_size_are_named_in_no_order():
+    half, _ = numbers()
+    frame = pd.concat([half, half.rename(columns={"a": "b", "b": "a"})], ignore_index=True)
+    for slope, is_ordered in ((1, False), (2, True)):
+        rows = frame.eval(f"y = {slope} * a + b + c").drop(columns="c")
+        assert (
+            "most by" in ex.explain(ex.fit("glm", rows, "y"), "drivers").summary()
+        ) == is_ordered

@@ -32,6 +32,8 @@ _USUAL_ROWS, _RAREST_CLASS_ROWS, _MOST_ROWS = 5_000, 300, 100_000
 _SHUFFLED_ROWS = 30_000
 #: A gain below this share of a plain guess's loss is too slight to call a driver.
 _SLIGHT = 0.002
+#: Two drivers that lie within this many standard errors are named in no order.
+_TIED = 0.5
 #: The most groups that a sentence names, and about the most features.
 _NAMED, _NAMES = 6, 9
 #: The most features that are tested. Among more, they are those that shuffling favours.
@@ -214,6 +216,9 @@ def _describe(
         f"{'most ' if named[1:] or not is_unique else ''}{word} {named[0]}"
     )
     text += f", then {word} {listing(named[1:], count - 1)}." if named[1:] else "."
+    top = firsts[firsts["clear"]].head(2)
+    if len(top) == 2 and -top["estimate"].diff().iloc[1] < _TIED * top["se"].max():
+        text = f"{target if is_unique else 'The model'} {lead} {word} {listing(named, count)}."
     if not largest["clear"]:
         text += f" {largest['group']} may matter more, but too few rows bear that out."
     first, without = table.iloc[0], "Without" if is_unique else "With shuffled"
