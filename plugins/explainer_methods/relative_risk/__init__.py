@@ -47,10 +47,11 @@ def plan(context: Context) -> dict[str, Any] | None:
     if context.model.link.name == "identity" and (y is None or (y < 0).any()):
         return None
     features = context.leading_features(6)
-    # Moved alone, a mere companion of a driver gives ratios that no row bears out.
+    # Moved without the rest of its group, a feature gives ratios that no row bears out.
     if (judged := context.verdicts()) is not None:
-        drivers = set(judged.table[judged.table["clear"]].drop_duplicates("group")["feature"])
-        features = [name for name in features if name in drivers] or features
+        clear = judged.table[judged.table["clear"]]
+        alone, leaders = (clear.drop_duplicates("group", keep=keep) for keep in (False, "first"))
+        features = list((alone if len(alone) else leaders)["feature"][:6]) or features
     return {"features": features}
 
 
