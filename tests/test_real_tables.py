@@ -208,3 +208,20 @@ def test_two_drivers_of_one_size_are_named_in_no_order():
         assert (
             "most by" in ex.explain(ex.fit("glm", rows, "y"), "drivers").summary()
         ) == is_ordered
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_separated_classes_open_the_report_and_get_no_endless_interval():
+    frame, _ = numbers(80, "ab")
+    report = ex.report(ex.fit("glm", frame.assign(y=frame["a"] > 0), "y"))
+    assert "all but exactly" in " ".join(report.claims.query("kind == 'caution'")["text"])
+    page = report.to_html(runtime=None)
+    assert "put no bound" in page and "to inf" not in page
+
+
+def test_a_public_page_does_without_a_count_that_is_also_an_extreme(tmp_path):
+    frame = numbers(1236)[0].assign(case=np.arange(1, 1237))
+    result = ex.explain(ex.fit("glm", frame, "a"), "coefficients")
+    assert result.public().provenance["models"][0]["n_rows"] is None
+    loaded = ex.load(result.save(tmp_path / "a.json"))
+    assert "on 3 features" in ex.Report().add(loaded).to_html(runtime=None, public=True)

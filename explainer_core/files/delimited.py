@@ -18,17 +18,17 @@ from explainer_core.base.words import counted
 from explainer_core.data.frames import check_size
 from explainer_core.files.cells import LONG_DIGITS, PLAIN_GAPS, Column, decimal_mark, tidy
 from explainer_core.files.dialect import Dialect, giving, quoted
-from explainer_core.files.layout import (
+from explainer_core.files.header import (
     HEAD_ROWS,
     Head,
     Header,
-    assemble,
     find_header,
     is_blank,
     with_text_columns,
 )
+from explainer_core.files.layout import assemble
 
-_CELLS_PER_CHUNK = 500_000
+_CELLS_PER_CHUNK, _LINES_PER_SEARCH = 500_000, 500
 _PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
 #: Before pandas 3.1, the usual parser could miss the last digits.
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
@@ -107,11 +107,9 @@ def _read(text: _Text, dialect: Dialect) -> pd.DataFrame:
     rows, skipped, with_codes = _check_rows(text, header, dialect)
     numeric = [place for place in numeric if place not in with_codes]
 
-    cells = _parse(text, skipped, list(places), numeric, decimal)
+    cells = _parse(text, len(rows), skipped, list(places), numeric, decimal)
     if surprises := [place for place in places if place not in cells]:
-        cells |= _parse(text, skipped, surprises, [], decimal)
-    if len(cells[0]) != len(rows):
-        raise csv.Error("it is not clear where its rows end")
+        cells |= _parse(text, len(rows), skipped, surprises, [], decimal)
     columns = [
         values if values.dtype != object else Column.of(header.label(place), values, rows)
         for place, values in sorted(cells.items())
@@ -156,10 +154,9 @@ def _check_rows(
     sep, width = text.sep, len(header.names)
     needed = max(place + 1 for place, name in enumerate(header.names) if name or not place)
     has_content = re.compile(rf'[^\s"\ufeff{re.escape(sep)}]').search
-    find_codes = re.compile(rf'0(?<![^\s"{re.escape(sep)}]0)\d').finditer
     skipped: set[int] = set()
     with_codes: set[int] = set()
-    row = 0
+    row, unsearched = 0, []
     with text.open() as lines:
         for row, line in enumerate(lines, 1):
             wanted = row > header.row and row not in dialect.skip
@@ -181,10 +178,25 @@ def _check_rows(
                     )
                 line = sep.join(cell.replace(sep, "_") for cell in cells)
             if wanted and has_content(line):
-                with_codes.update([line.count(sep, 0, code.start()) for code in find_codes(line)])
+                unsearched.append(line)
             else:
                 skipped.add(row)
+            if len(unsearched) == _LINES_PER_SEARCH:
+                with_codes |= _columns_with_codes(unsearched, sep)
+                unsearched = []
+    with_codes |= _columns_with_codes(unsearched, sep)
     return np.delete(np.arange(row + 1), [0, *skipped]), skipped, with_codes
+
+
+def _columns_with_codes(lines: list[str], sep: str) -> set[int]:
+    # Most tables have none, which their bytes show ten times sooner than the pattern would.
+    text = np.frombuffer("\n".join(["", *lines]).encode(errors="replace"), np.uint8)
+    before, zero, after = text[:-2], text[1:-1] == ord("0"), text[2:]
+    starts_cell = (before <= ord('"')) | (before == sep.encode()[-1]) | (before > 127)
+    if not (starts_cell & zero & ((after - ord("0") < 10) | (after > 127))).any():
+        return set()
+    find_codes = re.compile(rf'0(?<![^\s"{re.escape(sep)}]0)\d').finditer
+    return {line.count(sep, 0, code.start()) for line in lines for code in find_codes(line)}
 
 
 def _quotes_matter(line: str, sep: str) -> bool:
@@ -219,11 +231,19 @@ def _is_plain(sample: Column, decimal: str | None, dialect: Dialect) -> bool:
 
 
 def _parse(
-    text: _Text, skipped: set[int], places: list[int], numeric: list[int], decimal: str | None
+    text: _Text,
+    n_rows: int,
+    skipped: set[int],
+    places: list[int],
+    numeric: list[int],
+    decimal: str | None,
 ) -> dict[int, np.ndarray]:
     """Columns as arrays of numbers or text, without any that was wrongly expected to be numbers."""
     as_text = set(places) - set(numeric)
-    parts: dict[int, list[np.ndarray]] = {place: [] for place in places}
+    columns = {
+        place: np.empty(n_rows, object if place in as_text else np.int64) for place in places
+    }
+    stop = 0
     with text.open() as lines:
         for chunk in pd.read_csv(
             lines,
@@ -245,13 +265,21 @@ def _parse(
             chunksize=max(1000, _CELLS_PER_CHUNK // (places[-1] + 1)),
             **_EXACT_FLOATS,
         ):
-            for place in list(parts):
+            start, stop = stop, stop + len(chunk)
+            if stop > n_rows:
+                break
+            for place, column in list(columns.items()):
                 values = chunk[place].to_numpy()
                 if place in as_text or (values.dtype.kind in "if" and not _has_long_digits(values)):
-                    parts[place].append(values)
+                    if values.dtype.kind == "f" and column.dtype.kind == "i":
+                        columns[place] = np.empty(n_rows)
+                        columns[place][:start] = column[:start]
+                    columns[place][start:stop] = values
                 else:
-                    del parts[place]
-    return {place: np.concatenate(parts.pop(place)) for place in list(parts)}
+                    del columns[place]
+    if stop != n_rows:
+        raise csv.Error("it is not clear where its rows end")
+    return columns
 
 
 def _undecodable(text: _Text) -> ExplainerError:

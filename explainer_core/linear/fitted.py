@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from explainer_core.base.statements import Note
+from explainer_core.base.statements import CAUTION, Note
 from explainer_core.base.words import counted, number
 from explainer_core.data.rows import Rows
 from explainer_core.linear.families.base import Family
@@ -111,9 +111,10 @@ class FittedMeans:
         notes: list[str] = [*self.overdispersion()]
         family = self.family
         if family.counts_events and (extreme := int(np.sum(family.variance(self.mu) < 1e-8))):
-            notes.append(
+            text = (
                 f"The prediction is all but exactly {family.bounds} for {counted(extreme, 'row')}. "
                 "Where terms separate the outcomes like this, their sizes, bands and tests mean "
                 "little."
             )
+            notes.append(Note(text, CAUTION if extreme > len(self.mu) / 2 else ""))
         return notes

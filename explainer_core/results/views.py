@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import attrs
+import numpy as np
 import pandas as pd
 from markupsafe import Markup
 
@@ -102,6 +103,7 @@ def _rounded(table: pd.DataFrame) -> pd.DataFrame:
         if column.dtype != float or str(column.name).startswith("value"):
             continue
         # A column that varies only in its later digits needs them all.
-        if column.max() - column.min() > column.abs().max() / 100:
+        finite = column[np.isfinite(column)]
+        if finite.max() - finite.min() > finite.abs().max() / 100:
             table.isetitem(at, [v if v % 1 == 0 else float(f"{v:.8g}") for v in column.tolist()])
     return table

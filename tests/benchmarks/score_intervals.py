@@ -5,7 +5,7 @@ import sys
 import pandas as pd
 
 import explainer_core as ex
-from tests.known_truths import TASKS, table
+from tests.known_truths import table
 
 
 def covered(backend, task, seed):
@@ -20,8 +20,8 @@ def covered(backend, task, seed):
 
 
 if __name__ == "__main__":
-    for backend in ("forest", "xgboost", "gam"):
-        for task in TASKS:
-            seeds = range(int(sys.argv[1]) if sys.argv[1:] else 100)
+    for backend in sys.argv[2:] or ("forest", "xgboost", "gam"):
+        for task in ("numbers", "even", "rare"):
+            seeds = range(10_000, 10_000 + (int(sys.argv[1]) if sys.argv[1:] else 100))
             rates = pd.DataFrame([covered(backend, task, seed) for seed in seeds]).mean()
             print(backend, task, ", ".join(f"{name} {rate:.0%}" for name, rate in rates.items()))

@@ -126,3 +126,19 @@ def test_models_with_no_splits_or_no_trees_are_refused(method):
         ex.explain(model, method)
     with pytest.raises(ex.NotApplicable, match="needs trees"):
         ex.explain(opaque(model), method)
+
+
+def test_shuffled_targets_give_each_feature_its_own_depth_by_chance():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(300, 6))).add_prefix("x")
+    frame["cause"] = rng.random(300) < 0.5
+    frame["y"] = frame["cause"] + rng.normal(size=300)
+    model = ex.fit("forest", frame, "y", n_trees=40, max_features=3, min_samples_leaf=3)
+    found = ex.explain(model, "minimal_depth", shuffles=19).table.set_index("feature")
+    assert list(found.index[found["selected"]]) == ["cause"]
+    assert found["within_threshold"].sum() > 1 and found["chance_depth"].idxmax() == "cause"
+    with pytest.raises(ex.ExplainerError, match="Give 19 or more"):
+        ex.explain(model, "minimal_depth", shuffles=5)
+    grouped = ex.fit("forest", frame, "y", n_trees=10, group_by=np.arange(300) // 3)
+    with pytest.raises(ex.NotApplicable, match="neither grouped"):
+        ex.explain(grouped, "minimal_depth", shuffles=19)

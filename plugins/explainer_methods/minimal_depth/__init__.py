@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Literal
 import attrs
 
 from explainer_core.base import FeatureNames
-from explainer_core.base import Names as Names
 from explainer_core.plugin import EVERY_TASK, TREES, Method, Section, hookimpl, option
 
 if TYPE_CHECKING:
@@ -25,6 +24,13 @@ class MinimalDepth:
         False, "Derive the threshold from one tree of average shape, rather than from each tree."
     )
     one_se: bool = option(False, "Raise the threshold by one standard error.")
+    shuffles: int = option(
+        0,
+        "Refit a forest to this many shuffled targets, such as 39, and select the features that "
+        "lie clearly above their own depth in those.",
+        at_least=0,
+        at_most=10_000,
+    )
     test: bool = option(
         False, "Select only what a test bears out. It may take refits. A report does."
     )

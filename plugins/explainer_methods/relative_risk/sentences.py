@@ -10,7 +10,7 @@ from explainer_core.data import point_name
 from explainer_core.models import class_axis
 from explainer_methods.relative_risk import RelativeRisk
 
-_DESCRIBED = 3
+_DESCRIBED, _UNBOUNDED = 3, 1e4
 
 
 def describe(
@@ -21,9 +21,8 @@ def describe(
 ) -> list[str]:
     """The furthest ratio of each of the features that matter most, and then the reference."""
     table = table.assign(distance=np.abs(np.log(table["estimate"].clip(lower=1e-3))))
-    curves = [
-        c for _, c in table.groupby([c for c in ("feature", "class") if c in table], sort=False)
-    ]
+    keys = [key for key in ("feature", "class") if key in table]
+    curves = [curve for _, curve in table.groupby(keys, sort=False)]
     curves.sort(key=lambda curve: -(curve["distance"] @ curve["share"]))
     strongest: dict[str, pd.DataFrame] = {}
     for curve in curves:
@@ -42,6 +41,9 @@ def describe(
         if row["distance"] < 1e-12:
             sentences.append(f"The {what} stays at 1 whatever the value of {name}.")
             continue
+        if has_limits and row["lower"] < 1 and row["upper"] > _UNBOUNDED:
+            sentences.append(f"The data put no bound on the {what} for {name}.")
+            continue
         ratio, lower, upper = (
             numbers_apart(row[part], 1)[0] for part in ("estimate", "lower", "upper")
         )
@@ -51,15 +53,8 @@ def describe(
             f"Against {name} = {reference[name]}, the {what} is {ratio}{limits} "
             f"at {name} = {point_name(row, curve)}."
         )
-    if options.marginal:
-        sentences.append("Each ratio is of mean predictions over the rows.")
-    elif options.reference is None:
-        if len(reference) > 1:
-            sentences.append("The other features are held at their medians and commonest levels.")
-    elif isinstance(options.reference, int):
-        sentences.append(f"The other features are held as in row {options.reference:,}.")
-    else:
-        sentences.append("The other features are held at the reference given.")
+    if len(reference) > 1 or options.marginal:
+        sentences.append(_how_held(options))
     if options.style == "gamrr":
         sentences.append("The limits are gamRR's, and are not a confidence interval.")
     return sentences
@@ -68,6 +63,16 @@ def describe(
 def _sureness(curve: pd.DataFrame) -> pd.Series:
     """Above 1 where the interval leaves out 1."""
     return np.fmax(curve["lower"], 1 / curve["upper"].where(curve["upper"] > 0))
+
+
+def _how_held(options: RelativeRisk) -> str:
+    if options.marginal:
+        return "Each ratio is of mean predictions over the rows."
+    if options.reference is None:
+        return "The other features are held at their medians and commonest levels."
+    if isinstance(options.reference, int):
+        return f"The other features are held as in row {options.reference:,}."
+    return "The other features are held at the reference given."
 
 
 def _furthest(curve: pd.DataFrame, has_limits: bool) -> pd.Series:
