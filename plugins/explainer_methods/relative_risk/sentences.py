@@ -41,7 +41,7 @@ def describe(
         if row["distance"] < 1e-12:
             sentences.append(f"The {what} stays at 1 whatever the value of {name}.")
             continue
-        if has_limits and row["lower"] < 1 and row["upper"] > _UNBOUNDED:
+        if has_limits and curve["upper"].max() > _UNBOUNDED and not _sureness(curve).max() > 1:
             sentences.append(f"The data put no bound on the {what} for {name}.")
             continue
         ratio, lower, upper = (
