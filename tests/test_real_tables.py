@@ -51,11 +51,11 @@ def test_a_table_sorted_by_its_outcome_in_part_raises_no_alarm():
         assert "similar errors" not in cautions(ex.fit("glm", table, formula="y ~ a"))
 
 
-def test_alike_errors_are_laid_to_the_subjects_where_those_are_known():
+def test_alike_errors_raise_no_alarm_where_the_subjects_are_known():
     frame, rng = numbers()
     frame["subject"] = np.arange(300) // 10
     frame["y"] = frame["a"] + frame.pop("b") + 2 * rng.normal(size=30)[frame["subject"]]
-    assert "(1|subject)" in cautions(ex.fit("glm", frame, "y"))
+    assert "similar errors" not in cautions(ex.fit("glm", frame, "y"))
     assert "neighbours" in cautions(ex.fit("glm", frame.drop(columns="subject"), "y"))
 
 

@@ -180,7 +180,9 @@ def test_weights_count_rows(family):
     rows, y = ROWS[:150].assign(w=lambda r: r.index % 3 + 1), {"nb": "wide", "tweedie": "rain"}
     settings = {"formula": f"{y.get(family, 'share')} ~ x + g", "family": family}
     weighted = ex.fit("glm", rows, weights="w", **settings).estimator
-    repeated = ex.fit("glm", rows.loc[rows.index.repeat(rows["w"])], **settings).estimator
+    repeated = ex.fit(
+        "glm", rows.loc[rows.index.repeat(rows["w"])], group_by=False, **settings
+    ).estimator
     assert_allclose(
         *(m.coefficients()[["estimate", "se"]] for m in (weighted, repeated)), rtol=1e-3
     )
@@ -255,3 +257,15 @@ def test_an_ordered_rating_says_how_it_is_fitted():
         assert [said in note for note in notes if note.code == "rating"] == [True]
     for target in (ROWS["g"], ROWS["day"], ROWS["event"]):
         assert "rating" not in codes(ex.fit("forest", ROWS[["x"]], target, n_trees=3))
+
+
+def test_a_model_with_the_inverse_link_pickles():
+    model = ex.fit("glm", ROWS.assign(y=ROWS["share"] + 1), formula="y ~ x", family="gamma")
+    assert_allclose(pickle.loads(pickle.dumps(model)).predict(ROWS), model.predict(ROWS))
+
+
+def test_averaged_bands_cover_where_mumin_s_do_not():
+    ours, mumin = (
+        linear_coverage.averaged_band_coverage(60, interval=i) for i in ("covering", "mumin")
+    )
+    assert ours[1:5].mean() >= 0.92 > 0.88 > mumin[1:5].mean()

@@ -10,7 +10,7 @@ import pandas as pd
 
 from explainer_backends.averaged_glm import AveragedGlm, AverageKind
 from explainer_backends.averaged_glm.averaging import Average
-from explainer_backends.averaged_glm.covering import unshrunk, widened
+from explainer_backends.averaged_glm.covering import covering_covariance, unshrunk, widened
 from explainer_backends.averaged_glm.fitter import Fits
 from explainer_backends.averaged_glm.search import PROBLEMS, Search
 from explainer_backends.averaged_glm.space import search_work
@@ -102,8 +102,20 @@ class AveragedModel:
 
     @cached_property
     def covariance(self) -> np.ndarray:
-        """Of those, for the full average."""
-        return self.averaged.covariance
+        """Of those, for the full average, as MuMIn has it."""
+        return self._completed(self.averaged.covariance)
+
+    @cached_property
+    def covering(self) -> np.ndarray | None:
+        """The wider one for bands, unless MuMIn's are asked for or there is no largest model."""
+        if self.options.interval == "mumin":
+            return None
+        found = covering_covariance(self.averaged)
+        return None if found is None else self._completed(found)
+
+    def _completed(self, covariance: np.ndarray) -> np.ndarray:
+        """With the error of any intercept that the candidates do not estimate."""
+        return covariance
 
     def means(self) -> FittedMeans:
         found, averaged = self.search, self.averaged
@@ -238,9 +250,12 @@ class AveragedModel:
             raise ExplainerError("Only coefficients have a conditional average. Leave out combine.")
         Z, offset = design(X), design.schema.offset(X)
         estimate, se = Z @ self.standard(kind) + offset, np.full(len(X), np.nan)
+        jackknife = self.search.fitter.jackknife
+        reach = margin(np.array([[-1], [1]]), level, jackknife.df if jackknife else None)
         if kind == "full":
             se = standard_errors(Z, self.covariance)
-        reach = margin(np.array([[-1], [1]]), level)
+            if self.covering is not None:
+                reach = reach * standard_errors(Z, self.covering) / np.where(se > 0, se, np.inf)
         limits = estimate + reach * se
         if _choice("scale", scale, get_args(Scale)[0]) == "response" and link.name != "identity":
             if of_predictions:

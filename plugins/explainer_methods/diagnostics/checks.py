@@ -97,8 +97,8 @@ def dispersion(fit: FittedMeans) -> Outcome:
     return Outcome([line], cautions, {})
 
 
-def autocorrelation(residuals: np.ndarray, order: str, group: str | None = None) -> Outcome:
-    """The residuals are in the order that `order` names. `group` is a known column of subjects."""
+def autocorrelation(residuals: np.ndarray, order: str) -> Outcome:
+    """The residuals are in the order that `order` names."""
     apart, n_rows = residuals - residuals.mean(), len(residuals)
     lags = np.arange(1, min(_LAGS, n_rows - 1) + 1)
     values = np.array([apart[lag:] @ apart[:-lag] for lag in lags]) / (apart @ apart or 1.0)
@@ -112,12 +112,6 @@ def autocorrelation(residuals: np.ndarray, order: str, group: str | None = None)
             "own intervals and p-values are too sure. Add what the neighbours share to the model, "
             "or let its curve bend more."
         )
-        if group is not None:
-            text = (
-                f"Rows of the same {group} have similar errors, so the model's own intervals and "
-                f"p-values may be too sure. The gam backend allows for that with (1|{group}) in "
-                "its formula."
-            )
         cautions.append(Claim(text, "caution"))
     table = pd.DataFrame({"lag": lags, "estimate": values, "limit": 1.96 / np.sqrt(n_rows)})
     line = _line("autocorrelation", order, values[0], p_value, failed)

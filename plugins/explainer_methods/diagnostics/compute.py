@@ -40,7 +40,10 @@ def compute(context: Context, options: Diagnostics) -> Findings:
     ]
     if (ordered := _time_order(fit.rows, options.order_by or context.schema.order_by)) is not None:
         order, name = ordered
-        outcomes.append(checks.autocorrelation(residuals[order], name, _shared(fit.rows, order)))
+        if (group := _shared(fit.rows, order)) and not options.order_by:
+            context.note(f"Neighbours share their {group}, for which the intervals allow.")
+        else:
+            outcomes.append(checks.autocorrelation(residuals[order], name))
     else:
         context.note("The table is sorted by its target, so autocorrelation needs order_by.")
     if quantiles is not None:
