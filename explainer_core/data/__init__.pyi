@@ -22,9 +22,11 @@ from .grids import default_grid as default_grid
 from .grids import holds_dates as holds_dates
 from .grids import lies_outside as lies_outside
 from .grids import point_name as point_name
+from .grids import point_names as point_names
 from .grids import positions as positions
 from .grids import support as support
 from .grids import typical_row as typical_row
+from .grids import well_founded as well_founded
 from .intervals import margin as margin
 from .intervals import standard_errors as standard_errors
 from .keys import dates_of as dates_of

@@ -43,8 +43,8 @@ def with_kin(
         groups = groups if originals is None else groups[originals]
         grouped = attrs.evolve(rows, schema=schema, groups=groups)
         count = grouped.validation.n_units
-        text = f"{name} seems to identify {count:,} subjects with several rows each."
-        why = "scores are for subjects that the fit did not see"
+        text = f"{name} seems to identify {count:,} groups of related rows."
+        why = "scores are for groups that the fit did not see"
         found.append((Note(text, GROUPED_ROWS, features=[name]), why))
     ending = (
         "Such rows are kept together, so {}."

@@ -13,7 +13,7 @@ from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame, find_column, with_text_labels
-from explainer_core.data.keys import is_named_as_identifier
+from explainer_core.data.keys import dates_of, is_named_as_identifier
 from explainer_core.data.kinship import numbers_rows, with_kin
 from explainer_core.data.rows import Rows, checked_weights
 from explainer_core.data.schema import Offset, Schema, has_exposure
@@ -22,7 +22,7 @@ from explainer_core.data.survival.task import Survival
 from explainer_core.data.tasks import describe_target
 
 #: With fewer rows than this, a text that differs in every row may just be a category.
-_FEWEST_ROWS_FOR_IDENTIFIER = 3
+_FEWEST_ROWS_FOR_IDENTIFIER, _FEWEST_LABELS = 3, 20
 #: A column names its rows if this share of them hold a level that no other row does.
 _UNIQUE_SHARE = 0.8
 
@@ -71,7 +71,8 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
         gaps = source[[feature.name for feature in features]].isna()
         worst = gaps[keep].sum().sort_values(ascending=False, kind="stable")
         if worst.any():
-            where = listing(f"{name} ({count:,})" for name, count in worst[worst > 0].items())
+            each = [f"{name} ({count:,})" for name, count in worst[worst > 0].items()]
+            where = listing(each) if each[1:] else worst.index[0]
             _leave_out(keep, gaps.any(axis=1), f"with a gap in {where}", notes)
             complete = _kept(source, keep, notes)[gaps.columns]
             features = _informative(complete, roles, accepts_gaps, notes)
@@ -101,7 +102,7 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     if is_free and rows.schema.group_by in schema.names:
         rows = _without_feature(rows, schema.index(rows.schema.group_by))
         subjects = rows.schema.group_by
-        notes.append(left_out(f"{subjects} as a feature, since it identifies the subjects"))
+        notes.append(left_out(f"{subjects} as a feature, since it identifies the groups"))
     return rows, notes
 
 
@@ -212,6 +213,12 @@ def _informative(
         elif not varies and (filled == len(values) or not accepts_gaps):
             reasons["constant"].append(name)
         elif roles.features is None and _is_identifier(feature, values):
+            if feature.is_category and dates_of(values) is not None:
+                text = (
+                    f"Left out {name}, whose dates are text. To use it, apply pandas.to_datetime."
+                )
+                notes.append(Note(text, LEFT_OUT))
+                continue
             reasons["identifier"].append(name)
             serial.extend([] if feature.is_category else [feature.name])
         else:
@@ -242,7 +249,9 @@ def _offset_column(values: pd.Series) -> Feature:
 
 def _is_identifier(feature: Feature, values: pd.Series) -> bool:
     if feature.kind == "integer" and is_named_as_identifier(feature.name):
-        return numbers_rows(feature, feature.encode(values))
+        # A few rows may share a label, as when some patients came twice.
+        is_many = values.nunique() > max(_FEWEST_LABELS, 2 / 3 * values.count())
+        return is_many or numbers_rows(feature, feature.encode(values))
     filled = values.count()
     if filled < max(_FEWEST_ROWS_FOR_IDENTIFIER, len(values) / 2):
         return False

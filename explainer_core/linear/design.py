@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from explainer_core.base.errors import ExplainerError
+from explainer_core.base.statements import LEFT_OUT, Note
 from explainer_core.base.words import listing
 from explainer_core.data.feature import Feature
 from explainer_core.data.rows import Rows
@@ -179,7 +180,7 @@ def affordable(
     terms: Sequence[Term], rows: Rows, max_columns: int = MAX_COLUMNS, max_size: int = _QUICK_SIZE
 ) -> tuple[tuple[Term, ...], list[str]]:
     """Terms that nobody asked for by name, less any category too wide to fit, and a note on it."""
-    most = min(max_columns, len(rows) - 1, isqrt(max_size // len(rows)))
+    most = min(max_columns, len(rows) // 2, isqrt(max_size // len(rows)))
     widths = {term: width(term, rows.schema) for term in terms}
     left_out = []
     while len(widths) > 1 and 1 + sum(widths.values()) > most:
@@ -191,7 +192,7 @@ def affordable(
         f"The model has no term for {listing(left_out)}: a coefficient for each level is too many "
         f"on {len(rows):,} rows. Merge the rare levels, or use a backend that grows trees."
     )
-    return tuple(widths), [note] if left_out else []
+    return tuple(widths), [Note(note, LEFT_OUT)] if left_out else []
 
 
 def _columns(terms: Sequence[Term], rows: Rows, max_columns: int) -> tuple[Column, ...]:

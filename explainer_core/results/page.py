@@ -187,8 +187,11 @@ def _models(results: list[Result]) -> list[Mapping[str, Any]]:
 def _how_it_was_made(results: list[Result]) -> Iterator[tuple[str, list[str]]]:
     for model in _models(results):
         source = f" from {model['data']}" if model.get("data") else ""
-        size = f"{counted(model['n_rows'], 'row')} and {counted(model['n_features'], 'feature')}"
-        data = f"{model['task'].capitalize()} model of {model['target']}, on {size}{source}."
+        # A public result withholds any number that is also a column's extreme.
+        counts = {"row": model["n_rows"], "feature": model["n_features"]}
+        size = listing(counted(count, noun) for noun, count in counts.items() if count is not None)
+        size = size and f", on {size}"
+        data = f"{model['task'].capitalize()} model of {model['target']}{size}{source}."
         settings = {name: model[name] for name in ("backend", "seed") if name in model}
         options = _settings(settings | model.get("options", {}))
         yield f"Model: {model['label']}", [data, options, *model["notes"]]

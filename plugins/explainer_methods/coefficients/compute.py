@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import attrs
 import numpy as np
@@ -29,6 +30,12 @@ _FIGURES = (
     "df",
     "aic",
 )
+
+
+def plan(context: Context) -> dict[str, Any] | None:
+    """An intercept alone makes no section."""
+    terms = context.model.require(COEFFICIENTS)(0.95).table["term"]
+    return {} if (terms != INTERCEPT).any() else None
 
 
 def compute(context: Context, options: Coefficients) -> Findings:
@@ -86,9 +93,11 @@ def _describe(table: pd.DataFrame, outcome: str, level: float) -> str:
     clear = slopes[(slopes["lower"] > 0) | (slopes["upper"] < 0)]
     interval = f"a {100 * level:g}% interval that excludes zero"
     if clear.empty:
-        return f"{among}, none has {interval}."
+        return f"No coefficient for {outcome} has {interval}."
     clear = clear.iloc[(-(clear["estimate"] / clear["se"]).abs()).argsort(kind="stable")]
     named = [f"{row.term} ({number(row.estimate)})" for row in clear.itertuples()]
+    if len(slopes) == 1:
+        return f"The one coefficient for {outcome} has {interval}: {named[0]}."
     verb = "has" if len(clear) == 1 else "have"
     return f"{among}, {len(clear):,} {verb} {interval}: {listing(named, 4)}."
 

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import special
 
 from explainer_core import Context, Findings, NotApplicable, Rows
-from explainer_core.base import counted, listing
+from explainer_core.base import listing
 from explainer_core.data import find_column, times_of
 from explainer_core.linear import FITTED_MEANS, FittedHazards, FittedMeans
 from explainer_core.models import prediction_name
@@ -13,6 +13,8 @@ from explainer_methods.diagnostics import Diagnostics, checks
 from explainer_methods.diagnostics.hazards import proportional_hazards
 
 _POINTS = 200
+#: So many rows do not fall into order by chance, nor do their rises so far outnumber their falls.
+_TELLING, _ONE_WAY = 20, 0.8
 _NAMES = {"k": "the size of each basis", "distribution": "the residuals' distribution"}
 
 
@@ -37,7 +39,11 @@ def compute(context: Context, options: Diagnostics) -> Findings:
         checks.dispersion(fit),
     ]
     if (ordered := _time_order(fit.rows, options.order_by or context.schema.order_by)) is not None:
-        outcomes.append(checks.autocorrelation(residuals[ordered[0]], ordered[1]))
+        order, name = ordered
+        if (group := _shared(fit.rows, order)) and not options.order_by:
+            context.note(f"Neighbours share their {group}, for which the intervals allow.")
+        else:
+            outcomes.append(checks.autocorrelation(residuals[order], name))
     else:
         context.note("The table is sorted by its target, so autocorrelation needs order_by.")
     if quantiles is not None:
@@ -63,10 +69,32 @@ def _time_order(rows: Rows, named: str | None) -> tuple[np.ndarray, str] | None:
     for at, feature in enumerate(rows.schema.features):
         if feature.kind == "date" and len(np.unique(rows.X[:, at])) == len(rows):
             return np.argsort(rows.X[:, at]), f"the order of {feature.name}"
-    steps = np.diff(rows.target)
-    if len(rows) < 3 or (steps >= 0).all() or (steps <= 0).all():
+    return None if _is_sorted_by_target(rows) else (np.arange(len(rows)), "the table's order")
+
+
+def _shared(rows: Rows, order: np.ndarray) -> str | None:
+    """The column of subjects, if most neighbours are of one and the model has no term for it."""
+    name = rows.schema.group_by
+    if name is None or rows.groups is None or name in rows.schema.names:
         return None
-    return np.arange(len(rows)), "the table's order"
+    return name if np.mean(np.diff(rows.groups[order]) == 0) >= 0.5 else None
+
+
+def _is_sorted_by_target(rows: Rows) -> bool:
+    """In all, or within each run of like rows, or with the commonest outcome in long blocks."""
+    steps = np.diff(rows.target)
+    within = steps[(rows.X[1:] == rows.X[:-1]).all(axis=1) & (steps != 0)]
+    values, counts = np.unique(rows.target, return_counts=True)
+    places = np.flatnonzero(rows.target == values[counts.argmax()])
+    n_blocks = 1 + np.count_nonzero(np.diff(places) > 1)
+    by_chance = len(places) * (1 - len(places) / len(rows))
+    return bool(
+        len(rows) < 3
+        or (steps >= 0).all()
+        or (steps <= 0).all()
+        or (len(within) >= _TELLING and abs(np.sign(within).mean()) > _ONE_WAY)
+        or n_blocks <= min(len(places) / _TELLING, by_chance / 10)
+    )
 
 
 def _residual_tables(
@@ -105,4 +133,5 @@ def _passed(table: pd.DataFrame) -> list[str]:
     if not len(passed := failed.index[~failed]):
         return [] if failed.any() else ["No check applies to this fit."]
     names = listing(_NAMES.get(name, name) for name in passed)
-    return [f"The fit passes {len(passed)} of {counted(len(failed), 'check')}: {names}."]
+    count = f"{len(passed)} of {len(failed)} checks" if failed.any() else "every check that applies"
+    return [f"The fit passes {count}: {names}."]

@@ -49,6 +49,9 @@ def compute(context: Context, options: Interactions) -> Findings:
     # Features that go together can mimic a product with the bends of their own effects.
     ties = association(rows, paired)[np.triu_indices(len(paired), 1)]
     is_fair = (ties < _TOO_ALIKE) & bool(context.has_skill())
+    if options.features is None and (judged := context.verdicts()) is not None:
+        # A pair that matters would make a driver of some feature.
+        is_fair &= judged.table["clear"].any()
     for _ in range(_MOST_FOUND if outcomes else 0):
         if not len(left := np.flatnonzero(~table["clear"])):
             break

@@ -178,10 +178,13 @@ def _describe(
         elif name not in sizes:
             text = f"{name} is not a clear driver, so this curve may be chance."
             if name in leaders:
-                text = f"{name} goes with {leaders[name]}, and their effects cannot be told apart."
+                text = f"{name} goes with {leaders[name]}, so they were tested as one driver."
             sentences.append(Claim(text, features=[name]))
         elif movement(curve) <= _ON_ITS_OWN * sizes[name]:
-            text = f"{name} matters, but on average it moves the {axis} little."
+            course = describe(curve, axis, write)
+            how = " more than its average effect shows"
+            how = how if np.isfinite(sizes[name]) else ", but the data do not settle how"
+            text = f"{name} matters{how}. In the model, {course[0].lower()}{course[1:]}"
             sentences.append(Claim(text, features=[name]))
         else:
             text = describe(curve, axis, write)

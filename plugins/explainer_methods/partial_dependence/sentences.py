@@ -7,7 +7,7 @@ import pandas as pd
 
 from explainer_core import Claim
 from explainer_core.base import listing, numbers_apart
-from explainer_core.data import point_name
+from explainer_core.data import point_name, point_names, well_founded
 from explainer_core.models import class_axis
 
 _DESCRIBED = 3
@@ -19,7 +19,9 @@ _LEVELS = 15
 #: The shares of the rows left off each end of a curve, as long as the rest has some of its effect.
 _TAILS, _OF_THE_EFFECT = (0.05, 0.005, 0.0), 0.35
 #: A curve turns if it comes back by this share of its height.
-_TURN, _SHALLOW_TURN = 0.25, 0.2
+_TURN = 0.25
+#: By the share of the rows that lie beyond a turn, how deep it must be. A few may bend by chance.
+_TURNS = ((0.25, 0.2), (0.08, _TURN), (0.0, 0.5))
 #: From numbers to their texts, with digits enough to tell them apart.
 Write = Callable[..., list[str]]
 
@@ -74,7 +76,7 @@ def strongest_curves(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def describe(curve: pd.DataFrame, axis: str, write: Write) -> str:
-    feature = curve["feature"].iloc[0]
+    feature, curve = curve["feature"].iloc[0], well_founded(curve)
     if "class" in curve:
         axis = class_axis(axis, curve["class"].iloc[0])
     if _is_flat(curve):
@@ -124,17 +126,16 @@ def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
     """A rise or a fall, or one and then the other."""
     values, (first, last) = curve["estimate"].to_numpy(), (curve.iloc[at] for at in (0, -1))
 
-    start, stop = _places(first, last)
+    start, stop = point_names(first, last)
     lead = f"As {first['feature']} goes from {start} to {stop}, the {axis}"
     ends = values[[0, -1]]
     peak, dip = values.max() - ends.max(), ends.min() - values.min()
     at = values.argmax() if peak > dip else values.argmin()
     share = np.asarray(curve.get("share", np.ones(len(curve))))
-    # A shallower turn counts too, if a quarter of the rows lie beyond it.
     beyond = (
         share[at + 1 :] if abs(ends[1] - values[at]) < abs(ends[0] - values[at]) else share[:at]
     )
-    least = _SHALLOW_TURN if beyond.sum() >= share.sum() / 4 else _TURN
+    least = next(turn for part, turn in _TURNS if beyond.sum() >= part * share.sum())
     if max(peak, dip) <= least * np.ptp(values):
         before, after = write(*ends)
         return f"{lead} {'rises' if ends[1] > ends[0] else 'falls'} from {before} to {after}"
@@ -143,16 +144,16 @@ def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
     turn = curve.iloc[at]
     before, middle, after = write(ends[0], turn["estimate"], ends[1])
     ways = ("rises", "falls") if peak > dip else ("falls", "rises")
-    return (
-        f"{lead} {ways[0]} from {before} to {middle} at {_places(turn, first, last)[0]}, and then "
-        f"{ways[1]} to {after}"
-    )
+    place = point_names(turn, first, last)[0]
+    return f"{lead} {ways[0]} from {before} to {middle} at {place}, and then {ways[1]} to {after}"
 
 
 def _at_gap(curve: pd.DataFrame, bulk: pd.DataFrame, write: Write) -> str:
     """What a gap gives, if gaps are common and lie beyond the numbers."""
     gap = curve[curve["value"].isna() & (curve.get("share", 0) >= 2 * _RARE)]["estimate"]
-    if gap.empty or bulk["estimate"].min() <= gap.iloc[0] <= bulk["estimate"].max():
+    low, high = bulk["estimate"].agg(["min", "max"])
+    room = _BESIDE_A_GAP * (high - low)
+    if gap.empty or low - room <= gap.iloc[0] <= high + room:
         return ""
     return f"; where it is missing, it is {write(gap.iloc[0], bulk['estimate'].median())[0]}"
 
@@ -164,14 +165,3 @@ def _ends(curve: pd.DataFrame, write: Write) -> str:
         f"highest at {_place(high, curve)} ({most}) and lowest at "
         f"{point_name(low, curve)} ({least})"
     )
-
-
-def _places(*points: pd.Series) -> list[str]:
-    """Dates and whole numbers as they are, and other numbers as a person would round them."""
-    rounded = numbers_apart(*(point["value"] for point in points))
-    return [
-        point_name(point)
-        if pd.notna(point.get("date")) or (point["value"] % 1 == 0 and abs(point["value"]) < 1e4)
-        else text
-        for point, text in zip(points, rounded, strict=True)
-    ]

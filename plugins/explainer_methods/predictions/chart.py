@@ -28,7 +28,7 @@ _HEIGHT = 230
 
 def chart(result: Result) -> list[Panel]:
     details, tables = result.details, result.tables
-    target, remark = details["target"], f"Scored {details['source']}."
+    target, remark = details["target"], f"The predictions are {details['source']}."
     if "confusion" in tables:
         first, outcome = [_confusion(tables["confusion"], target, remark)], "observed share"
 
@@ -125,4 +125,5 @@ def _confusion(table: pd.DataFrame, target: str, remark: str) -> Panel:
         title=heading("Confusion table", remark),
         height=_HEIGHT,
     )
-    return Panel(drawn, f"How many rows of each {target} class are given each class.")
+    description = f"How many rows of each {target} class are given each class."
+    return Panel(drawn, description, wide=len(kept) > 4)

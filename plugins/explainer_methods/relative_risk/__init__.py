@@ -45,7 +45,13 @@ def plan(context: Context) -> dict[str, Any] | None:
         return None
     if context.model.link.name == "identity" and (y is None or (y < 0).any()):
         return None
-    return {"features": context.leading_features(6)}
+    features = context.leading_features(6)
+    # Moved without the rest of its group, a feature gives ratios that no row bears out.
+    if (judged := context.verdicts()) is not None:
+        clear = judged.table[judged.table["clear"]]
+        alone, leaders = (clear.drop_duplicates("group", keep=keep) for keep in (False, "first"))
+        features = list((alone if len(alone) else leaders)["feature"][:6]) or features
+    return {"features": features}
 
 
 @hookimpl

@@ -10,7 +10,7 @@ from explainer_core.data import point_name
 from explainer_core.models import class_axis
 from explainer_methods.relative_risk import RelativeRisk
 
-_DESCRIBED = 3
+_DESCRIBED, _UNBOUNDED = 3, 1e4
 
 
 def describe(
@@ -27,6 +27,10 @@ def describe(
     strongest: dict[str, pd.DataFrame] = {}
     for curve in curves:
         strongest.setdefault(curve["feature"].iloc[0], curve)
+    if options.style == "model":
+        # A ratio that may well be 1 is told only where there is no other.
+        sure = {name: own for name, own in strongest.items() if _sureness(own).max() > 1}
+        strongest = sure or strongest
     sentences = []
     for name, curve in list(strongest.items())[:_DESCRIBED]:
         what = measure
@@ -36,6 +40,9 @@ def describe(
         row = _furthest(curve, has_limits)
         if row["distance"] < 1e-12:
             sentences.append(f"The {what} stays at 1 whatever the value of {name}.")
+            continue
+        if has_limits and curve["upper"].max() > _UNBOUNDED and not _sureness(curve).max() > 1:
+            sentences.append(f"The data put no bound on the {what} for {name}.")
             continue
         ratio, lower, upper = (
             numbers_apart(row[part], 1)[0] for part in ("estimate", "lower", "upper")
@@ -49,10 +56,16 @@ def describe(
             f"Against {name} = {reference[name]}, the {what} is {ratio}{limits} "
             f"at {name} = {point_name(row, curve)}."
         )
-    sentences.append(_how_held(options))
+    if len(reference) > 1 or options.marginal:
+        sentences.append(_how_held(options))
     if options.style == "gamrr":
         sentences.append("The limits are gamRR's, and are not a confidence interval.")
     return sentences
+
+
+def _sureness(curve: pd.DataFrame) -> pd.Series:
+    """Above 1 where the interval leaves out 1."""
+    return np.fmax(curve["lower"], 1 / curve["upper"].where(curve["upper"] > 0))
 
 
 def _how_held(options: RelativeRisk) -> str:
@@ -68,7 +81,7 @@ def _how_held(options: RelativeRisk) -> str:
 def _furthest(curve: pd.DataFrame, has_limits: bool) -> pd.Series:
     """The point most surely far from 1, or failing that the furthest one that is not rare."""
     if has_limits:
-        sure = np.fmax(curve["lower"], 1 / curve["upper"].where(curve["upper"] > 0))
+        sure = _sureness(curve)
         if sure.max() > 1:
             return curve.loc[sure.idxmax()]
     if curve["value"].count() >= 12:

@@ -32,6 +32,8 @@ _USUAL_ROWS, _RAREST_CLASS_ROWS, _MOST_ROWS = 5_000, 300, 100_000
 _SHUFFLED_ROWS = 30_000
 #: A gain below this share of a plain guess's loss is too slight to call a driver.
 _SLIGHT = 0.002
+#: Two drivers that lie within this many standard errors are named in no order.
+_TIED = 0.5
 #: The most groups that a sentence names, and about the most features.
 _NAMED, _NAMES = 6, 9
 #: The most features that are tested. Among more, they are those that shuffling favours.
@@ -163,14 +165,7 @@ def _by_feature(
     table: pd.DataFrame, groups: list[list[int]], named: list[str], schema: Schema
 ) -> pd.DataFrame:
     members = [[schema.names[at] for at in own] for own in groups]
-    table.insert(
-        0,
-        "group",
-        [
-            *named,
-            *(group_name([schema.names[at] for at in sorted(own)]) for own in groups[len(named) :]),
-        ],
-    )
+    table.insert(0, "group", [*named, *map(group_name, members[len(named) :])])
     table.insert(0, "feature", pd.Series(members))
     table = table.sort_values(["clear", "estimate"], ascending=False, kind="stable")
     return table.explode("feature", ignore_index=True).infer_objects()
@@ -205,13 +200,12 @@ def _describe(
             "too little beyond the others to rule out chance."
         ]
     named = [
-        f"{own[0]} (with {listing(own[1:], 1 + (len(own) == 3))})"
-        if own[1:] and name not in given
-        else name
+        f"{own[0]} (with {listing(own[1:], 1)})" if own[1:] and name not in given else name
         for name, own in clear.items()
     ]
     # As many as a reader can take in.
     count = int(np.clip((clear.map(len).clip(upper=3).cumsum() <= _NAMES).sum(), 3, _NAMED))
+    count += len(clear) == count + 1
     lead, word = ("is driven", "by") if is_unique else ("relies", "on")
     # A column's name stays as it is, but other words start a sentence with a capital.
     subject = (
@@ -222,6 +216,9 @@ def _describe(
         f"{'most ' if named[1:] or not is_unique else ''}{word} {named[0]}"
     )
     text += f", then {word} {listing(named[1:], count - 1)}." if named[1:] else "."
+    top = firsts[firsts["clear"]].head(2)
+    if len(top) == 2 and -top["estimate"].diff().iloc[1] < _TIED * top["se"].max():
+        text = f"{target if is_unique else 'The model'} {lead} {word} {listing(named, count)}."
     if not largest["clear"]:
         text += f" {largest['group']} may matter more, but too few rows bear that out."
     first, without = table.iloc[0], "Without" if is_unique else "With shuffled"

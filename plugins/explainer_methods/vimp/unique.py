@@ -88,7 +88,11 @@ class UniqueGains:
         freed = []
         for output in left.reshape(sides.shape).swapaxes(0, 1):
             rest, wanted = output[:, 0], np.column_stack([output[:, 1:], own])
-            freed.append(wanted - np.outer(rest, rest @ wanted / (rest @ rest or 1)))
+            # A prediction that points the wrong way only mirrors the rows that its fit left out.
+            # Taking it out would credit the group with that noise.
+            if np.linalg.lstsq(np.column_stack([rest, own]), wanted[:, 0], rcond=1e-6)[0][0] > 0:
+                wanted = wanted - np.outer(rest, rest @ wanted / (rest @ rest or 1))
+            freed.append(wanted)
         return np.array(freed), max(1 - (kept.sum() + 1) / len(own), 1e-9)
 
     def _line(self, at: int, level: float) -> dict[str, float]:
