@@ -41,15 +41,13 @@ def describe(
         if row["distance"] < 1e-12:
             sentences.append(f"The {what} stays at 1 whatever the value of {name}.")
             continue
-        if has_limits and curve["upper"].max() > _UNBOUNDED and not _sureness(curve).max() > 1:
-            sentences.append(f"The data put no bound on the {what} for {name}.")
+        is_open = curve["upper"].max() > _UNBOUNDED and not _sureness(curve).max() > 1
+        if has_limits and (is_open or np.isposinf(row["upper"])):
+            sentences.append(f"The data set no limit to the {what} for {name}.")
             continue
         ratio, lower, upper = (
             numbers_apart(row[part], 1)[0] for part in ("estimate", "lower", "upper")
         )
-        if has_limits and np.isposinf(row["upper"]):
-            sentences.append(f"The data set no limit to the {what} for {name}.")
-            continue
         is_bounded = has_limits and pd.notna(row["lower"])
         limits = f" ({100 * options.level:g}% interval {lower} to {upper})" if is_bounded else ""
         sentences.append(
