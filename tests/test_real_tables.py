@@ -216,7 +216,7 @@ def test_separated_classes_open_the_report_and_get_no_endless_interval():
     report = ex.report(ex.fit("glm", frame.assign(y=frame["a"] > 0), "y"))
     assert "all but exactly" in " ".join(report.claims.query("kind == 'caution'")["text"])
     page = report.to_html(runtime=None)
-    assert "set no limit" in page and "to inf" not in page
+    assert "put no bound" in page and "to inf" not in page
 
 
 def test_a_public_page_does_without_a_count_that_is_also_an_extreme(tmp_path):

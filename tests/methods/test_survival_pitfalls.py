@@ -104,7 +104,7 @@ def test_a_few_events_are_given_as_the_reason_for_no_finding():
 def test_a_ratio_with_no_limit_is_not_quoted():
     frame = followed().assign(spared=lambda d: (d.status == 0) & (d.z > 0))
     said = ex.explain(cox(frame), "relative_risk", features=["spared"]).summary()
-    assert "The data set no limit" in said and " inf" not in said
+    assert "The data put no bound" in said and " inf" not in said
 
 
 def test_the_horizon_is_rounded_up_to_a_lone_event():

@@ -43,7 +43,7 @@ def describe(
             continue
         is_open = curve["upper"].max() > _UNBOUNDED and not _sureness(curve).max() > 1
         if has_limits and (is_open or np.isposinf(row["upper"])):
-            sentences.append(f"The data set no limit to the {what} for {name}.")
+            sentences.append(f"The data put no bound on the {what} for {name}.")
             continue
         ratio, lower, upper = (
             numbers_apart(row[part], 1)[0] for part in ("estimate", "lower", "upper")
