@@ -27,6 +27,8 @@ def scratch(tmp_path, monkeypatch):
 def test_the_code_on_a_page_runs(page, scratch):
     names = {}
     for block in blocks(page):
+        if "pygam" in block or "gam.estimator" in block:
+            pytest.importorskip("pygam")
         exec(compile(block, str(page), "exec"), names)
     assert "ex" in names
 

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 #: Puts a library's settings in force for a block. It must be picklable.
 Restorer = Callable[[], AbstractContextManager[Any]]
 _readers: list[Callable[[], Restorer | None]] = []
@@ -28,7 +27,7 @@ def under(settings: Sequence[Restorer]) -> Iterator[None]:
         yield
 
 
-def as_here(function: Callable[..., T]) -> Callable[..., T]:
+def as_here[T](function: Callable[..., T]) -> Callable[..., T]:
     """`function`, to be called on any thread under the settings that hold on this one."""
     context, settings = copy_context(), library_settings()
 

@@ -72,7 +72,7 @@ class _Parcel:
     packed: bytes
     _content: list[Any] = attrs.field(factory=list, init=False)
 
-    def opened(self, *models: "_Parcel") -> Any:
+    def opened(self, *models: _Parcel) -> Any:
         class Unpacker(pickle.Unpickler):
             def persistent_load(self, number: int) -> Any:
                 return models[number].opened()

@@ -33,7 +33,7 @@ def unknown(kind: str, name: object, choices: Iterable[object], where: str = "")
 class BadCell(ExplainerError):
     """Its arguments are the text before a row's number, that number, and the text after it."""
 
-    def after(self, n_rows: int) -> "BadCell":
+    def after(self, n_rows: int) -> BadCell:
         """The same mistake in a table that has this many more rows in front."""
         lead, row, rest = self.args
         return BadCell(lead, row + n_rows, rest)

@@ -9,14 +9,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
 from explainer_core.base.ambient import as_here
 from explainer_core.base.runner import thread_count
-
-T = TypeVar("T")
 
 
 @contextmanager
@@ -29,7 +27,7 @@ def own_thread() -> Iterator[Callable[..., Any]]:
         pool.shutdown(wait=False)
 
 
-def safe_after_fork(function: Callable[[], T]) -> T:
+def safe_after_fork[T](function: Callable[[], T]) -> T:
     """Call a library on a new thread. A fork may have come before this module was imported."""
     with own_thread() as call:
         return call(function)

@@ -8,15 +8,12 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 
 from explainer_core.base.ambient import as_here
 from explainer_core.base.errors import ExplainerError
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 
 @attrs.frozen
@@ -91,7 +88,7 @@ def progress_of(label: str, total: int | None = None) -> Iterator[Callable[[], N
             yield advance
 
 
-def run_tasks(
+def run_tasks[Item, Outcome](
     job: Callable[[Item], Outcome],
     items: Iterable[Item],
     label: str = "",
@@ -120,7 +117,7 @@ def run_tasks(
             yield outcome
 
 
-def run_alone(
+def run_alone[Outcome](
     function: Callable[..., Outcome], *arguments: Any, abandoned: threading.Event | None = None
 ) -> Outcome:
     """Run one task on a worker, which must not fan out again."""
@@ -131,7 +128,7 @@ def run_alone(
         _settings.reset(token)
 
 
-def in_order(submit: Callable[[Item], Any], items: list[Item], ahead: int) -> Iterator[Any]:
+def in_order[Item](submit: Callable[[Item], Any], items: list[Item], ahead: int) -> Iterator[Any]:
     """The results of submitted tasks in their order, with no more than `ahead` under way."""
     waiting: deque[Future[Any]] = deque()
     try:
@@ -146,7 +143,7 @@ def in_order(submit: Callable[[Item], Any], items: list[Item], ahead: int) -> It
             future.cancel()
 
 
-def _on_threads(
+def _on_threads[Item, Outcome](
     threads: int, job: Callable[[Item], Outcome], items: list[Item]
 ) -> Iterator[Outcome]:
     # A pool for each call: a lasting one would be dead in a forked child.

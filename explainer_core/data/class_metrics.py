@@ -27,12 +27,12 @@ class ScoreCounts:
     outside: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> "ScoreCounts":
+    def of(cls, scores: np.ndarray, inside: np.ndarray, outside: np.ndarray) -> ScoreCounts:
         distinct, which = np.unique(scores, return_inverse=True)
         return cls(distinct, np.bincount(which, inside), np.bincount(which, outside))
 
     @classmethod
-    def joined(cls, parts: list["ScoreCounts"]) -> "ScoreCounts":
+    def joined(cls, parts: list[ScoreCounts]) -> ScoreCounts:
         fields = zip(*map(attrs.astuple, parts), strict=True)
         return parts[0] if len(parts) == 1 else cls.of(*map(np.concatenate, fields))
 

@@ -51,7 +51,7 @@ class Feature:
     missing: float | None = attrs.field(default=None, repr=False)
 
     @classmethod
-    def of(cls, values: pd.Series, as_category: bool = False) -> "Feature":
+    def of(cls, values: pd.Series, as_category: bool = False) -> Feature:
         name, held = str(values.name), _held(values)
         kind: Kind = "category"
         levels: tuple[Any, ...] = ()
@@ -140,7 +140,7 @@ class Feature:
             return str(moment).replace("T", " ").removesuffix(" 00:00:00")
         return f"{encoded:.0f}" if 1e3 <= abs(encoded) < 1e15 else f"{encoded:.4g}"
 
-    def including(self, values: pd.Series) -> "Feature":
+    def including(self, values: pd.Series) -> Feature:
         """This feature with any further levels of `values` put after its own."""
         if not self.is_category:
             return self

@@ -1,7 +1,5 @@
 """What a wrong prediction costs. A new loss is one more class here."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar

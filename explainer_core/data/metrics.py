@@ -42,7 +42,7 @@ class Predicted:
     #: The position of the class that each row is given, if there are classes.
     classes: np.ndarray
     #: All the rows, of which these may be a part.
-    whole: "Rows"
+    whole: Rows
     #: From times to rows × times, for a model with survival curves.
     survival: Callable[[np.ndarray], np.ndarray] | None = None
     #: Which refit predicts each row, where they are cross-validated.

@@ -35,7 +35,7 @@ class Rows:
     times: np.ndarray | None = None
 
     @classmethod
-    def encode(cls, schema: Schema, data: Any) -> "Rows":
+    def encode(cls, schema: Schema, data: Any) -> Rows:
         """All the rows of a table, with its target and weights if it has those columns."""
         frame = with_derived(schema.frame_of(data), schema.derived)
         weights = frame.get(schema.weights) if schema.weights else None
@@ -105,17 +105,17 @@ class Rows:
         """These rows as the user gave them."""
         return self.source.iloc[self.positions]
 
-    def take(self, which: np.ndarray | slice) -> "Rows":
+    def take(self, which: np.ndarray | slice) -> Rows:
         """The rows picked by positions, a mask or a slice."""
         names = ("X", "y", "weights", "positions", "groups", "times")
         parts = {name: getattr(self, name) for name in names}
         return attrs.evolve(self, **{k: v[which] for k, v in parts.items() if v is not None})
 
-    def with_task(self, task: Task) -> "Rows":
+    def with_task(self, task: Task) -> Rows:
         """The same rows for a task that encodes its target alike, as at another horizon."""
         return attrs.evolve(self, schema=attrs.evolve(self.schema, task=task))
 
-    def views(self) -> list["Rows"]:
+    def views(self) -> list[Rows]:
         """These rows with each side of the target as a plain number or class."""
         schema = self.schema
         each = (
@@ -124,7 +124,7 @@ class Rows:
         )
         return [rows.take(~np.isnan(rows.target)) for rows in each]
 
-    def shuffled(self, features: Sequence[int], rng: np.random.Generator) -> "Rows":
+    def shuffled(self, features: Sequence[int], rng: np.random.Generator) -> Rows:
         """With these features' values dealt, together, to other rows."""
         X = np.array(self.X)
         X[:, features] = X[np.ix_(rng.permutation(len(X)), features)]

@@ -142,7 +142,7 @@ class Schema:
             total += offset.sign * (np.log(values) if offset.log else values)
         return total
 
-    def including(self, data: Any) -> "Schema":
+    def including(self, data: Any) -> Schema:
         """This schema with any further levels that the features have in these rows."""
         frame = self.frame_of(data)
         features = [f.including(frame[f.name]) if f.name in frame else f for f in self.features]

@@ -47,7 +47,7 @@ class _Candidate:
     is_balanced: bool
 
     @classmethod
-    def of(cls, values: pd.Series) -> "_Candidate | None":
+    def of(cls, values: pd.Series) -> _Candidate | None:
         name, is_number = str(values.name), values.dtype.kind in "iuf"
         if values.dtype.kind in "bcmM" or (is_number and not _is_whole(values.head(100))):
             return None

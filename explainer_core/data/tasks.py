@@ -23,7 +23,7 @@ MAX_CLASSES = 100
 class View(NamedTuple):
     """One side of a target as a plain number or class. NaN where a row does not show it."""
 
-    task: "Task"
+    task: Task
     target: Feature
     y: np.ndarray
 

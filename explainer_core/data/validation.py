@@ -42,7 +42,7 @@ class Mean(NamedTuple):
         return special.stdtr(self.df, -t) if self.df >= 1 else np.ones_like(t)
 
 
-@attrs.frozen(eq=False)
+@attrs.frozen(eq=False, slots=False)
 class Validation:
     """How some rows are divided. Get it from `rows.validation`."""
 
@@ -54,7 +54,7 @@ class Validation:
     #: Rows are scored by a fit to rows with a smaller one.
     times: np.ndarray | None = None
 
-    def take(self, which: np.ndarray) -> "Validation":
+    def take(self, which: np.ndarray) -> Validation:
         """That of the rows picked by positions or a mask."""
         count = int(which.sum()) if which.dtype == bool else len(which)
         parts = (self.strata, self.groups, self.times)
@@ -173,7 +173,7 @@ class Validation:
         return np.searchsorted(np.sort(self.times), self.times) / self.n_rows
 
     @cached_property
-    def _of_units(self) -> "Validation":
+    def _of_units(self) -> Validation:
         """With a row for each unit, whose class is the rarest that it holds."""
         if self.units is None:
             return Validation(self.n_rows, self.strata)

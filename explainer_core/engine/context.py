@@ -1,11 +1,9 @@
 """What a method is given to work with."""
 
-from __future__ import annotations
-
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 import numpy as np
@@ -28,7 +26,6 @@ from explainer_core.results.explanation import Result
 if TYPE_CHECKING:
     from explainer_core.engine.study import Study
 
-T = TypeVar("T")
 MAX_GRID = 10_000
 
 
@@ -212,7 +209,7 @@ class Context:
                 return rows.X[:, at], self._as_asked(rows).weights
         return np.ascontiguousarray(self.own_rows.X[:, position]), self.own_rows.weights
 
-    def each_partition(self, job: Callable[[Rows, int], T], rows: Rows) -> Iterator[T]:
+    def each_partition[T](self, job: Callable[[Rows, int], T], rows: Rows) -> Iterator[T]:
         """Yield `job(part, number)` for each part of the data, to be added up.
 
         In memory the one part is `rows`. A Dask table gives all its partitions instead.

@@ -1,7 +1,5 @@
 """Chooses the rows on which a study's model is judged, and says why."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, cast
 
 import numpy as np

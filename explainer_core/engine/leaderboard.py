@@ -108,7 +108,7 @@ def _shared_splits(
     return rows, tied.validation.splits(folds, rng)
 
 
-def _scored_folds(job: "_Folds", labels: list[str], notes: list[str]) -> pd.DataFrame:
+def _scored_folds(job: _Folds, labels: list[str], notes: list[str]) -> pd.DataFrame:
     """Each model's scores in each fold, without any model that fails in one."""
     tasks = [(at, fold) for at in range(len(labels)) for fold in range(len(job.splits))]
     scores, failed = [], {}

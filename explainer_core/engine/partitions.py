@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -16,8 +16,6 @@ from explainer_core.data.rows import Rows
 from explainer_core.models.gaps import gap_notes, readable
 from explainer_core.models.model import FittedModel
 
-T = TypeVar("T")
-Extra = TypeVar("Extra")
 POOL_ROWS = 50_000
 _READING = "Reading partitions"
 
@@ -34,7 +32,7 @@ class Partitions:
     notes: tuple[str, ...]
 
     @classmethod
-    def of(cls, model: FittedModel, table: Any) -> "Partitions":
+    def of(cls, model: FittedModel, table: Any) -> Partitions:
         schema = model.schema
         wanted = {*schema.positions, *schema.target_columns, schema.weights, schema.group_by}
         parts = table[[name for name in table.columns if str(name) in wanted]].to_delayed()
@@ -51,7 +49,7 @@ class Partitions:
             notes = ("Levels that the model has not seen count as gaps.", *notes)
         return cls(model, parts, n_rows, pool, notes)
 
-    def each(self, job: Callable[[Rows, int], T], weighted: bool) -> Iterator[T]:
+    def each[T](self, job: Callable[[Rows, int], T], weighted: bool) -> Iterator[T]:
         job = job if weighted else partial(_unweighted, job)
         return _over(job, self.model, self.parts, range(len(self.parts)))
 
@@ -76,13 +74,15 @@ def _pool(model: FittedModel, parts: list[Any], sizes: np.ndarray) -> Rows:
     return Rows.encode(model.schema, pd.concat(_over(_pick, model, parts, picks)))
 
 
-def _over(
+def _over[Extra, T](
     job: Callable[[Rows, Extra], T], model: FittedModel, parts: list[Any], extras: Iterable[Extra]
 ) -> Iterator[T]:
     return run_tasks(partial(_on_part, job, model), zip(parts, extras, strict=True), _READING)
 
 
-def _on_part(job: Callable[[Rows, Extra], T], model: FittedModel, task: tuple[Any, Extra]) -> T:
+def _on_part[Extra, T](
+    job: Callable[[Rows, Extra], T], model: FittedModel, task: tuple[Any, Extra]
+) -> T:
     part, extra = task
     return job(readable(model, _read(part))[1], extra)
 
@@ -113,7 +113,7 @@ def _pick(rows: Rows, chosen: np.ndarray) -> pd.DataFrame:
     return rows.take(chosen).frame
 
 
-def _unweighted(job: Callable[[Rows, int], T], rows: Rows, number: int) -> T:
+def _unweighted[T](job: Callable[[Rows, int], T], rows: Rows, number: int) -> T:
     return job(attrs.evolve(rows, weights=None), number)
 
 

@@ -1,7 +1,5 @@
 """From an option such as `rows=[17]` to the rows that it means."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Runs methods on one model and one set of rows, and remembers the results."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property, partial

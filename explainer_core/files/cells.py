@@ -45,12 +45,12 @@ class Column:
     rows: np.ndarray
 
     @classmethod
-    def of(cls, name: str, cells: Sequence[Any] | np.ndarray, rows: np.ndarray) -> "Column":
+    def of(cls, name: str, cells: Sequence[Any] | np.ndarray, rows: np.ndarray) -> Column:
         codes, raw = pd.factorize(np.asarray(cells, dtype=object))
         merged, distinct = pd.factorize(np.array([tidy(cell) for cell in raw], dtype=object))
         return cls(name, distinct, merged[codes], rows)
 
-    def only(self, keep: np.ndarray) -> "Column":
+    def only(self, keep: np.ndarray) -> Column:
         codes, used = pd.factorize(self.codes[keep])
         return Column(self.name, self.distinct[used], codes, self.rows[keep])
 
@@ -78,7 +78,7 @@ class Column:
         row, cell = self.first(chosen)
         return f"Row {row} of column {self.name!r} holds {quoted(cell)}"
 
-    def filled(self) -> "Column":
+    def filled(self) -> Column:
         return self.only(~self.where(is_gap)[self.codes])
 
 

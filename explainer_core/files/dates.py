@@ -70,7 +70,7 @@ class WrittenDates:
 def _in_utc(spelt: str | None) -> datetime | None:
     try:
         return datetime.fromisoformat(spelt or "").astimezone(UTC).replace(tzinfo=None)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
 
 

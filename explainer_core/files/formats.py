@@ -52,7 +52,7 @@ class _Format:
         dialect.refuse(f"{self.name}, which stores its own types", *others)
         try:
             frame = self.reader(file, dialect)
-        except (ExplainerError, MemoryError):
+        except ExplainerError, MemoryError:
             raise
         except Exception as error:  # Each library has errors of its own for a damaged file.
             other = ", or name its encoding" if re.search("(?i)encod|codec", repr(error)) else ""

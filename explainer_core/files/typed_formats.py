@@ -110,7 +110,7 @@ def tidied(values: pd.Series) -> pd.Series:
 def _record(row: int, line: str) -> dict[str, object]:
     try:
         record = json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         record = None
     if not isinstance(record, dict):
         raise ExplainerError(

@@ -77,7 +77,7 @@ def write_atomically(path: Path, content: str | bytes) -> Path:
     return path
 
 
-def as_csv(table: "pd.DataFrame") -> str:
+def as_csv(table: pd.DataFrame) -> str:
     """CSV in which text that a spreadsheet would take for a formula starts with an apostrophe."""
     safe = table.copy()
     for at, dtype in enumerate(table.dtypes):

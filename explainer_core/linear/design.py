@@ -62,7 +62,7 @@ class Design:
         *,
         drop_aliased: bool = True,
         max_columns: int = MAX_COLUMNS,
-    ) -> "Design":
+    ) -> Design:
         """The design of these terms on these rows. Smooth terms are passed over."""
         columns = _columns([term for term in terms if not term.is_smooth], rows, max_columns)
         used = dict.fromkeys(variable for column in columns for variable, _ in column.factors)
@@ -123,7 +123,7 @@ class Design:
         matrix[0, 1:] = -self.centre[1:] / self.scale[1:]
         return matrix
 
-    def without(self, unwanted: np.ndarray) -> "Design":
+    def without(self, unwanted: np.ndarray) -> Design:
         """This design less the columns in a mask."""
         kept = tuple(self.columns[at] for at in np.flatnonzero(~unwanted))
         dropped = self.dropped + tuple(self.columns[at].name for at in np.flatnonzero(unwanted))

@@ -48,10 +48,10 @@ class Expression:
     operation: str
     #: A column's name, or a number as it was written.
     text: str = ""
-    operands: tuple["Expression", ...] = ()
+    operands: tuple[Expression, ...] = ()
 
     @classmethod
-    def of(cls, column: str) -> "Expression":
+    def of(cls, column: str) -> Expression:
         return cls("column", column)
 
     @property

@@ -31,7 +31,7 @@ class Jackknife:
     name: str
 
     @classmethod
-    def of(cls, validation: Validation) -> "Jackknife | None":
+    def of(cls, validation: Validation) -> Jackknife | None:
         """None where every row stands alone, or there is only one unit."""
         units = validation.units
         if units is None or not 1 < units.max() + 1 < len(units):

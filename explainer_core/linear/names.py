@@ -1,7 +1,5 @@
 """What a linear backend's options and spec refer to. Importing this loads no heavy library."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from explainer_core.models.capabilities import Capability

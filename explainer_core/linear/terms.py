@@ -76,7 +76,7 @@ class Term:
     smooth: Smooth | None = None
 
     @classmethod
-    def of(cls, smooth: Smooth) -> "Term":
+    def of(cls, smooth: Smooth) -> Term:
         return cls(smooth.variables, smooth)
 
     @property
@@ -93,7 +93,7 @@ class Term:
     def is_smooth(self) -> bool:
         return self.smooth is not None
 
-    def is_margin_of(self, other: "Term") -> bool:
+    def is_margin_of(self, other: Term) -> bool:
         return set(self.variables) < set(other.variables)
 
 

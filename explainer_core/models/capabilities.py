@@ -1,10 +1,8 @@
 """What a fit can give beyond predictions, as far as the core itself uses it."""
 
-from __future__ import annotations
-
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import attrs
 
@@ -19,11 +17,9 @@ if TYPE_CHECKING:
     from explainer_core.models.uncertainty import Uncertainty
     from explainer_core.trees.ensemble import TreeEnsemble
 
-T = TypeVar("T")
-
 
 @attrs.frozen
-class Capability(Generic[T]):
+class Capability[T]:
     """A key to something that a model may hold.
 
     Keys with the same name are equal, so a backend and a method can share a capability without
@@ -35,7 +31,7 @@ class Capability(Generic[T]):
     convert: Callable[[Any], T] | None = attrs.field(default=None, eq=False, repr=False)
 
 
-class Lazy(Generic[T]):
+class Lazy[T]:
     """A capability or an estimator that is built when first asked for.
 
     `build` may raise `NotApplicable` to say why the model turns out to lack it.

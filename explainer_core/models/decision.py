@@ -33,7 +33,7 @@ class Decision:
         return self.of_chances(chances) if self.own is None or not len(X) else self.own(X)
 
     @classmethod
-    def at(cls, threshold: float | None, schema: Schema) -> "Decision | None":
+    def at(cls, threshold: float | None, schema: Schema) -> Decision | None:
         """The rule for a cut-off that the user gives, if there is one."""
         if threshold is None:
             return None

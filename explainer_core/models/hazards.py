@@ -32,7 +32,7 @@ class RiskSets:
     weight: np.ndarray
 
     @classmethod
-    def of(cls, seen: FollowUp) -> "RiskSets":
+    def of(cls, seen: FollowUp) -> RiskSets:
         step = np.sort(seen.steps.of_rows[seen.events & (seen.weights > 0)])
         ties = np.bincount(step)[step]
         gone = (np.arange(len(step)) - np.searchsorted(step, step)) / ties
@@ -68,14 +68,14 @@ class Baseline:
     centre: float
 
     @classmethod
-    def of(cls, seen: FollowUp, scores: np.ndarray) -> "Baseline":
+    def of(cls, seen: FollowUp, scores: np.ndarray) -> Baseline:
         """From each row's log hazard ratio, with Efron's ties, as R's survfit has it."""
         sets, (scores, centre) = RiskSets.of(seen), tamed(scores)
         rises = sets.weight / sets.sums(np.exp(scores))
         return cls(seen.steps.times[sets.step], rises.cumsum(), centre)
 
     @classmethod
-    def matched(cls, seen: FollowUp, scores: np.ndarray) -> "Baseline":
+    def matched(cls, seen: FollowUp, scores: np.ndarray) -> Baseline:
         """That with which the rows' mean curve is Kaplan and Meier's.
 
         Scores that have learnt who leaves early would make the usual baseline too high.

@@ -23,7 +23,7 @@ class Mark:
     evaluate: Callable[[np.ndarray, Any], np.ndarray]
     index: pd.Index
 
-    def __deepcopy__(self, _memo: object) -> "Mark":
+    def __deepcopy__(self, _memo: object) -> Mark:
         return self  # pandas copies a frame's attributes at every step.
 
 
@@ -32,7 +32,7 @@ class _Marked(np.ndarray):
 
     mark: Mark | None = None
 
-    def copy(self, order: Any = "C") -> "_Marked":
+    def copy(self, order: Any = "C") -> _Marked:
         return _marked(np.asarray(self).copy(order), self.mark)
 
     def __getitem__(self, key: Any) -> Any:
@@ -45,7 +45,7 @@ class _Marked(np.ndarray):
 @attrs.frozen(eq=False, repr=False)
 class MarkedRows(Rows):
     @classmethod
-    def of(cls, rows: Rows, model: object, evaluate: Callable[..., np.ndarray]) -> "MarkedRows":
+    def of(cls, rows: Rows, model: object, evaluate: Callable[..., np.ndarray]) -> MarkedRows:
         mark = Mark(model, evaluate, rows.source.index[rows.positions])
         return attrs.evolve(cls(**attrs.asdict(rows, recurse=False)), X=_marked(rows.X, mark))
 

@@ -1,7 +1,7 @@
 """The one class of model that methods see, and the protocol for a class of the user's own."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Protocol, TypeVar, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import attrs
 import numpy as np
@@ -30,8 +30,6 @@ from explainer_core.models.decision import Decision
 from explainer_core.models.links import IDENTITY, Link
 from explainer_core.models.marks import mark_of, marked_like
 from explainer_core.models.recipe import Recipe
-
-T = TypeVar("T")
 
 
 @runtime_checkable
@@ -121,7 +119,7 @@ class FittedModel(SentOnce):
         """The time by which a survival model predicts the event. None for any other."""
         return getattr(self.task, "horizon", None)
 
-    def at(self, horizon: float) -> "FittedModel":
+    def at(self, horizon: float) -> FittedModel:
         """The same survival model at another horizon, with no new fit."""
         return self.require(SURVIVAL, "Another horizon").moved(self, horizon)
 
@@ -130,7 +128,7 @@ class FittedModel(SentOnce):
         model, X = self._encoded(frame)
         return model.require(SURVIVAL, "survival()").of_model(model, X, times)
 
-    def _encoded(self, frame: Any) -> tuple["FittedModel", np.ndarray]:
+    def _encoded(self, frame: Any) -> tuple[FittedModel, np.ndarray]:
         """The rows' matrix, and the model that knows their levels."""
         try:
             return self, self.schema.encode(frame)
@@ -139,7 +137,7 @@ class FittedModel(SentOnce):
                 raise
             return model, model.schema.encode(frame)
 
-    def held(self, capability: Capability[T]) -> T:
+    def held[T](self, capability: Capability[T]) -> T:
         """The capability, or `NotApplicable` with nothing but the model's own reason."""
         absent = Lazy(self.recipe.checked) if capability == REFIT else NotApplicable()
         held = self.capabilities.get(capability, absent)
@@ -188,7 +186,7 @@ class FittedModel(SentOnce):
         values = values.reshape(len(X), n_outputs)
         return values if scale == "link" else self.link.inverse(values)
 
-    def require(self, capability: Capability[T], subject: str = "This") -> T:
+    def require[T](self, capability: Capability[T], subject: str = "This") -> T:
         """The capability, or `NotApplicable` to say that `subject` needs it, and why not."""
         try:
             return self.held(capability)
@@ -196,14 +194,14 @@ class FittedModel(SentOnce):
             lack = f"{subject} needs {capability.name}, which this {self.label} model lacks."
             raise NotApplicable(f"{lack} {refusal}".strip()) from None
 
-    def get(self, capability: Capability[T]) -> T | None:
+    def get[T](self, capability: Capability[T]) -> T | None:
         """The capability, or None."""
         try:
             return self.held(capability)
         except NotApplicable:
             return None
 
-    def covering(self, frame: Any) -> "FittedModel":
+    def covering(self, frame: Any) -> FittedModel:
         """This model with a schema that knows the levels in these rows, if it can have one."""
         wider = self.schema.including(frame)
         if wider == self.schema:

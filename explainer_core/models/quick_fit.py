@@ -33,7 +33,7 @@ class QuickFit:
         link: Link,
         offset: Any = 0.0,
         ridge: float = _RIDGE,
-    ) -> "QuickFit":
+    ) -> QuickFit:
         is_linear, centre = link == IDENTITY, np.average(y, weights=weights)
         with np.errstate(divide="ignore"):
             eta = y if is_linear else link.apply((y + centre) / 2).clip(-_FAR, _FAR)
@@ -75,7 +75,7 @@ class ScoreTest(NamedTuple):
         validation: Validation,
         spare: float,
         pulls: np.ndarray | None = None,
-    ) -> "ScoreTest":
+    ) -> ScoreTest:
         """Both are freed of the fit's own columns, which leave this share of the rows spare.
 
         Where the rows have weights, give their `pulls` on that fit.

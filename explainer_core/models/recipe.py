@@ -1,7 +1,5 @@
 """How a model is made again."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from explainer_core.base.errors import NotApplicable

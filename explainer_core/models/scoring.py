@@ -60,7 +60,7 @@ class Scoring:
         """Whether the rows scored also trained what predicts the others."""
         return self.out_of_bag is not None or self.source == "cross-validated"
 
-    def unweighted(self) -> "Scoring":
+    def unweighted(self) -> Scoring:
         return attrs.evolve(self, rows=attrs.evolve(self._rows, weights=None))
 
     @property
@@ -70,18 +70,18 @@ class Scoring:
             return self._rows
         return MarkedRows.of(self._rows, self.model, self.evaluate)
 
-    def take(self, which: np.ndarray | slice) -> "Scoring":
+    def take(self, which: np.ndarray | slice) -> Scoring:
         mask = None if self.out_of_bag is None else np.ascontiguousarray(self.out_of_bag[:, which])
         folds = None if self.folds is None else self.folds[which]
         part = attrs.evolve(self, rows=self._rows.take(which), out_of_bag=mask, folds=folds)
         part._predicted.extend(values[which] for values in self._predicted)
         return part
 
-    def by(self, model: FittedModel) -> "Scoring":
+    def by(self, model: FittedModel) -> Scoring:
         """The same rows as one model predicts them, whether or not it saw them."""
         return Scoring(model, self._rows, "on the rows given")
 
-    def parts(self) -> list["Scoring"]:
+    def parts(self) -> list[Scoring]:
         """One for each model that predicts some of the rows."""
         if self.folds is None:
             return [self]
@@ -145,7 +145,7 @@ class Scoring:
             return [(self.model, slice(None))]
         return [(self.refits[fold], self.folds == fold) for fold in np.unique(self.folds)]
 
-    def beside(self, other: "Scoring") -> tuple["Scoring", "Scoring"]:
+    def beside(self, other: Scoring) -> tuple[Scoring, Scoring]:
         """Both on the rows of one table that they share."""
         own, theirs = self._rows.positions, other._rows.positions
         if np.array_equal(own, theirs):
@@ -153,13 +153,13 @@ class Scoring:
         _, here, there = np.intersect1d(own, theirs, return_indices=True)
         return self.take(here), other.take(there)
 
-    def at(self, horizon: float) -> "Scoring":
+    def at(self, horizon: float) -> Scoring:
         """The same rows and fits, for a survival model at another horizon."""
         model, refits = self.model.at(horizon), tuple(own.at(horizon) for own in self.refits)
         rows = attrs.evolve(self._rows, schema=attrs.evolve(self._rows.schema, task=model.task))
         return attrs.evolve(self, model=model, rows=rows, refits=refits)
 
-    def tied(self) -> "Scoring":
+    def tied(self) -> Scoring:
         """With its stretches of time as groups, which then hold in any part of the rows."""
         return attrs.evolve(self, rows=attrs.evolve(self._rows, groups=self._rows.validation.units))
 

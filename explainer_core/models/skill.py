@@ -79,7 +79,7 @@ class PlainGuess:
     rows: Rows
 
     @classmethod
-    def of(cls, model: FittedModel, rows: Rows) -> "PlainGuess":
+    def of(cls, model: FittedModel, rows: Rows) -> PlainGuess:
         truth = rows.truth
         if not model.schema.offsets or model.task.is_by_class:
             return cls(IDENTITY, mean(truth, rows.weights), rows)

@@ -84,5 +84,5 @@ class SurvivalCurves(ABC):
 def _as_times(times: Any) -> np.ndarray:
     try:
         return np.asarray(times, dtype=float).ravel()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ExplainerError(f"times must be numbers, not {times!r:.60}.") from None

@@ -32,7 +32,7 @@ class Sweep:
     points: np.ndarray
 
     @classmethod
-    def along(cls, feature: int, points: np.ndarray) -> "Sweep":
+    def along(cls, feature: int, points: np.ndarray) -> Sweep:
         return cls((feature,), points[:, None])
 
     def applied(self, X: np.ndarray) -> np.ndarray:

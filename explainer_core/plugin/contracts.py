@@ -1,7 +1,5 @@
 """Capabilities that only plugins use, each declared once with what its holder must provide."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 

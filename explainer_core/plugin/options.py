@@ -9,7 +9,7 @@ import typing
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, reduce
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import attrs
 
@@ -19,7 +19,6 @@ from explainer_core.base.roles import Role
 from explainer_core.base.words import listing
 from explainer_core.plugin.coercion import conform
 
-T = TypeVar("T")
 _HOLDS = {
     "at_least": operator.ge,
     "at_most": operator.le,
@@ -94,7 +93,7 @@ class NoOptions:
     """For a backend or a method with nothing to set."""
 
 
-def build_options(cls: type[T], values: Mapping[str, Any], owner: str) -> T:
+def build_options[T](cls: type[T], values: Mapping[str, Any], owner: str) -> T:
     """An instance of the options class, with every value checked and in its plain form."""
     fields = attrs.fields_dict(typing.cast(Any, cls))
     checked = {}

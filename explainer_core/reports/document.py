@@ -109,7 +109,7 @@ class Report:
         """The sections that could not be made, each with its reason."""
         return [block for block in every_block(self.blocks) if isinstance(block, Failure)]
 
-    def public(self) -> "Report":
+    def public(self) -> Report:
         """This report without what shows single rows of the data, or rests on fewer than five."""
         publication = Publication(list(self.findings))
         blocks = publication.blocks(self.blocks)

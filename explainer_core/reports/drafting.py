@@ -24,7 +24,7 @@ from explainer_core.base.startup import quicken_imports
 
 #: Past this many bytes, the second process's memory matters more than the half second it saves.
 _LARGE_FILE = 100_000_000
-_drafter: ContextVar["_Drafter | None"] = ContextVar("drafter", default=None)
+_drafter: ContextVar[_Drafter | None] = ContextVar("drafter", default=None)
 
 
 class _Drafter:

@@ -1,7 +1,5 @@
 """`ex.load`: reports and results from versioned JSON."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Mapping
 from functools import partial

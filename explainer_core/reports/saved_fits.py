@@ -88,7 +88,7 @@ class Tested:
     name: str
 
     @classmethod
-    def of(cls, fit: Planned, test: pd.DataFrame, name: str) -> "Tested":
+    def of(cls, fit: Planned, test: pd.DataFrame, name: str) -> Tested:
         _check_test_table(fit.rows, test, name)
         return cls(fit.label, fit.rows, fit, test, name)
 

@@ -46,7 +46,7 @@ class Made:
     is_named: bool
 
     @classmethod
-    def of(cls, studies: list[Study], method: Method, make: Finish, has_story: bool) -> "Made":
+    def of(cls, studies: list[Study], method: Method, make: Finish, has_story: bool) -> Made:
         """With no story to tell, only the scores and what the user names stay open."""
         section, is_named = section_of(method), studies[0].asks_for(method.name)
         blocks = attempt(method.title, make, is_named and len(studies) == 1)

@@ -1,7 +1,5 @@
 """The things that a page holds beside results."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 

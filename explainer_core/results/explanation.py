@@ -1,7 +1,5 @@
 """The Explanation protocol, what a method returns, and the stock result made from it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from pathlib import Path

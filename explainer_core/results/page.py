@@ -1,7 +1,5 @@
 """Results and text as one HTML page, ending with how it was made."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,7 +1,5 @@
 """The one rule for public results: nothing in them rests on fewer than five rows."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Saves a result in the form that the ending of the file names."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any

@@ -1,7 +1,5 @@
 """Results as plain JSON values, with every value, dtype and level order intact."""
 
-from __future__ import annotations
-
 import datetime
 import json
 import math

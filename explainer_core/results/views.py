@@ -1,7 +1,5 @@
 """What a page shows of a result."""
 
-from __future__ import annotations
-
 import base64
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -89,7 +87,7 @@ def still(result: Result, room: int = OUTPUT_SIZE) -> dict[str, Any]:
     described = {"description": f"{result.title}. {result.summary()}"}
     try:
         address, width = picture_of(result.to_spec(), room)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         # A user's own chart may draw only in a browser, as when its data are at an address.
         return described
     return {"picture": address, "width": width, **described}

@@ -1,6 +1,6 @@
 """What a backend's capabilities must hold, and that they tell the truth."""
 
-from typing import Any
+from typing import Any, get_protocol_members
 
 import numpy as np
 import pandas as pd
@@ -52,7 +52,7 @@ def holds_what_it_provides(trial: Trial) -> None:
         assert capability in provides or not is_held, f"`provides` leaves out {capability.name}"
     for capability, contract in _CONTRACTS.items():
         if (held := model.get(capability)) is not None:
-            members = [*contract.__annotations__, *(n for n in vars(contract) if n[0] != "_")]
+            members = sorted(get_protocol_members(contract))
             absent = [name for name in members if not hasattr(held, name)]
             assert not absent, f"its {capability.name} lack {listing(absent)}"
 

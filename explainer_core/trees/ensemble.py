@@ -83,7 +83,7 @@ class TreeEnsemble(SentOnce):
         float32: bool = False,
         transform: Inputs | None = None,
         trees_per_round: int = 1,
-    ) -> "TreeEnsemble":
+    ) -> TreeEnsemble:
         if not trees:
             raise NotApplicable("It holds no tree.")
         sizes = [len(tree.left) for tree in trees]
@@ -155,7 +155,7 @@ class TreeEnsemble(SentOnce):
                 Z = Z.astype(np.float32)
         return np.require(Z, float, ["C", "W"])
 
-    def after(self, step: Inputs, source: Sequence[int] | np.ndarray) -> "TreeEnsemble":
+    def after(self, step: Inputs, source: Sequence[int] | np.ndarray) -> TreeEnsemble:
         """These trees behind a step that makes their matrix. `source` is each column's feature."""
         origin = np.asarray(source, dtype=np.int32)
         nodes = self.nodes.copy()
@@ -178,7 +178,7 @@ class TreeEnsemble(SentOnce):
         find_leaves(self.nodes, self.levels, self.roots[tree], Z, np.arange(len(Z)), reached)
         return reached
 
-    def checked(self, X: np.ndarray, predict: Inputs) -> "TreeEnsemble":
+    def checked(self, X: np.ndarray, predict: Inputs) -> TreeEnsemble:
         """These trees, if they give the library's own link-scale predictions on the rows."""
         X = X[:: max(1, len(X) // 5_000)]
         own = np.asarray(predict(X), dtype=float).reshape(len(X), -1)

@@ -43,7 +43,7 @@ class Pass:
         trees: TreeEnsemble,
         row: np.ndarray,
         groups: Sequence[tuple[Sequence[int], np.ndarray]],
-    ) -> "Pass":
+    ) -> Pass:
         """`row` is any valid row: it fills the columns that no group overwrites."""
         sizes = np.array([len(points) for _, points in groups], dtype=np.int64)
         matrix = np.tile(row, (int(sizes.max()), 1))

@@ -69,7 +69,7 @@ class Feed:
     gaps: Mapping[Any, Any]
 
     @classmethod
-    def of(cls, rows: Rows, form: Form | None = None) -> "Feed":
+    def of(cls, rows: Rows, form: Form | None = None) -> Feed:
         gaps = {}
         for at, feature in enumerate(rows.schema.features):
             if feature.dtype == object and (absent := np.isnan(rows.X[:, at])).any():
@@ -114,7 +114,7 @@ class Recoding:
     @classmethod
     def of(
         cls, schema: Schema, categories: Mapping[int, Any] | None = None, strict: bool = False
-    ) -> "Recoding":
+    ) -> Recoding:
         known = {at: pd.Index(levels) for at, levels in (categories or {}).items()}
         tables = {}
         for at, feature in enumerate(schema.features):
@@ -124,7 +124,7 @@ class Recoding:
             elif feature.is_category:
                 try:
                     tables[at] = np.array([*feature.levels, np.nan], dtype=float)
-                except (TypeError, ValueError):
+                except TypeError, ValueError:
                     raise NotApplicable(
                         f"Column {feature.name!r} holds categories, and the estimator reads it as "
                         "numbers. Give the column as it was given to fit."

@@ -45,7 +45,7 @@ class Outputs:
     shift: np.ndarray
 
     @classmethod
-    def of(cls, schema: Schema, classes: Sequence[Any] | None, link: Link) -> "Outputs":
+    def of(cls, schema: Schema, classes: Sequence[Any] | None, link: Link) -> Outputs:
         """It takes a value for each class, except on the logit: the second class's log-odds."""
         if classes is None or not schema.task.has_classes:
             return cls(np.ones((1, 1)), np.zeros(1))

@@ -88,7 +88,7 @@ class _Predictions(NamedTuple):
     response: np.ndarray
 
     @classmethod
-    def of(cls, model: FittedModel, X: np.ndarray) -> "_Predictions":
+    def of(cls, model: FittedModel, X: np.ndarray) -> _Predictions:
         link = model.evaluate(X, "link")
         return cls(link, model.link.inverse(link))
 

@@ -202,7 +202,7 @@ def test_threads_blocks_and_pickling_change_no_digit(monkeypatch):
     ],
 )
 def test_the_estimator_is_a_pygam_model_with_our_predictions_and_intervals(settings, capsys):
-    import pygam
+    pygam = pytest.importorskip("pygam")
 
     rows = wavy().assign(group=list("abc") * 100, time=lambda r: 1 + r.index / 300)
     rows = rows.assign(event=rows["y"] + rows["x1"] > 5, count=(rows["y"] * rows["time"]).round())

@@ -2,15 +2,15 @@
 
 import numpy as np
 import pandas as pd
-import pygam
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from pygam import f, l, s, te
 
 import explainer_core as ex
 from explainer_core.plugin import ADDITIVE, UNCERTAINTY
 from tests.support import opaque, table
 
+pygam = pytest.importorskip("pygam")
+f, l, s, te = pygam.f, pygam.l, pygam.s, pygam.te  # noqa: E741
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.random((250, 3)), columns=["a", "b", "c"]).assign(code=RNG.integers(3, 6, 250))
 SIGNAL = 2 * X["a"] ** 2 + X["b"] * X["c"] + 0.4 * (X["code"] == 4)

@@ -145,6 +145,13 @@ def test_the_seed_decides_and_the_thread_count_does_not():
     assert not np.allclose(one, other)
 
 
+def test_each_tree_sees_the_share_of_the_rows_asked_for():
+    frame = mixed_table(n_rows=2000)
+    trees = ex.fit("xgboost", frame, "y", n_trees=20, subsample=0.3, holdout=0).require(TREES)
+    seen = trees.cover[trees.roots[:-1]]
+    assert seen.mean() == pytest.approx(600, rel=0.03) and 5 < seen.std() < 40
+
+
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="No fork here.")
 @pytest.mark.filterwarnings("ignore:This process")
 def test_fitting_and_predicting_survive_a_fork():

@@ -26,7 +26,7 @@ class Event:
     counted: tuple[str, ...]
 
     @classmethod
-    def of(cls, values: pd.Series, positive: Any) -> "Event":
+    def of(cls, values: pd.Series, positive: Any) -> Event:
         column = Feature.of(values, as_category=True)
         if len(column.levels) > _MOST_KINDS:
             raise ExplainerError(

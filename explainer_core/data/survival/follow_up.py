@@ -35,7 +35,7 @@ class FollowUp:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, y: np.ndarray, weights: Weights = None) -> "FollowUp":
+    def of(cls, y: np.ndarray, weights: Weights = None) -> FollowUp:
         """From a survival task's encoded target, in which a censored time has a minus sign."""
         return cls(abs(y), ~np.signbit(y), np.ones(y.shape) if weights is None else weights)
 

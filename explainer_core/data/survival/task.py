@@ -43,7 +43,7 @@ class Survival(Task):
     @classmethod
     def of(
         cls, frame: pd.DataFrame, time: str, event: str, positive: Any, keep: np.ndarray
-    ) -> tuple[Feature, "Survival"]:
+    ) -> tuple[Feature, Survival]:
         """The target and the task at its usual horizon, from the rows kept, which have no gap."""
         if event == time:
             raise ExplainerError(
@@ -62,9 +62,7 @@ class Survival(Task):
         y = task.read(frame[[time, event]].where(pd.Series(keep, frame.index), axis=0), target)
         return target, cls(task.event, usual_horizon(y[keep]))
 
-    def on(
-        self, frame: pd.DataFrame, target: Feature, horizon: Any, notes: list[str]
-    ) -> "Survival":
+    def on(self, frame: pd.DataFrame, target: Feature, horizon: Any, notes: list[str]) -> Survival:
         """The task for the rows that are fitted, at any horizon given. It adds its notes."""
         y = self.read(frame, target)
         seen = FollowUp.of(y)
@@ -96,7 +94,7 @@ class Survival(Task):
             CAUTION,
         )
 
-    def at(self, horizon: Any, y: np.ndarray, target: Feature) -> "Survival":
+    def at(self, horizon: Any, y: np.ndarray, target: Feature) -> Survival:
         """The task at another horizon, if these rows' follow-up can bear it."""
         if isinstance(horizon, bool) or not isinstance(horizon, Real) or not float(horizon) > 0:
             raise ExplainerError(f"horizon must be a time above zero, not {horizon!r}.")

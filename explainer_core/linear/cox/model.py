@@ -33,7 +33,7 @@ class CoxModel:
     family = Cox(LOG)
 
     @classmethod
-    def of(cls, design: Design, rows: Rows) -> "CoxModel":
+    def of(cls, design: Design, rows: Rows) -> CoxModel:
         """Its design lacks any column that the rows at risk tell nothing of."""
         fit = fit_cox(design(rows.X), FollowUp.of(rows.target, rows.weights), rows.offset)
         if fit.aliased[1:].any():
@@ -85,7 +85,7 @@ class CoxModel:
             "aic": 2 * (df - fitted.log_lik),
         }
 
-    def means(self, remark: str = "") -> "FittedHazards":
+    def means(self, remark: str = "") -> FittedHazards:
         likelihood = self.fit.likelihood
         return FittedHazards(
             rows=self.rows.views()[0],
@@ -119,7 +119,7 @@ class CoxCurves(ProportionalHazards):
         coefficients: np.ndarray,
         rows: Rows,
         held_at: Callable[[float], Mapping[Capability[Any], Any]],
-    ) -> "CoxCurves":
+    ) -> CoxCurves:
         score = partial(design.predict, coefficients)
         baseline = Baseline.of(FollowUp.of(rows.target, rows.weights), score(rows.X))
         return cls(score, baseline, held_at=held_at)

@@ -17,7 +17,7 @@ class Sandwich:
     df: float | None = None
 
     @classmethod
-    def of(cls, weights: np.ndarray, groups: np.ndarray | None) -> "Sandwich":
+    def of(cls, weights: np.ndarray, groups: np.ndarray | None) -> Sandwich:
         if groups is not None and (units := pd.factorize(groups)[0]).any():
             return cls(units, float(units.max()))
         return cls(np.arange(len(weights)) if (weights % 1).any() else None)

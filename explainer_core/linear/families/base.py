@@ -16,7 +16,7 @@ from explainer_core.data.schema import has_exposure
 from explainer_core.models.links import LINKS, LOG, Link
 
 #: Every family, by name.
-FAMILIES: dict[str, type["Family"]] = {}
+FAMILIES: dict[str, type[Family]] = {}
 
 
 class Weight(NamedTuple):
@@ -73,7 +73,7 @@ class Family(ABC):
         FAMILIES[cls.name] = cls
 
     @staticmethod
-    def of(rows: Rows, name: str | None = None, link: str | None = None) -> "Family":
+    def of(rows: Rows, name: str | None = None, link: str | None = None) -> Family:
         """The family named, checked against the target.
 
         The default is Cox's for a time to an event, binomial for two classes, Poisson with an
@@ -157,7 +157,7 @@ class Family(ABC):
         return attrs.evolve(self, working_shape=float(np.clip(working_shape, *self.shape_limits)))
 
     @property
-    def parent(self) -> "Family":
+    def parent(self) -> Family:
         """The family whose fit and likelihood it shares: itself, unless it is a quasi-family."""
         return self
 

@@ -33,7 +33,7 @@ class Candidates:
         max_terms: int | None,
         limit: int,
         rivals: Rivals,
-    ) -> "Candidates | None":
+    ) -> Candidates | None:
         """Every subset that respects marginality and rivals, or None if they exceed `limit`."""
         spans = design.spans
         held = tuple(term for term in spans if term in fixed)

@@ -53,7 +53,7 @@ class _Splits:
     gap_left: np.ndarray
 
     @classmethod
-    def of(cls, info: dict[str, Any]) -> "_Splits":
+    def of(cls, info: dict[str, Any]) -> _Splits:
         categories = info.get("categorical_features") or []
         tests = [
             (own["flat_feature_index"], False, border, own["nan_value_treatment"] != "AsTrue")

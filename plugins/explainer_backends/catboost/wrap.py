@@ -114,7 +114,7 @@ class _Feed:
     texts: list[int]
 
     @classmethod
-    def of(cls, model: Any, rows: Rows) -> "_Feed":
+    def of(cls, model: Any, rows: Rows) -> _Feed:
         features = rows.schema.features
         levels = {
             at: features[at].levels or pd.Series(rows.X[:, at]).dropna().unique()

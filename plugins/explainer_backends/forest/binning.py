@@ -37,7 +37,7 @@ class Pooling:
     tables: dict[int, np.ndarray]
 
     @classmethod
-    def of(cls, rows: Rows) -> "Pooling":
+    def of(cls, rows: Rows) -> Pooling:
         tables = {}
         for at, feature in enumerate(rows.schema.features):
             if _is_nominal(feature) and (count := len(feature.levels)) > MOST_LEVELS:

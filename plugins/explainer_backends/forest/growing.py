@@ -47,13 +47,13 @@ class Grower(SentOnce):
     drawn: int
 
     @classmethod
-    def of(cls, rows: Rows, drawn: int) -> "Grower":
+    def of(cls, rows: Rows, drawn: int) -> Grower:
         pooling, weights = Pooling.of(rows), relative(rows.weights, len(rows))
         return cls(
             binned(rows, pooling), pooling, split_rule(rows), weights, rows.validation, drawn
         )
 
-    def grow(self, limits: Limits, seeds: np.ndarray, label: str = "") -> list["Grove"]:
+    def grow(self, limits: Limits, seeds: np.ndarray, label: str = "") -> list[Grove]:
         work = max(self.drawn * limits.max_features, len(self.weights))
         size = min(_WORK_PER_TASK // work, -(-len(seeds) // 2))
         batches = [seeds[part] for part in chunks(len(seeds), size)]
@@ -64,7 +64,7 @@ class Grower(SentOnce):
         rng.seed(seed)
         return self.validation.bag(self.drawn, rng)
 
-    def joined(self, groves: list["Grove"]) -> TreeEnsemble:
+    def joined(self, groves: list[Grove]) -> TreeEnsemble:
         count = sum(len(one.sizes) for one in groves)
         whole, sizes, _ = _merged(groves, count) if groves[1:] else groves[0]
         return TreeEnsemble(
@@ -84,11 +84,11 @@ class Grower(SentOnce):
             trees_per_round=1,
         )
 
-    def out_of_bag(self, groves: list["Grove"]) -> np.ndarray:
+    def out_of_bag(self, groves: list[Grove]) -> np.ndarray:
         packed = np.concatenate([one.out_of_bag for one in groves])
         return np.unpackbits(packed, axis=1, count=len(self.weights)).view(bool)
 
-    def part(self, which: np.ndarray, drawn: int) -> "Grower":
+    def part(self, which: np.ndarray, drawn: int) -> Grower:
         """The same for some of the rows."""
         rule = self.rule.part(which)
 

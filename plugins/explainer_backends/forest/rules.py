@@ -32,7 +32,7 @@ class SplitRule:
         """The order in which the kernel needs the rows, if any."""
         return FollowUp.of(self.times).order if len(self.times) else None
 
-    def part(self, which: np.ndarray) -> "SplitRule":
+    def part(self, which: np.ndarray) -> SplitRule:
         times = self.times[which] if len(self.times) else self.times
         return attrs.evolve(self, target=self.target[which], slots=self.slots[which], times=times)
 

@@ -38,7 +38,7 @@ class OutOfBagLoss:
     spread: float
 
     @classmethod
-    def of(cls, trees: TreeEnsemble, mask: np.ndarray, scored: Rows) -> "OutOfBagLoss":
+    def of(cls, trees: TreeEnsemble, mask: np.ndarray, scored: Rows) -> OutOfBagLoss:
         """From products of two trees' errors, whose mean does not depend on how many there are."""
 
         centre = scored.truth.mean(axis=0)

@@ -35,7 +35,7 @@ class Basis:
         """A mask of the functions that no penalty touches, such as the straight line."""
         return ~self.roughness.any(axis=1)
 
-    def without(self, unwanted: np.ndarray) -> "Basis":
+    def without(self, unwanted: np.ndarray) -> Basis:
         """For a model whose other terms hold some of the free functions already."""
         to_mgcv, kept = self.to_mgcv, np.flatnonzero(~unwanted)
         for at in np.flatnonzero(unwanted)[::-1]:
@@ -44,10 +44,10 @@ class Basis:
         functions = self.functions.mixed(np.eye(len(self))[:, kept])
         return Basis(functions, self.roughness[kept], to_mgcv)
 
-    def unpenalised(self) -> "Basis":
+    def unpenalised(self) -> Basis:
         return attrs.evolve(self, roughness=self.roughness[:, :0])
 
-    def selectable(self) -> "Basis":
+    def selectable(self) -> Basis:
         """With one more penalty, on the free functions (Marra and Wood 2011)."""
         if not (self.is_free.any() and self.roughness.size):
             return self
@@ -57,7 +57,7 @@ class Basis:
         functions = self.functions.mixed(self.to_mgcv @ np.linalg.inv(to_mgcv))
         return Basis(functions, np.column_stack([self.roughness, self.is_free]), to_mgcv)
 
-    def centred(self, means: np.ndarray) -> "Basis":
+    def centred(self, means: np.ndarray) -> Basis:
         """Less its first function, which is constant, and with the others' means taken off.
 
         No penalty sees a constant, so they stay diagonal.
@@ -78,11 +78,11 @@ class Margin:
     #: The coefficients of the functions that it leaves alone, any constant first.
     null: np.ndarray
 
-    def changed(self, weights: np.ndarray) -> "Margin":
+    def changed(self, weights: np.ndarray) -> Margin:
         null = np.linalg.solve(weights, self.null)
         return Margin(self.functions.mixed(weights), self.root @ weights, null)
 
-    def centred(self, means: np.ndarray) -> "Margin":
+    def centred(self, means: np.ndarray) -> Margin:
         weights, levels = complement(means[:, None]), means @ self.null
         null = self.null[:, 1:] - np.outer(self.null[:, 0], levels[1:] / levels[0])
         return Margin(self.functions.mixed(weights), self.root @ weights, weights.T @ null)

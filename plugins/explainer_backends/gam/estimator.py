@@ -49,7 +49,7 @@ class BasisTerm(Term):
     def n_coefs(self) -> int:
         return len(self._roughness)
 
-    def compile(self, X: np.ndarray, verbose: bool = False) -> "BasisTerm":
+    def compile(self, X: np.ndarray, verbose: bool = False) -> BasisTerm:
         self.edge_knots_ = gen_edge_knots(X[:, self.feature], self.dtype, verbose=verbose)
         return self
 

@@ -23,7 +23,7 @@ class Groups:
     weights: np.ndarray | None = None
 
     @classmethod
-    def of(cls, smooth: Smooth, rows: Rows) -> "Groups":
+    def of(cls, smooth: Smooth, rows: Rows) -> Groups:
         categories = tuple(category_of(part, rows.schema) for part in smooth.arguments)
         names = {at: feature.name for at, feature in enumerate(categories) if feature}
         outer: frozenset[int] = frozenset()
@@ -54,7 +54,7 @@ class Groups:
         matrix[np.arange(len(places)), places] = values
         return matrix
 
-    def mixed(self, weights: np.ndarray) -> "Groups":
+    def mixed(self, weights: np.ndarray) -> Groups:
         if self.weights is not None:
             weights = self.weights @ weights
         return attrs.evolve(self, weights=weights)

@@ -70,7 +70,7 @@ class Block:
             values[used] = self.bare_columns(X[used]) * factor[used, None]
         return values
 
-    def folded(self, coefficients: np.ndarray) -> "Block":
+    def folded(self, coefficients: np.ndarray) -> Block:
         """A block whose one column is the fitted smooth."""
         functions = self.basis.functions.mixed(coefficients[:, None])
         return attrs.evolve(self, basis=Basis(functions, np.zeros((1, 0)), np.ones((1, 1))))

@@ -28,7 +28,7 @@ class Likelihood:
     kept: dict[int, Matrix] | None
 
     @classmethod
-    def of(cls, layout: Layout, family: Family, rows: Rows) -> "Likelihood":
+    def of(cls, layout: Layout, family: Family, rows: Rows) -> Likelihood:
         is_small = len(rows) * layout.n_fixed <= _KEPT_CELLS
         keeps = is_small and not family.is_linear and current_client() is None
         columns = (rows.X, rows.target, rows.case_weights, rows.offset)

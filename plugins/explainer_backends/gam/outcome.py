@@ -42,7 +42,7 @@ class Predictor:
     blocks: tuple[Block, ...]
 
     @classmethod
-    def of(cls, layout: Layout, coefficients: np.ndarray, random: bool = True) -> "Predictor":
+    def of(cls, layout: Layout, coefficients: np.ndarray, random: bool = True) -> Predictor:
         blocks = tuple(
             block.folded(coefficients[span])
             for block, span in layout.placed

@@ -115,7 +115,7 @@ class Solver:
 
     def reshaped(
         self, family: Family, last: Solution, log_lambda: np.ndarray
-    ) -> tuple["Solver", Solution]:
+    ) -> tuple[Solver, Solution]:
         """The solver for a family with another shape, and its fit."""
         solver = attrs.evolve(self, source=attrs.evolve(self.source, family=family))
         return solver, solver.at(log_lambda, solver.source.around(last.coefficients))

@@ -33,7 +33,7 @@ class Splines:
         at = (x - self.shift) / self.scale
         _evaluate(at % 1 if self.is_cyclic else at, self.knots, self.pieces, matrix, first)
 
-    def mixed(self, weights: np.ndarray) -> "Splines":
+    def mixed(self, weights: np.ndarray) -> Splines:
         """The splines that are these combinations of the present ones."""
         pieces = self.pieces.reshape(-1, self.count) @ weights
         return attrs.evolve(self, pieces=pieces.reshape(len(self.pieces), 4, -1))

@@ -56,7 +56,7 @@ class Posterior:
         plain = self.scale * self.spread
         return plain if self.excess is None else plain + self.excess
 
-    def widened(self, excess: np.ndarray, df: float) -> "Posterior":
+    def widened(self, excess: np.ndarray, df: float) -> Posterior:
         """With a covariance that gains this much, on no more than these degrees of freedom."""
         return attrs.evolve(self, excess=excess, residual_df=min(df, self.residual_df or np.inf))
 

@@ -33,7 +33,7 @@ class Tensor:
             first = (first[:, :, None] * values[:, None, :]).reshape(len(first), -1)
         return first @ self.weights
 
-    def mixed(self, weights: np.ndarray) -> "Tensor":
+    def mixed(self, weights: np.ndarray) -> Tensor:
         return Tensor(self.margins, self.weights @ weights)
 
 
@@ -68,7 +68,7 @@ class Plate:
             values[part] += _radial(points[part], self.knots) @ self.weights[:n_knots]
         return values
 
-    def mixed(self, weights: np.ndarray) -> "Plate":
+    def mixed(self, weights: np.ndarray) -> Plate:
         return attrs.evolve(self, weights=self.weights @ weights)
 
 

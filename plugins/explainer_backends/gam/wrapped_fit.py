@@ -72,7 +72,7 @@ class _Bayesian:
     mu: np.ndarray
     jackknife: Jackknife | None
 
-    def widened(self, scores: np.ndarray, weights: np.ndarray) -> "_Bayesian":
+    def widened(self, scores: np.ndarray, weights: np.ndarray) -> _Bayesian:
         """For any rows that belong together, from each row's score and information."""
         fit, X = self.posterior, self.rows.X
         if self.jackknife is None:

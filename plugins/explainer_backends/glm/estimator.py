@@ -31,7 +31,7 @@ class LinearModel:
     widening: float = 1.0
 
     @classmethod
-    def of(cls, family: Family, design: Design, rows: Rows) -> "LinearModel":
+    def of(cls, family: Family, design: Design, rows: Rows) -> LinearModel:
         y, weights = rows.target, rows.case_weights
         fit = fit_glm(family, design(rows.X), y, weights, rows.offset)
         scale = float(fit.family.glm_scale(y, fit.mu, weights, len(rows) - len(design)))

@@ -117,7 +117,7 @@ class OwnPredictions:
     link: Link
 
     @classmethod
-    def of(cls, estimator: Any, schema: Schema, link: Link = IDENTITY) -> "OwnPredictions | None":
+    def of(cls, estimator: Any, schema: Schema, link: Link = IDENTITY) -> OwnPredictions | None:
         if schema.task.has_classes and not hasattr(estimator, "predict_proba"):
             return None
         return cls(estimator, schema, task_link(schema, link))

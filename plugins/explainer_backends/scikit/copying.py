@@ -22,7 +22,7 @@ class Template:
     labelled: Callable[[np.ndarray], Any] = np.asarray
 
     @classmethod
-    def of(cls, estimator: Any) -> "Template | None":
+    def of(cls, estimator: Any) -> Template | None:
         from sklearn.base import clone
 
         if not hasattr(estimator, "get_params"):

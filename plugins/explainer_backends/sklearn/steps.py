@@ -130,7 +130,7 @@ class Steps:
         try:
             for transformer in self.transformers:
                 names = transformer.get_feature_names_out(names)
-        except (AttributeError, TypeError, ValueError):
+        except AttributeError, TypeError, ValueError:
             return None
         return list(map(str, names))
 
@@ -199,7 +199,7 @@ def _numbers(data: Any, schema: Schema) -> np.ndarray:
         data = densely(data, np.nan if schema.absent_is_gap else 0.0)
     try:
         return np.ascontiguousarray(data, dtype=float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise NotApplicable("Its steps hand over text in an array.") from None
 
 

@@ -106,12 +106,12 @@ class _Curves:
 def _own_curves(estimator: Any, trial: Any) -> _Curves | None:
     try:
         plain = _Curves(estimator, np.asarray(estimator.predict_survival_function(trial)[0].x))
-    except (AttributeError, ValueError, NotImplementedError):
+    except AttributeError, ValueError, NotImplementedError:
         return None
     quick = attrs.evolve(plain, by_leaves=True)
     try:
         return quick if agree(quick(trial, plain.times), plain(trial, plain.times)) else plain
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except AttributeError, LookupError, TypeError, ValueError:
         return plain
 
 

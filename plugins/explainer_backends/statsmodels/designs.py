@@ -19,7 +19,7 @@ _NAME = re.compile(
 )
 
 
-def design_of(results: Any, frame: pd.DataFrame) -> "FormulaDesign | PlainDesign":
+def design_of(results: Any, frame: pd.DataFrame) -> FormulaDesign | PlainDesign:
     model = results.model
     # statsmodels 0.15 renamed it, and may hold formulaic's in place of patsy's.
     spec = getattr(model.data, "model_spec", None) or getattr(model.data, "design_info", None)
@@ -45,7 +45,7 @@ class FormulaDesign:
     supplied = ()
 
     @classmethod
-    def of(cls, model: Any, spec: Any, frame: pd.DataFrame) -> "FormulaDesign":
+    def of(cls, model: Any, spec: Any, frame: pd.DataFrame) -> FormulaDesign:
         fitted_on = fitted_frame(model)
         known = list(map(str, (frame if fitted_on is None else fitted_on).columns))
         terms: list[list[str]] = [[] for _ in spec.terms]
@@ -126,7 +126,7 @@ class PlainDesign:
     categories = ()
 
     @classmethod
-    def of(cls, results: Any, frame: pd.DataFrame) -> "PlainDesign":
+    def of(cls, results: Any, frame: pd.DataFrame) -> PlainDesign:
         model, names, given = results.model, names_of(results), list(map(str, frame.columns))
         data = model.data
         is_named = hasattr(data.orig_exog, "iloc") or set(given) >= set(names) - {"const"}

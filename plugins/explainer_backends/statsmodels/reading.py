@@ -35,7 +35,7 @@ class Reading:
     classes: list[Any] | None
 
     @classmethod
-    def of(cls, results: Any, frame: pd.DataFrame) -> "Reading":
+    def of(cls, results: Any, frame: pd.DataFrame) -> Reading:
         if isinstance(results, cls):
             return results
         if not hasattr(results, "params"):
@@ -60,7 +60,7 @@ class Reading:
             return Link(f"mirrored {name}", apply, inverse, slope, f"mirrored {name} of {{}}")
         return LINKS.get(name) or Link(name, own, own.inverse, own.inverse_deriv, f"{name} of {{}}")
 
-    def refitted(self, job: CopyJob) -> "Reading":
+    def refitted(self, job: CopyJob) -> Reading:
         """As a GLM, which unlike Logit can do without the rows of a rare level."""
         y = job.labels if self.classes is None else job.labels == self.classes[1]
         with warnings.catch_warnings(action="ignore"):

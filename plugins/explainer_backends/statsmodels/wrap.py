@@ -160,7 +160,7 @@ def _covariance(reading: Reading) -> np.ndarray | None:
     """None for a penalised fit."""
     try:
         covariance = np.asarray(reading.results.cov_params(), dtype=float)
-    except (AttributeError, ValueError):
+    except AttributeError, ValueError:
         return None
     covariance = covariance[: len(reading.terms), : len(reading.terms)]
     return covariance if np.isfinite(covariance).all() else None

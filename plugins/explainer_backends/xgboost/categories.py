@@ -31,7 +31,9 @@ def training_levels(saved: dict[str, Any], schema: Schema) -> dict[int, Any]:
 
 
 def _texts(stored: dict[str, Any], feature: Feature, truncates: bool) -> list[str]:
-    raw, offsets = stored["values"].tobytes(), stored["offsets"].tolist()
+    # The key has its first name from version 3.5 on.
+    raw = stored.get("utf8_bytes", stored.get("values", np.empty(0))).tobytes()
+    offsets = stored["offsets"].tolist()
     if raw.isascii() or not truncates:
         return [raw[start:stop].decode() for start, stop in pairwise(offsets)]
     listed = [str(level) for level in getattr(feature.dtype, "categories", feature.levels)]

@@ -55,7 +55,7 @@ class Problem:
     settings: dict[str, Any]
 
     @classmethod
-    def of(cls, rows: Rows, fitted: np.ndarray, objective: str) -> "Problem":
+    def of(cls, rows: Rows, fitted: np.ndarray, objective: str) -> Problem:
         schema, link = rows.schema, LINK_OF[objective]
         shift, scale = conditioning(rows.X[:, : len(schema.features)])
         is_category = np.array([feature.is_category for feature in schema.features])
@@ -95,13 +95,16 @@ class Problem:
             settings=settings,
         )
 
+    @property
+    def weights(self) -> np.ndarray:
+        """Penalties are weighed against sums of weights, whose unit should not matter."""
+        return self.rows.case_weights / self.rows.case_weights[self.fitted].mean()
+
     def matrix(self, which: np.ndarray, threads: int, to_fit: bool = True) -> Any:
-        weights = self.rows.weights
         return (xgboost.QuantileDMatrix if to_fit else xgboost.DMatrix)(
             self.inputs(self.rows.X, which),
             label=self.labels[which],
-            # Penalties are weighed against sums of weights, whose unit should not matter.
-            weight=None if weights is None else weights[which] / weights[self.fitted].mean(),
+            weight=None if self.rows.weights is None else self.weights[which],
             base_margin=None if self.start is None else self.start[which],
             nthread=threads,
             **self._columns(),
@@ -130,12 +133,23 @@ class _Run:
         threads = settings["nthread"]
         self.matrix = problem.matrix(fitted, threads)
         self.watched = [problem.matrix(watched, threads, to_fit=False)] if len(watched) else []
-        self.booster = xgboost.Booster(settings | problem.settings, [self.matrix, *self.watched])
+        # From version 3.5 on, the rows that XGBoost draws depend on its thread count.
+        own = settings | problem.settings | {"subsample": 1.0}
+        self.booster = xgboost.Booster(own, [self.matrix, *self.watched])
+        self.weights = problem.weights[fitted].astype(np.float32)
+        self._share, self._rng = settings["subsample"], np.random.default_rng(settings["seed"])
 
     def step(self, round_: int) -> float:
         """Add a round, and give the loss on the rows watched."""
+        if self._share < 1:
+            self.matrix.set_weight(self.drawn_weights())
         self.booster.update(self.matrix, round_)
         return sum(float(self.booster.eval(rows).rpartition(":")[2]) for rows in self.watched)
+
+    def drawn_weights(self) -> np.ndarray:
+        """Zero for the rows that the next tree leaves out, unless that would be all."""
+        is_drawn = self._rng.random(len(self.weights), np.float32) < self._share
+        return self.weights * is_drawn if is_drawn.any() else self.weights
 
     def finished(self, rounds: int) -> Any:
         """The first rounds, without the training rows that the booster holds on to."""
@@ -150,23 +164,26 @@ class _CoxRun(_Run):
         self, problem: Problem, settings: dict[str, Any], fitted: np.ndarray, watched: np.ndarray
     ) -> None:
         super().__init__(problem, settings, fitted, watched)
-        weights = problem.rows.case_weights / problem.rows.case_weights[problem.fitted].mean()
         self.own, *self.others = (
-            RiskSets.of(FollowUp.of(problem.labels[which], weights[which]))
+            RiskSets.of(FollowUp.of(problem.labels[which], problem.weights[which]))
             for which in (fitted, watched)
             if len(which)
         )
 
     def step(self, round_: int) -> float:
-        here = self._likelihood(self.own, self.matrix)
-        curvatures = here.seen.weights * here.expected
-        slopes = curvatures - here.seen.weights * here.seen.events
-        self.booster.update(self.matrix, round_, lambda *_: (slopes, curvatures))
-        return -sum(own.log_lik for own in map(self._likelihood, self.others, self.watched))
+        self.booster.update(self.matrix, round_, self._derivatives)
+        return -sum(
+            _likelihood(sets, self.booster.predict(rows, output_margin=True)).log_lik
+            for sets, rows in zip(self.others, self.watched, strict=True)
+        )
 
-    def _likelihood(self, sets: RiskSets, matrix: Any) -> PartialLikelihood:
-        scores = self.booster.predict(matrix, output_margin=True).astype(float)
-        return PartialLikelihood(sets, np.empty((len(scores), 0)), scores)
+    def _derivatives(self, scores: np.ndarray, _matrix: Any) -> tuple[np.ndarray, np.ndarray]:
+        here, weights = _likelihood(self.own, scores), self.drawn_weights()
+        return weights * (here.expected - here.seen.events), weights * here.expected
+
+
+def _likelihood(sets: RiskSets, scores: np.ndarray) -> PartialLikelihood:
+    return PartialLikelihood(sets, np.empty((len(scores), 0)), scores.astype(float))
 
 
 def train(

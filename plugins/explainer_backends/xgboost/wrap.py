@@ -44,12 +44,12 @@ class _Fit:
     learner: dict[str, Any]
 
     @classmethod
-    def of(cls, estimator: Any) -> "_Fit":
+    def of(cls, estimator: Any) -> _Fit:
         is_booster = isinstance(estimator, xgboost.Booster)
         try:
             booster = estimator if is_booster else estimator.get_booster()
             learner = json.loads(booster.save_config())["learner"]
-        except (AttributeError, ValueError):
+        except AttributeError, ValueError:
             raise not_fitted(estimator) from None
         objective, sizes = learner["objective"]["name"], learner["learner_model_param"]
         if int(sizes["num_target"]) > 1:

@@ -1,7 +1,5 @@
 """Counterfactuals: small changes that bring a row to the class or range asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Literal
 

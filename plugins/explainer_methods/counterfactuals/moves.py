@@ -30,7 +30,7 @@ class Mover:
     direction: int
 
     @classmethod
-    def of(cls, feature: Feature, column: np.ndarray, direction: int) -> "Mover":
+    def of(cls, feature: Feature, column: np.ndarray, direction: int) -> Mover:
         seen = np.sort(column[~np.isnan(column)])
         tidy = seen if feature.is_category else _rounded(seen, feature.kind == "date")
         return cls(feature, seen, np.unique(tidy), default_grid(feature, tidy, None), direction)

@@ -73,7 +73,9 @@ def grouped(
     table = pd.DataFrame(
         {"given": _JOINER.join(names), "group": [_JOINER.join(p) for p in parts], "n_rows": sizes}
     )
-    table["condition"] = [" and ".join(map(_condition, names, labels)) for labels in parts]
+    table["condition"] = [
+        " and ".join(map(_condition, names, labels, strict=True)) for labels in parts
+    ]
     if len(given) > 1:
         table[["group_1", "group_2"]] = parts
     if len(empty := table["condition"][sizes == 0]):

@@ -22,7 +22,7 @@ class Sample:
     out_of_bag: np.ndarray | None
 
     @classmethod
-    def of(cls, context: Context, out_of_bag: bool | None, max_rows: int | None) -> "Sample":
+    def of(cls, context: Context, out_of_bag: bool | None, max_rows: int | None) -> Sample:
         whole = cls(context.rows, None)
         if out_of_bag or (out_of_bag is None and context.out_of_bag is not None):
             mask = context.require_out_of_bag()
@@ -38,7 +38,7 @@ class Sample:
         context.rows_used = len(whole.rows)
         return whole.take(context.sample(len(whole.rows), max_rows))
 
-    def take(self, which: np.ndarray) -> "Sample":
+    def take(self, which: np.ndarray) -> Sample:
         if len(which) == len(self.rows):
             return self
         mask = None if self.out_of_bag is None else self.out_of_bag[:, which]

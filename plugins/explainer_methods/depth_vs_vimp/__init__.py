@@ -1,7 +1,5 @@
 """The rankings by minimal depth and by variable importance, against each other."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 

@@ -1,7 +1,5 @@
 """The error curve: how the error falls as trees are added."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import attrs

@@ -1,7 +1,5 @@
 """Gain, cover and frequency: what each feature's splits did while the trees were grown."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import attrs

@@ -1,7 +1,5 @@
 """Friedman's H: how much of a model's effects comes from features acting together."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import attrs

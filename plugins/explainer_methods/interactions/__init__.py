@@ -1,7 +1,5 @@
 """Which pairs of features act together, beyond what chance and their separate effects explain."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import attrs

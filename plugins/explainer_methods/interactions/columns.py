@@ -17,7 +17,7 @@ class Columns:
     bins: np.ndarray
 
     @classmethod
-    def of(cls, feature: Feature, values: np.ndarray, outcome: np.ndarray) -> "Columns":
+    def of(cls, feature: Feature, values: np.ndarray, outcome: np.ndarray) -> Columns:
         """`outcome` orders a category's levels."""
         codes, distinct = pd.factorize(values, use_na_sentinel=False)
         sizes = np.bincount(codes)
@@ -35,7 +35,7 @@ class Columns:
             bins - bins.mean(axis=0),
         )
 
-    def crossed(self, other: "Columns") -> list[np.ndarray]:
+    def crossed(self, other: Columns) -> list[np.ndarray]:
         """The trends' product, which is the sharper test, and that with the bins' products."""
         cells = (self.bins[:, :, None] * other.bins[:, None, :]).reshape(len(self.own), -1)
         trends = self.trend * other.trend

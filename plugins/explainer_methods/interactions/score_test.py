@@ -39,7 +39,7 @@ class Outcome:
     validation: Validation
 
     @classmethod
-    def all_of(cls, model: FittedModel, rows: Rows) -> list["Outcome"]:
+    def all_of(cls, model: FittedModel, rows: Rows) -> list[Outcome]:
         y, weights = rows.target, relative(rows.weights, len(rows))
         if model.task.is_timed:
             return [Hazard(np.arange(len(y)), y, LOG, rows.offset, weights, rows.validation)]

@@ -1,7 +1,5 @@
 """Minimal depth: how near the root the trees first split on a feature, alone or under another."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any, Literal
 
 import attrs

@@ -1,7 +1,5 @@
 """What a set of averaged models holds: its ranking, its terms, its best size and its members."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Literal
 

@@ -1,7 +1,5 @@
 """A survival model's effects over time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 

@@ -47,7 +47,7 @@ class Lifetimes:
     units: np.ndarray
 
     @classmethod
-    def of(cls, context: Context, chosen: np.ndarray) -> "Lifetimes | None":
+    def of(cls, context: Context, chosen: np.ndarray) -> Lifetimes | None:
         """None if none of these rows of the table has an outcome."""
         rows, schema, source = context.rows, context.schema, context.rows.source
         if not isinstance(schema.task, Survival) or not schema.has_target(source):

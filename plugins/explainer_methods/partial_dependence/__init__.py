@@ -1,7 +1,5 @@
 """Partial dependence: the mean prediction with a feature overwritten."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import attrs

@@ -1,7 +1,5 @@
 """What a Bayesian model's draws show: densities, pairs and a predictive check."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import attrs

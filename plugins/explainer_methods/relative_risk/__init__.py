@@ -1,7 +1,5 @@
 """Relative risk: predictions as a ratio to the prediction at a reference."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 

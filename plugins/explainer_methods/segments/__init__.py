@@ -1,7 +1,5 @@
 """Segments: how well the model does in each group, and where it does worst."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import attrs

@@ -117,7 +117,7 @@ class _Told:
     is_chance: bool
 
     @classmethod
-    def of(cls, context: Context, scoring: Scoring) -> "_Told":
+    def of(cls, context: Context, scoring: Scoring) -> _Told:
         evidence = scoring.source if scoring.is_honest else None
         return cls(smooth_loss(context.model).wording, evidence, context.model.task.has_classes)
 

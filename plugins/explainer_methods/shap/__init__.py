@@ -1,7 +1,5 @@
 """SHAP values: each prediction split into a baseline and a part for every feature."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Annotated, Literal
 

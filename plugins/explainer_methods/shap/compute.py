@@ -124,7 +124,9 @@ def _note_errors(context: Context, parts: Parts) -> None:
         "The parts were sampled, and se in the table is their standard error for this background."
     )
     rows = zip(parts.shares, parts.errors, strict=True)
-    if unsettled := sum(not all(map(has_settled, own.T, errors.T)) for own, errors in rows):
+    if unsettled := sum(
+        not all(map(has_settled, own.T, errors.T, strict=True)) for own, errors in rows
+    ):
         context.note(
             f"In {counted(unsettled, 'row')} the leading parts had not settled, in size or in "
             "order, when the limit was reached. Raise coalitions to sample for longer."

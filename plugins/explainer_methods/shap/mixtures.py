@@ -109,7 +109,9 @@ class PermutationShares(MixtureShares):
             variance = np.maximum(squares - total**2 / done, 0) / (done - 1) / done
             shares = np.einsum("b,bpk->pk", self.weights, first + total / done)
             errors = np.sqrt(np.einsum("b,bpk->pk", self.weights**2, variance))
-            if done * len(first) >= _FIRST_WALKS and all(map(has_settled, shares.T, errors.T)):
+            if done * len(first) >= _FIRST_WALKS and all(
+                map(has_settled, shares.T, errors.T, strict=True)
+            ):
                 break
         return shares, errors
 

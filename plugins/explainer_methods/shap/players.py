@@ -17,7 +17,7 @@ class Players:
     of_column: np.ndarray
 
     @classmethod
-    def of(cls, schema: Schema, feature_groups: Mapping[str, Sequence[str]] | None) -> "Players":
+    def of(cls, schema: Schema, feature_groups: Mapping[str, Sequence[str]] | None) -> Players:
         groups = schema.groups(feature_groups)
         of_column = np.arange(len(schema.columns)) - len(schema.features) + len(groups)
         for player, members in enumerate(groups.values()):

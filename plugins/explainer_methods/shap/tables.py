@@ -25,13 +25,13 @@ class Parts:
     #: The shares' standard errors, where they were sampled.
     errors: np.ndarray | None = None
 
-    def of_row(self, at: int) -> "Parts":
+    def of_row(self, at: int) -> Parts:
         errors = None if self.errors is None else self.errors[[at]]
         return Parts(
             self.shares[[at]], self.baseline, self.offset[[at]], self.prediction[[at]], errors
         )
 
-    def through(self, link: Link) -> "Parts":
+    def through(self, link: Link) -> Parts:
         """One row's parts, taken from the link scale to the prediction's own.
 
         They all grow together from nothing, and each is credited with what it moves on the way.

@@ -104,7 +104,7 @@ class _Survey(NamedTuple):
     height: int
 
     @classmethod
-    def of(cls, trees: TreeEnsemble, player_of: np.ndarray, some: slice) -> "_Survey":
+    def of(cls, trees: TreeEnsemble, player_of: np.ndarray, some: slice) -> _Survey:
         roots = trees.roots[some.start : some.stop + 1]
         own, roots = slice(int(roots[0]), int(roots[-1])), roots - roots[0]
         # As plain bytes, since NumPy copies records field by field.

@@ -1,7 +1,5 @@
 """The summary of an additive model, and each of its smooths."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import attrs

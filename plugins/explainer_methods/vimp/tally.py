@@ -41,7 +41,7 @@ class Request:
         sums[:, 1:] += sums[:, :1]
 
     @classmethod
-    def of(cls, groups: Sequence[Sequence[int]], schema: Schema, **settings: Any) -> "Request":
+    def of(cls, groups: Sequence[Sequence[int]], schema: Schema, **settings: Any) -> Request:
         leaders = np.arange(len(schema.columns))
         for members in groups:
             leaders[list(members)] = members[0]
@@ -78,7 +78,7 @@ class Tally:
         """How many rows, or groups of them, were scored with a weight above zero."""
         return int(self.singles()[2][0, 0])
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return Tally(
             self.rises + other.rises,
             self.differences + other.differences,

@@ -1,7 +1,5 @@
 """What if: one row's prediction as each feature moves."""
 
-from __future__ import annotations
-
 import attrs
 
 from explainer_core.base import GRID_HELP, ROWS_HELP, FeatureNames, GridSpec, RowChoice
