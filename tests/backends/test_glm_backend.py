@@ -201,6 +201,7 @@ def test_a_rich_refit_may_lack_levels_and_hold_constants():
         assert np.isfinite(model.recipe(attrs.evolve(rows, X=X)).evaluate(model.rows.X)).all()
     assert model.require(ADDITIVE) == {at[name] for name in ("day", "v", "site")}
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(ROWS), model.predict(ROWS))
+    pytest.importorskip("pygam")
     with pytest.raises(ex.NotApplicable, match=r"te\(z,u\), s\(site\) and the nb family"):
         _ = model.estimator
 

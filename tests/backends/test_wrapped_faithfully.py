@@ -6,8 +6,6 @@ import pandas as pd
 import pytest
 import sklearn
 import xgboost
-from imblearn.over_sampling import SMOTE
-from imblearn.pipeline import make_pipeline as with_sampler
 from numpy.testing import assert_allclose
 from scipy import sparse, special
 from sklearn import ensemble, linear_model, metrics, model_selection
@@ -215,7 +213,6 @@ BY_CODE = RNG.normal(size=20)[CODES.b]
 @pytest.mark.parametrize(
     ("own", "rows", "y", "how"),
     [
-        (with_sampler(SMOTE(random_state=0), linear_model.LogisticRegression()), X, RARE, {}),
         (TransformedTargetRegressor(linear_model.Ridge()), X, TWISTED, {"sample_weight": WEIGHTS}),
         (
             TransformedTargetRegressor(make_pipeline(StandardScaler(), linear_model.Ridge())),
@@ -233,6 +230,16 @@ BY_CODE = RNG.normal(size=20)[CODES.b]
     ],
 )
 def test_a_refit_keeps_what_the_fit_had(own, rows, y, how):
+    assert_refits_alike(own, rows, y, how)
+
+
+def test_a_refit_keeps_a_sampler():
+    imblearn = pytest.importorskip("imblearn")
+    steps = imblearn.over_sampling.SMOTE(random_state=0), linear_model.LogisticRegression()
+    assert_refits_alike(imblearn.pipeline.make_pipeline(*steps), X, RARE, {})
+
+
+def assert_refits_alike(own, rows, y, how):
     weighted = any("weight" in name for name in how)
     model = ex.wrap(own.fit(rows, y, **how), rows, y, weights=WEIGHTS if weighted else None)
     ours = model.require(REFIT)(model.rows.take(slice(300))).predict(rows)

@@ -80,10 +80,11 @@ class TestCluster:
             ]
 
         executed = lambda dask_worker: dask_worker.state.executed_count  # noqa: E731
+        local = work()  # First, so that the workers find the kernels compiled.
         with ex.settings(client=client):
             remote = work()
         assert sum(client.run(executed).values()) > 10
-        for there, here in zip(remote, work(), strict=True):
+        for there, here in zip(remote, local, strict=True):
             pd.testing.assert_frame_equal(there, here, rtol=1e-9)
 
     @pytest.mark.parametrize("on_cluster", [True, False])

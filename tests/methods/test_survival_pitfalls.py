@@ -160,3 +160,14 @@ def test_an_idle_features_gain_stays_small_beside_the_loss(seed):
     model = ex.fit("forest", frame, "time", event="status", n_trees=50, group_by=False)
     found = ex.explain(model, "drivers").table
     assert (found["estimate"] > -found["guess"] / 2).all()
+
+
+def test_a_cross_validated_concordance_is_that_of_the_predictions_shown():
+    model = cox(followed())
+    shown = ex.explain(model, "predictions").table
+    seen = FollowUp.of(np.where(shown["event"], shown["observed"], -shown["observed"]))
+    scores = ex.explain(model, "performance").table
+    assert scores["source"][0] == "cross-validated"
+    assert scores["estimate"][0] == pytest.approx(
+        concordance(seen, shown["estimate"].to_numpy())[0]
+    )

@@ -20,7 +20,7 @@ def concordance(
 ) -> tuple[float, np.ndarray]:
     """Harrell's, and each row's influence on it. NaN if no pair's order is known.
 
-    Only rows of one fold are paired, as a refit's baseline is lowest where its fold's is highest.
+    With `folds`, only rows of one fold are paired.
     """
     from explainer_core.data.survival.concordance import pairs_of
 
@@ -35,9 +35,19 @@ def concordance(
         return float(value), 2 * (right - value * known) / size
 
 
+def _pairing(rows: Predicted) -> np.ndarray:
+    """The sets within which rows are paired: all as one, unless many predictions are tied.
+
+    A refit's baseline is lowest where its fold's is highest, so across folds it would break every
+    tie the wrong way.
+    """
+    is_tied = 2 * len(pd.unique(rows.predictions[:, 0])) < len(rows.y)
+    return rows.folds if is_tied and rows.folds is not None else np.zeros(len(rows.y))
+
+
 class SurvivalMetrics(Metrics):
     def tally(self, rows: Predicted) -> Tally:
-        errors, folds = _Errors(rows), np.zeros(len(rows.y)) if rows.folds is None else rows.folds
+        errors, folds = _Errors(rows), _pairing(rows)
         tally: Tally = {
             "ranked": [(rows.y, rows.predictions[:, 0], rows.weights, folds)],
             "brier": errors.at_horizon() @ rows.weights,
@@ -67,7 +77,7 @@ class SurvivalMetrics(Metrics):
     def influences(self, rows: Predicted) -> dict[str, np.ndarray]:
         errors, seen = _Errors(rows), FollowUp.of(rows.y, rows.weights)
         found = {
-            "concordance": concordance(seen, rows.predictions[:, 0], rows.folds)[1],
+            "concordance": concordance(seen, rows.predictions[:, 0], _pairing(rows))[1],
             "brier": errors.at_horizon()[0],
         }
         if rows.survival is not None:

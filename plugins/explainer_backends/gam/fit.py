@@ -150,7 +150,7 @@ def _warnings(fitted: Fit) -> list[str]:
 
 
 def _estimator(fitted: Fit) -> object:
-    optional_module("pygam", "The estimator of a gam model", "pygam")
+    optional_module("pygam", "The estimator of a gam model, on Python 3.14 only,", "pygam")
     from explainer_backends.gam.estimator import as_pygam
 
     return as_pygam(fitted)
