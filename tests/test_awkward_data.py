@@ -53,6 +53,7 @@ REFUSALS = {
 HARD = {"ten rows", "ten rows of classes", "wide", "one-row positive", "5,000 levels"}
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("backend", REGISTRY.backends)
 @pytest.mark.parametrize(
     "name",

@@ -23,6 +23,7 @@ def scratch(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.stem)
 def test_the_code_on_a_page_runs(page, scratch):
     names = {}
@@ -39,6 +40,7 @@ def test_generated_parts_are_current():
     assert not stale, "Run python docs/tools/generate.py"
 
 
+@pytest.mark.sweep
 @pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.py")), ids=lambda s: s.stem)
 def test_an_example_writes_its_page(script, scratch):
     runpy.run_path(script, run_name="__main__")

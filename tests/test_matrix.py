@@ -11,6 +11,8 @@ from explainer_core.testing.checks import settings_for
 from tests.model_zoo import ESTIMATORS, TASKS, build
 from tests.support import mixed_table, opaque
 
+pytestmark = pytest.mark.sweep
+
 REGISTRY = ex.Registry()
 CELLS = [(kind, task) for kind in ESTIMATORS for task in TASKS] + [
     (name, task) for name, backend in REGISTRY.backends.items() for task in backend.tasks

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import explainer_core as ex
-from explainer_core.base import listing, percent
+from explainer_core.base import Units, listing, percent
 from explainer_core.data import point_names
 from explainer_methods.partial_dependence.sentences import describe_curves
 
@@ -225,3 +225,22 @@ def test_a_public_page_does_without_a_count_that_is_also_an_extreme(tmp_path):
     assert result.public().provenance["models"][0]["n_rows"] is None
     loaded = ex.load(result.save(tmp_path / "a.json"))
     assert "on 3 features" in ex.Report().add(loaded).to_html(runtime=None, public=True)
+
+
+def test_a_jagged_curve_is_given_no_course():
+    curve = pd.DataFrame({"feature": "school", "value": np.arange(8.0), "level": None})
+    sentence = describe_curves(curve.assign(estimate=[1, 8, 2, 7, 3, 8, 2, 9]), "y")[0]
+    assert sentence == "The y is highest at school = 7 (9) and lowest at 0 (1)."
+
+
+def test_an_index_within_batches_is_no_subject():
+    frame = numbers(200)[0].assign(index=np.tile(np.arange(1, 51), 4))
+    found = [
+        ex.fit("glm", frame.rename(columns={"index": name}), "a").rows.schema.names
+        for name in ("index", "id")
+    ]
+    assert "index" in found[0] and "id" not in found[1]
+
+
+def test_a_vanishing_change_in_a_chance_is_written_plainly():
+    assert Units("chance of y").size(1.7e-11) == "under 0.01 points"

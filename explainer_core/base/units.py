@@ -38,5 +38,7 @@ class Units:
         """How large a change is, whatever its sign: "12 points"."""
         if not self.is_chance:
             return number(abs(change))
+        if 0 < abs(change) < 1e-4:
+            return "under 0.01 points"
         figure = number(100 * abs(change), 3 if abs(change) >= 0.1 else 2)
         return "1 point" if figure == "1" else f"{figure} points"

@@ -84,13 +84,25 @@ def test_curves_are_the_mean_of_the_leaves_kaplan_meier_curves():
             bag_of(model, tree) * rows.weights,
         )
         assert np.array_equal(weights == 0, mask[tree])
+        bag = FollowUp.of(rows.y, weights)
         for leaf in np.unique(leaves):
-            each[tree, leaves == leaf] = FollowUp.of(rows.y, weights * (leaves == leaf)).survival(
-                times
-            )
+            own = weights * (leaves == leaf)
+            curve, last = FollowUp.of(rows.y, own).survival(times), abs(rows.y[own > 0]).max()
+            if curve.all() or rows.y[own > 0].min() == -last:
+                curve = curve * bag.survival(times) / bag.survival(np.minimum(times, last))
+            each[tree, leaves == leaf] = curve
     assert_allclose(model.survival(frame, times), each.mean(axis=0), atol=1e-12)
     unseen = (each * mask[..., None]).sum(axis=0) / mask.sum(axis=0)[:, None]
     assert_allclose(model.require(SURVIVAL).survival(rows.X, times, mask), unseen, atol=1e-12)
+
+
+def test_rows_that_were_followed_briefly_are_not_taken_to_be_safe():
+    rng = np.random.default_rng(0)
+    joined, times = rng.uniform(size=2000), rng.exponential(size=2000)
+    ends = np.where(joined > 0.6, 0.2, 3)
+    frame = pd.DataFrame({"joined": joined, "time": np.minimum(times, ends), "event": times < ends})
+    model = ex.fit("forest", frame, "time", event="event", horizon=1, n_trees=40)
+    assert model.predict(frame)[joined > 0.6].mean() == pytest.approx(1 - np.exp(-1), abs=0.04)
 
 
 @pytest.mark.parametrize("backend", ["forest", "xgboost"])

@@ -65,6 +65,7 @@ def parquet(tmp_path_factory):
 
 
 @pytest.mark.xdist_group("cluster")
+@pytest.mark.sweep
 class TestCluster:
     def test_trees_subsets_folds_and_refits_equal_the_local_ones(self, client):
         def work():

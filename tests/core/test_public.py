@@ -56,6 +56,7 @@ def shown(text):
 @pytest.mark.parametrize(
     "backend", ["forest", "gam", "averaged_glm", "robust_regression", "xgboost"]
 )
+@pytest.mark.sweep
 def test_no_row_can_be_told_from_a_report(backend, tmp_path):
     model = ex.fit(backend, staff(), "salary", **({"n_trees": 20} if backend == "forest" else {}))
     assert "name" not in model.features

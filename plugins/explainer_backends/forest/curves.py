@@ -119,18 +119,35 @@ def _add_curves(
     leaves: np.ndarray,
     total: np.ndarray,
 ) -> None:
-    """`passed` has how many of the bag's rows, which are in time order, end by each time."""
-    later, factors, survival = np.zeros(n_nodes), np.ones(len(reached)), np.ones(n_nodes)
+    """`passed` has how many of the bag's rows, which are in time order, end by each time.
+
+    Once a leaf's last row is lost, its curve falls at the whole bag's rate. Left flat, it would
+    promise no further events just where nobody was followed.
+    """
+    later, survival, has_ended = np.zeros(n_nodes), np.ones(n_nodes), np.zeros(n_nodes, np.uint8)
+    factors, is_last = np.ones((len(reached), 2)), np.zeros(len(reached), np.bool_)
+    all_later = 0.0
     for row in range(len(reached) - 1, -1, -1):
         # Tied events leave one by one, which gives the same product as all at once.
         leaf = reached[row]
         if events[row]:
-            factors[row] = later[leaf] / (later[leaf] + weights[row])
+            factors[row, 0] = later[leaf] / (later[leaf] + weights[row])
+            factors[row, 1] = all_later / (all_later + weights[row])
+        else:
+            is_last[row] = later[leaf] == 0
         later[leaf] += weights[row]
-    row = 0
+        all_later += weights[row]
+    row, overall = 0, 1.0
     for time in range(len(passed)):
         while row < passed[time]:
-            survival[reached[row]] *= factors[row]
+            leaf = reached[row]
+            survival[leaf] *= factors[row, 0]
+            overall *= factors[row, 1]
+            if is_last[row]:
+                survival[leaf] /= overall
+                has_ended[leaf] = 1
             row += 1
         for at in range(len(columns)):
-            total[time, np.uint64(columns[at])] += survival[np.uint64(leaves[at])]
+            own = np.uint64(leaves[at])
+            scale = overall if has_ended[own] else 1.0
+            total[time, np.uint64(columns[at])] += survival[own] * scale

@@ -22,6 +22,8 @@ _TAILS, _OF_THE_EFFECT = (0.05, 0.005, 0.0), 0.35
 _TURN = 0.25
 #: By the share of the rows that lie beyond a turn, how deep it must be. A few may bend by chance.
 _TURNS = ((0.25, 0.2), (0.08, _TURN), (0.0, 0.5))
+#: A curve that travels over this many times its height has no course, as over codes for places.
+_JAGGED = 3
 #: From numbers to their texts, with digits enough to tell them apart.
 Write = Callable[..., list[str]]
 
@@ -126,6 +128,8 @@ def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
     """A rise or a fall, or one and then the other."""
     values, (first, last) = curve["estimate"].to_numpy(), (curve.iloc[at] for at in (0, -1))
 
+    if abs(np.diff(values)).sum() > _JAGGED * np.ptp(values):
+        return f"The {axis} is {_ends(curve, write)}"
     start, stop = point_names(first, last)
     lead = f"As {first['feature']} goes from {start} to {stop}, the {axis}"
     ends = values[[0, -1]]
