@@ -244,3 +244,17 @@ def test_an_index_within_batches_is_no_subject():
 
 def test_a_vanishing_change_in_a_chance_is_written_plainly():
     assert Units("chance of y").size(1.7e-11) == "under 0.01 points"
+
+
+def test_bands_cut_from_the_target_are_a_leak_and_distinct_kinds_are_not():
+    frame, rng = numbers()
+    kind = rng.choice(["p", "q"], 300)
+    counts = rng.poisson(1, 300)
+    for table, is_leak in (
+        (frame.assign(y=frame["a"] + frame.pop("c"), x=lambda own: own["y"] < -1.5), True),
+        (frame.assign(y=counts, x=counts > 0), True),
+        (frame.assign(y=frame["b"] + 10 * (kind == "p"), x=kind).drop(columns="b"), False),
+        (frame.assign(y=np.arange(300) ** 1.5, x=np.arange(300) > 200), False),
+    ):
+        said = ex.explain(ex.fit("glm", table, "y"), "checks").summary()
+        assert ("x marks exact ranges of y, which looks like a leak" in said) == is_leak

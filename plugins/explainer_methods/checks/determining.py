@@ -19,6 +19,9 @@ _AUC = 0.995
 #: Several columns together have more ways to fit, and must leave less.
 _LEFT_BY_SEVERAL = 0.004
 _SEVERAL, _NUMBERS, _IN_CELLS = 5, 40, 6
+#: Bands cut from a number touch: they lie within this share of its standard deviation, and of the
+#: narrowest band, of each other. Kinds that truly differ lie further apart.
+_BANDS, _BETWEEN_BANDS = 20, 0.25
 
 
 def single_leaks(rows: Rows) -> list[int]:
@@ -38,6 +41,29 @@ def single_leaks(rows: Rows) -> list[int]:
             ranks = pd.Series(column).rank(pct=True).fillna(0.5).to_numpy()
             is_leak = abs(mean_auc(rows.target, ranks[:, None], None) - 0.5) >= _AUC - 0.5
         if is_leak:
+            found.append(at)
+    return found
+
+
+def banded_leaks(rows: Rows) -> list[int]:
+    """Columns that cut a number into bands, as "low birth weight" does the weight."""
+    if rows.schema.task.has_classes or len(rows) < _FEWEST_ROWS:
+        return []
+    target = pd.Series(rows.target)
+    steps = np.diff(np.unique(target))
+    # Any era cuts a steady trend into bands.
+    if len(steps) < 2 or abs(target.corr(pd.Series(rows.positions), "spearman")) > 0.95:
+        return []
+    found = []
+    for at, column in enumerate(rows.X.T):
+        if len(pd.unique(column)) > _BANDS:
+            continue
+        bands = target.groupby(column).agg(["min", "max", "size"]).sort_values("min").to_numpy()
+        between, widths = bands[1:, 0] - bands[:-1, 1], bands[:, 1] - bands[:, 0]
+        room = widths[widths > 0].min(initial=target.std())
+        widest = max(steps.min() * 1.001, _BETWEEN_BANDS * room)
+        is_full = bands[:, 2].sum() >= _FEWEST_ROWS and (bands[:, 2] >= _RAREST_CLASS).sum() > 1
+        if is_full and between.min() > 0 and np.median(between) <= widest:
             found.append(at)
     return found
 

@@ -12,7 +12,7 @@ from explainer_core.base import listing
 from explainer_core.data import is_named_as_time
 from explainer_core.models import metrics_of, scored
 from explainer_core.plugin import JUDGED_ROWS, REFIT
-from explainer_methods.checks.determining import joint_leak, single_leaks
+from explainer_methods.checks.determining import banded_leaks, joint_leak, single_leaks
 
 _ROWS, _RAREST_CLASS_ROWS = 3_000, 100
 #: A model that leaves under this share of a plain guess's loss all but knows the target.
@@ -33,13 +33,14 @@ def leaks(context: Context) -> Iterator[tuple[str, Claim]]:
 def _leak(context: Context, rows: Rows) -> Iterator[tuple[str, Claim]]:
     schema = rows.schema
     found = [at for at in single_leaks(rows) if not (_is_clock(rows, at) or _drift(rows, [at]))]
-    verb = "all but determines"
-    if len(found) > 1:
-        verb = "each all but determine"
-    elif not found:
+    verb = "each all but determine" if len(found) > 1 else "all but determines"
+    if not found:
         verb = "together all but determine"
         leading = cache(lambda: schema.select(context.leading_features(len(schema.features))))
         found = joint_leak(rows, leading, _is_near_perfect(context))
+    if not found:
+        found = banded_leaks(rows)
+        verb = "each mark exact ranges of" if len(found) > 1 else "marks exact ranges of"
     if not found or _drift(rows, found):
         return
     names = [schema.names[at] for at in found]
