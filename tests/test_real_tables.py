@@ -220,7 +220,7 @@ def test_separated_classes_open_the_report_and_get_no_endless_interval():
 
 
 def test_a_public_page_does_without_a_count_that_is_also_an_extreme(tmp_path):
-    frame = numbers(1236)[0].assign(case=np.arange(1, 1237))
+    frame = numbers(1236)[0].assign(visit=np.arange(1, 1237))
     result = ex.explain(ex.fit("glm", frame, "a"), "coefficients")
     assert result.public().provenance["models"][0]["n_rows"] is None
     loaded = ex.load(result.save(tmp_path / "a.json"))
@@ -258,3 +258,9 @@ def test_bands_cut_from_the_target_are_a_leak_and_distinct_kinds_are_not():
     ):
         said = ex.explain(ex.fit("glm", table, "y"), "checks").summary()
         assert ("x marks exact ranges of y, which looks like a leak" in said) == is_leak
+
+
+def test_case_numbers_are_left_out_and_an_amount_of_that_name_is_not():
+    frame, rng = numbers()
+    frame = frame.assign(case_no=np.arange(300), obs=rng.integers(0, 10**7, 300))
+    assert ex.fit("glm", frame, "a").rows.schema.names == ["b", "c", "obs"]

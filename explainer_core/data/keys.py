@@ -14,6 +14,7 @@ _IDENTIFIER_WORDS = {
     *("id", "uid", "uuid", "guid", "pid", "patid", "ptid", "subjid", "seqno", "recno"),
     *("rownames", "rowname", "rowid", "unnamed", "isbn"),
 }
+_ROW_WORDS = {"case", "obs", "observation", "row", "record", "serial", "sample"}
 _TIME_WORDS = {"time", "date", "day", "week", "month", "year", "period", "quarter", "timestamp"}
 _COLUMNS_AT_ONCE = 4
 
@@ -21,6 +22,12 @@ _COLUMNS_AT_ONCE = 4
 def words_of(name: str) -> list[str]:
     """The parts of a name such as patientID or patient_id, in lower case."""
     return [word.lower() for word in _WORDS.findall(name)]
+
+
+def is_named_as_row(name: str) -> bool:
+    """Such as `case` or `obs_no`, which may also name an amount."""
+    words = set(words_of(name))
+    return bool(words) and words <= _ROW_WORDS | {"no", "nr", "num", "number"}
 
 
 def is_named_as_identifier(name: str) -> bool:

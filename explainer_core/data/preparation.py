@@ -13,7 +13,7 @@ from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame, find_column, with_text_labels
-from explainer_core.data.keys import dates_of, is_named_as_identifier
+from explainer_core.data.keys import dates_of, is_named_as_identifier, is_named_as_row
 from explainer_core.data.kinship import numbers_rows, with_kin
 from explainer_core.data.rows import Rows, checked_weights
 from explainer_core.data.schema import Offset, Schema, has_exposure
@@ -252,6 +252,8 @@ def _is_identifier(feature: Feature, values: pd.Series) -> bool:
         # A few rows may share a label, as when some patients came twice.
         is_many = values.nunique() > max(_FEWEST_LABELS, 2 / 3 * values.count())
         return is_many or numbers_rows(feature, feature.encode(values))
+    if feature.kind == "integer" and is_named_as_row(feature.name):
+        return numbers_rows(feature, feature.encode(values))
     filled = values.count()
     if filled < max(_FEWEST_ROWS_FOR_IDENTIFIER, len(values) / 2):
         return False
