@@ -210,6 +210,16 @@ def test_two_drivers_of_one_size_are_named_in_no_order():
         ) == is_ordered
 
 
+def test_tied_drivers_of_a_risk_start_with_a_capital():
+    half, _ = numbers()
+    frame = pd.concat([half, half.rename(columns={"a": "b", "b": "a"})], ignore_index=True)
+    frame = (
+        frame.eval("time = exp(a + b + c)").drop(columns="c").assign(event=np.arange(600) % 5 > 0)
+    )
+    said = ex.explain(ex.fit("glm", frame, "time", event="event"), "drivers").summary()
+    assert said.startswith("The risk") and "most by" not in said
+
+
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_separated_classes_open_the_report_and_get_no_endless_interval():
     frame, _ = numbers(80, "ab")

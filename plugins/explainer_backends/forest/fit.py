@@ -94,8 +94,7 @@ def _notes(grower: Grower, rows: Rows) -> list[str]:
     if pooled := [rows.schema.names[at] for at in grower.pooling.tables]:
         notes.append(
             f"The trees tell apart the {MOST_LEVELS - 1} commonest levels of {listing(pooled)}, "
-            "and take the "
-            "others as one."
+            "and take the others as one."
         )
     return notes
 

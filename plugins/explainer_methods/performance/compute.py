@@ -150,8 +150,7 @@ def _tally_errors(
 def _predictions(scoring: Scoring) -> np.ndarray:
     if not np.isfinite(predictions := scoring.predictions()).all():
         raise ExplainerError(
-            f"The {scoring.model.label} model predicts a gap or an infinite value for "
-            "some rows, so "
-            "it cannot be scored. Give rows that it can predict as data=."
+            f"The {scoring.model.label} model predicts a gap or an infinite value for some rows, "
+            "so it cannot be scored. Give rows that it can predict as data=."
         )
     return predictions

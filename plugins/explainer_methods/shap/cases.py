@@ -36,17 +36,14 @@ def compute(context: Context, _options: NoOptions) -> Findings:
     model, players = context.model, Players.of(schema, None)
     payout = Payout(model, "link")
     shares = choose(attrs.evolve(context, notes=[]), payout, players, Shap())
-    parts, chosen = [], _chosen(scoring)
+    parts, chosen, converts = [], _chosen(scoring), not is_link_scale(model, "response")
     together = checked_parts(payout, players, shares, rows.X[list(chosen)])
     for place, (at, kind) in enumerate(chosen.items()):
         row, found = rows.take(slice(at, at + 1)), together.of_row(place)
-        found = found if is_link_scale(model, "response") else found.through(model.link)
+        found = found.through(model.link) if converts else found
         table, output = long_table(schema, players, row, found), int(predictions[at].argmax())
-        table = (
-            table
-            if is_link_scale(model, "response")
-            else table.drop(columns="offset", errors="ignore")
-        )
+        if converts:
+            table = table.drop(columns="offset", errors="ignore")
         if "class" in table:
             table = table[table["class"] == schema.classes[output]]
         parts.append(

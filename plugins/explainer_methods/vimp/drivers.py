@@ -116,14 +116,6 @@ def _reliance(scoring: Scoring, request: Request, level: float) -> pd.DataFrame:
     return pd.DataFrame({"estimate": estimate, **limits, "se": rise.se, "p_value": rise.p_above()})
 
 
-def _shuffled(scoring: Scoring, loss: Loss, seed: int, groups: list[list[int]]) -> Mean:
-    repeats = int(np.clip(_SHUFFLED_ROWS // len(scoring.rows), 1, 5))
-    settings = {"with_pairs": False, "noise": "permute", "repeats": repeats, "seed": seed}
-    request = Request.of(groups, scoring.model.schema, loss=loss.on(scoring.rows), **settings)
-    estimate, se, count = (part[0, :-1] for part in tally_of(scoring, request).singles())
-    return Mean(estimate, se, count[0] - 1)
-
-
 def _groups(
     context: Context, options: Drivers, scoring: Scoring, request: Callable[..., Request]
 ) -> tuple[list[str], list[list[int]], list[list[int]]]:
@@ -195,9 +187,8 @@ def _describe(
     )
     if (clear := groups[firsts["group"][firsts["clear"]]]).empty:
         return [
-            f"No single feature clearly drives {target}. {largest['group']} comes "
-            "nearest, but adds "
-            "too little beyond the others to rule out chance."
+            f"No single feature clearly drives {target}. {largest['group']} comes nearest, but "
+            "adds too little beyond the others to rule out chance."
         ]
     named = [
         f"{own[0]} (with {listing(own[1:], 1)})" if own[1:] and name not in given else name
@@ -206,19 +197,15 @@ def _describe(
     # As many as a reader can take in.
     count = int(np.clip((clear.map(len).clip(upper=3).cumsum() <= _NAMES).sum(), 3, _NAMED))
     count += len(clear) == count + 1
-    lead, word = ("is driven", "by") if is_unique else ("relies", "on")
     # A column's name stays as it is, but other words start a sentence with a capital.
-    subject = (
-        target if target == scoring.model.schema.target.name else target[0].upper() + target[1:]
-    )
-    text = (
-        f"{subject if is_unique else 'The model'} {lead} "
-        f"{'most ' if named[1:] or not is_unique else ''}{word} {named[0]}"
-    )
+    is_name = target == scoring.model.schema.target.name
+    subject = target if is_name else target[0].upper() + target[1:]
+    lead, word = (f"{subject} is driven", "by") if is_unique else ("The model relies", "on")
+    text = f"{lead} {'most ' if named[1:] or not is_unique else ''}{word} {named[0]}"
     text += f", then {word} {listing(named[1:], count - 1)}." if named[1:] else "."
     top = firsts[firsts["clear"]].head(2)
     if len(top) == 2 and -top["estimate"].diff().iloc[1] < _TIED * top["se"].max():
-        text = f"{target if is_unique else 'The model'} {lead} {word} {listing(named, count)}."
+        text = f"{lead} {word} {listing(named, count)}."
     if not largest["clear"]:
         text += f" {largest['group']} may matter more, but too few rows bear that out."
     first, without = table.iloc[0], "Without" if is_unique else "With shuffled"

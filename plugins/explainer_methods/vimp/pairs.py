@@ -37,8 +37,7 @@ def compute(context: Context, options: VimpPairs) -> Findings:
     if context.model.task.predicts_chances:
         context.note(
             "The error of a chance or a class has a ceiling, so two strong features can "
-            "cost less than their "
-            "sum with no interaction."
+            "cost less than their sum with no interaction."
         )
     half = special.stdtrit(max(count[0] - 1, 1), (1 + options.level) / 2) * error
 
