@@ -25,6 +25,7 @@ from explainer_backends.averaged_glm.kernels import (
     compare,
     near_exp,
     predict,
+    warm_start,
 )
 from explainer_core.base import kernel
 
@@ -68,13 +69,8 @@ def partial_likelihoods(
         enough = _NEAR
     held[0] = -1
     for model in range(len(columns)):
-        size, source = compare(columns, model, held)
-        for a in range(source + 1, slots + 1):
-            is_saved[a] = False
-        while source and not is_saved[source]:
-            source -= 1
-        for a in range(size):
-            beta[a], aliased[a] = saved[source, a] if a < source else 0.0, False
+        size, shared = compare(columns, model, held)
+        warm_start(size, shared, saved, is_saved, beta, aliased)
         predict(design, data, held, size, beta, eta)
         deviance = _deviance(data, ends, terms, eta, risk, totals, running)
         status, p = FAILED, size - 1

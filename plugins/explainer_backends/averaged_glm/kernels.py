@@ -118,13 +118,8 @@ def reweighted(
     saved, is_saved = np.zeros((slots + 1, slots)), np.zeros(slots + 1, np.bool_)
     held[0] = -1
     for model in range(len(columns)):
-        size, source = compare(columns, model, held)
-        for a in range(source + 1, slots + 1):
-            is_saved[a] = False
-        while source and not is_saved[source]:
-            source -= 1
-        for a in range(size):
-            beta[a], aliased[a] = saved[source, a] if a < source else 0.0, False
+        size, shared = compare(columns, model, held)
+        source = warm_start(size, shared, saved, is_saved, beta, aliased)
         if source:
             predict(design, data, held, size, beta, eta)
         else:
@@ -207,6 +202,26 @@ def compare(columns: np.ndarray, model: int, held: np.ndarray) -> tuple[int, int
         size += 1
     held[size] = -1
     return size, shared
+
+
+@kernel(inline="always")
+def warm_start(
+    size: int,
+    shared: int,
+    saved: np.ndarray,
+    is_saved: np.ndarray,
+    beta: np.ndarray,
+    aliased: np.ndarray,
+) -> int:
+    """Start from the longest saved fit of the shared columns. Gives how many it has."""
+    for a in range(shared + 1, len(is_saved)):
+        is_saved[a] = False
+    source = shared
+    while source and not is_saved[source]:
+        source -= 1
+    for a in range(size):
+        beta[a], aliased[a] = saved[source, a] if a < source else 0.0, False
+    return source
 
 
 @kernel(fastmath=SUMS, inline="always")
