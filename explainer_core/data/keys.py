@@ -30,9 +30,15 @@ def is_named_as_row(name: str) -> bool:
     return bool(words) and words <= _ROW_WORDS | {"no", "nr", "num", "number"}
 
 
-def is_named_as_identifier(name: str) -> bool:
+def is_named_as_key(name: str) -> bool:
+    """Such as `id` or `patient_id`, which identifies something even where it repeats."""
     words = words_of(name)
-    return words == ["index"] or not _IDENTIFIER_WORDS.isdisjoint(words[:1] + words[-1:])
+    return not _IDENTIFIER_WORDS.isdisjoint(words[:1] + words[-1:])
+
+
+def is_named_as_identifier(name: str) -> bool:
+    """An `index` is no key: one that repeats is mostly a count within batches, or a score."""
+    return is_named_as_key(name) or words_of(name) == ["index"]
 
 
 def group_numbers(labels: pd.Series) -> np.ndarray:

@@ -6,7 +6,13 @@ import attrs
 import numpy as np
 import pandas as pd
 
-from explainer_core.data.keys import dates_of, is_named_as_identifier, is_named_as_time, words_of
+from explainer_core.data.keys import (
+    dates_of,
+    is_named_as_identifier,
+    is_named_as_key,
+    is_named_as_time,
+    words_of,
+)
 from explainer_core.data.rows import Rows
 
 _SUBJECT_WORDS = {"subject", "subj", "patient", "participant", "person", "individual", "respondent"}
@@ -63,10 +69,8 @@ class _Candidate:
         is_balanced, is_in_runs = np.ptp(sizes) == 0, np.count_nonzero(np.diff(codes)) < len(sizes)
         is_panel = is_in_runs and np.bincount(sizes).max() >= 0.7 * len(sizes)
         is_orderly = is_balanced or is_in_runs
-        # An "index" that repeats is a count within batches or a score, more often than a subject.
-        is_key = is_named_as_identifier(name) and words_of(name) != ["index"]
         is_named = _is_named_as_subject(name, is_regular=bool(is_balanced or is_panel)) or (
-            is_key and len(sizes) >= max(root, _FEWEST_NAMED * 2)
+            is_named_as_key(name) and len(sizes) >= max(root, _FEWEST_NAMED * 2)
         )
         is_code = not is_number or is_orderly or labels[-1] - labels[0] < 2 * len(sizes)
         is_many = len(sizes) >= max(_FEWEST_SUBJECTS, root / 2 if is_orderly else 2 * root)

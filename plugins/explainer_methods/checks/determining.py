@@ -22,6 +22,8 @@ _SEVERAL, _NUMBERS, _IN_CELLS = 5, 40, 6
 #: Bands cut from a number touch: they lie within this share of its standard deviation, and of the
 #: narrowest band, of each other. Kinds that truly differ lie further apart.
 _BANDS, _BETWEEN_BANDS = 20, 0.25
+#: The rank correlation of a trend with its order.
+RUNNING = 0.95
 
 
 def single_leaks(rows: Rows) -> list[int]:
@@ -52,7 +54,7 @@ def banded_leaks(rows: Rows) -> list[int]:
     target = pd.Series(rows.target)
     steps = np.diff(np.unique(target))
     # Any era cuts a steady trend into bands.
-    if len(steps) < 2 or abs(target.corr(pd.Series(rows.positions), "spearman")) > 0.95:
+    if len(steps) < 2 or abs(target.corr(pd.Series(rows.positions), "spearman")) > RUNNING:
         return []
     found = []
     for at, column in enumerate(rows.X.T):

@@ -12,13 +12,13 @@ from explainer_core.base import listing
 from explainer_core.data import is_named_as_time
 from explainer_core.models import metrics_of, scored
 from explainer_core.plugin import JUDGED_ROWS, REFIT
-from explainer_methods.checks.determining import banded_leaks, joint_leak, single_leaks
+from explainer_methods.checks.determining import RUNNING, banded_leaks, joint_leak, single_leaks
 
 _ROWS, _RAREST_CLASS_ROWS = 3_000, 100
 #: A model that leaves under this share of a plain guess's loss all but knows the target.
 _NEAR_PERFECT = 0.25
-#: The rank correlation of a trend with its order, and the share of its steps that a leak tells.
-_RUNNING, _OF_THE_STEPS = 0.95, 0.8
+#: The share of a trend's steps that a leak tells.
+_OF_THE_STEPS = 0.8
 
 
 def leaks(context: Context) -> Iterator[tuple[str, Claim]]:
@@ -113,7 +113,7 @@ def _drift(rows: Rows, found: list[int]) -> bool:
     ties = series.rank().corrwith(series.index.to_series().rank()).abs()
     steps = np.diff(series.to_numpy(), axis=0)
     # In a table that is sorted by its target, every leak runs with the order.
-    if not (ties > _RUNNING).all() or (steps[:, 0] >= 0).all() or (steps[:, 0] <= 0).all():
+    if not (ties > RUNNING).all() or (steps[:, 0] >= 0).all() or (steps[:, 0] <= 0).all():
         return False
     own, others = np.hsplit(steps - steps.mean(axis=0), [1])
     left = own - others @ np.linalg.lstsq(others, own, rcond=None)[0]
