@@ -7,9 +7,8 @@ from typing import NamedTuple
 import attrs
 import numpy as np
 
-from explainer_backends.forest.kernels import find_bins
 from explainer_core import Rows
-from explainer_core.base import chunks, run_tasks
+from explainer_core.base import chunks, kernel, run_tasks
 from explainer_core.data import Feature
 
 #: The bins of a column, the last being for gaps. A short table can afford one for every value.
@@ -93,12 +92,22 @@ def _binned_columns(
             high[:MOST_LEVELS] = np.arange(MOST_LEVELS)
         elif len(known := np.sort(values)[: np.count_nonzero(values == values)]):
             ends = _bin_ends(known, size - 1)
-
             high[: len(ends)], low[: len(ends)] = known[ends - 1], known[np.append(0, ends[:-1])]
         codes = np.zeros(len(values), np.uint16)
-        find_bins(values, high, codes)
+        _find_bins(values, high, size.bit_length() - 1, codes)
         columns.append((codes, low, high))
     return columns
+
+
+@kernel
+def _find_bins(values: np.ndarray, high: np.ndarray, n_bits: int, codes: np.ndarray) -> None:
+    """A binary search, each step of which is taken for many rows. `codes` must start as zeros."""
+    for start in range(0, len(values), 1_024):
+        some, found = values[start : start + 1_024], codes[start:]
+        for bit in range(n_bits - 1, -1, -1):
+            for at in range(len(some)):
+                # A gap passes every bin, and so ends in the last.
+                found[at] += (not some[at] <= high[np.uint64(found[at] + (1 << bit) - 1)]) << bit
 
 
 def _bin_ends(known: np.ndarray, most: int) -> np.ndarray:

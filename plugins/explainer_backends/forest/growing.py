@@ -1,6 +1,5 @@
 """Grows batches of trees on the task runner, and joins them into one ensemble."""
 
-import math
 from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
@@ -9,19 +8,11 @@ import attrs
 import numpy as np
 
 from explainer_backends.forest.binning import Bins, Pooling, binned
-from explainer_backends.forest.kernels import (
-    FEWEST_SCREENED,
-    ITEM,
-    LANES,
-    Grown,
-    Limits,
-    Screen,
-    Workspace,
-    grow_tree,
-)
+from explainer_backends.forest.kernels import ITEM, Grown, Limits, Workspace, grow_tree
 from explainer_backends.forest.rules import SplitRule, split_rule
+from explainer_backends.forest.screening import FEWEST_SCREENED, Screen
 from explainer_core import Rows
-from explainer_core.base import SentOnce, aligned, chunks, run_tasks
+from explainer_core.base import SentOnce, chunks, run_tasks
 from explainer_core.data import Validation, relative
 from explainer_core.trees import NODE, TreeEnsemble
 
@@ -91,7 +82,6 @@ class Grower(SentOnce):
     def part(self, which: np.ndarray, drawn: int) -> Grower:
         """The same for some of the rows."""
         rule = self.rule.part(which)
-
         bins = self.bins._replace(codes=self.bins.codes.take(which, axis=1))
         return Grower(
             bins, self.pooling, rule, self.weights[which], self.validation.take(which), drawn
@@ -209,15 +199,4 @@ def _screen(grower: Grower, n_rows: int) -> Screen | None:
     """None where it would save less time than it takes to compile."""
     (n_features, n_bins), n_numbers = grower.bins.low.shape, np.sum(grower.bins.n_levels == 0)
     is_large = n_numbers > FEWEST_SCREENED and grower.drawn * n_numbers >= _SCREENED_CELLS
-    if grower.rule.n_slots > 1 or not is_large:
-        return None
-    # Up to this many rows, setting each against every other costs less than a pass over the bins.
-    few = 2 * math.isqrt(n_bins)
-    return Screen(
-        words=np.empty(n_rows, np.int64),
-        lefts=aligned(n_bins * LANES, dtype=np.int64),
-        gains=aligned(n_bins * LANES, dtype=np.float32),
-        lane_codes=aligned(2 * few * LANES, dtype=np.int64),
-        lane_words=aligned(2 * few * LANES, dtype=np.int64),
-        promise=np.zeros(n_features),
-    )
+    return Screen.of(n_rows, n_features, n_bins) if is_large and grower.rule.n_slots == 1 else None

@@ -3,9 +3,6 @@
 Every task is split as a regression. A row adds its `score` to one `slot`, and a split maximises
 the squared sums of the slots over the weight on each side. A node's rows stay in their first
 order, so rows that start in time order get their log-rank scores in one pass.
-
-Where many numbers are tried, they are first screened side by side in whole-number arithmetic, and
-only those that may win are searched exactly. The tree is the same as without the screen.
 """
 
 from typing import Any, NamedTuple
@@ -13,16 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.cpython.unsafe import numbers
 
+from explainer_backends.forest.screening import FEWEST_SCREENED, Screen, screened
 from explainer_core.base import kernel
 from explainer_core.trees import inlined
 
 #: An in-bag row. `weight` counts its draws too, and `score` is its weighted target.
 ITEM = np.dtype([("row", "u4"), ("slot", "u4"), ("weight", "f8"), ("score", "f8")], align=True)
-#: The features that are screened together, and the fewest for which it pays.
-LANES, FEWEST_SCREENED = 16, 8
 
 u64: Any = np.uint64
-f32: Any = np.float32
 trailing_zeros: Any = numbers.trailing_zeros
 
 
@@ -52,19 +47,6 @@ class Workspace(NamedTuple):
     stack: np.ndarray
 
 
-class Screen(NamedTuple):
-    #: Each item's score, weight and count in one word.
-    words: np.ndarray
-    #: By cut and then lane: the sum of the words on the left, and the gain.
-    lefts: np.ndarray
-    gains: np.ndarray
-    #: By item and then lane, twice over, for a node of few rows.
-    lane_codes: np.ndarray
-    lane_words: np.ndarray
-    #: For each feature tried, about the root of its best gain. Infinite if it was not screened.
-    promise: np.ndarray
-
-
 class Grown(NamedTuple):
     nodes: np.ndarray
     value: np.ndarray
@@ -72,17 +54,6 @@ class Grown(NamedTuple):
     gain: np.ndarray
     depth: np.ndarray
     levels: np.ndarray
-
-
-@kernel
-def find_bins(values: np.ndarray, high: np.ndarray, codes: np.ndarray) -> None:
-    """A binary search, each step of which is taken for many rows. `codes` must start as zeros."""
-    for start in range(0, len(values), 1_024):
-        some, found = values[start : start + 1_024], codes[start:]
-        for bit in range(trailing_zeros(len(high)) - 1, -1, -1):
-            for at in range(len(some)):
-                # A gap passes every bin, and so ends in the last.
-                found[at] += (not some[at] <= high[u64(found[at] + (1 << bit) - 1)]) << bit
 
 
 @inlined
@@ -153,100 +124,6 @@ def _best_cut(
         cut = at + 1 if own > bar else cut
         bar = own if own > bar else bar
     return cut, bar
-
-
-@inlined
-def _pack(work: Any, screen: Any, start: int, stop: int, weight: float) -> bool:
-    """Fill `words`, if they fit: a centred score in 32 bits, a weight in 16 and a count in 16."""
-    items, mean, spread, is_whole = work.items, work.totals[0] / weight, 0.0, weight < 2**16
-    for at in range(start, stop):
-        item = items[u64(at)]
-        spread += abs(item.score - item.weight * mean)
-        is_whole &= item.weight == np.floor(item.weight)
-    if not (is_whole and spread > 1e-6 * abs(work.totals[0]) + 1e-200):
-        return False
-    scale = 2**30 / spread
-    for at in range(start, stop):
-        item = items[u64(at)]
-        score = np.int64((item.score - item.weight * mean) * scale)
-        screen.words[u64(at - start)] = score << 32 | np.int64(item.weight) << 16 | 1
-    return True
-
-
-@inlined
-def _sum_lefts(
-    bins: Any, work: Any, screen: Any, first: int, lanes: int, start: int, stop: int
-) -> int:
-    """Fill `lefts` for the features from `first` on, and say how many cuts it has.
-
-    A feature with levels or gaps has other cuts too, and so is given an infinite promise. Loops
-    run over cuts and lanes as one, which lets the compiler vectorise them.
-    """
-    items, words, lefts, codes = work.items, screen.words, screen.lefts, bins.codes
-    size, gap = stop - start, len(work.keys) - 1
-    has_few = 2 * size * LANES <= len(screen.lane_codes)
-    cuts = size if has_few else gap + 1
-    for at in range(cuts * LANES):
-        lefts[at] = 0
-    for lane in range(lanes):
-        feature = u64(work.features[first + lane])
-        is_plain = bins.n_levels[feature] == 0
-        if is_plain and has_few:
-            for at in range(size):
-                code, place = codes[feature, items[u64(start + at)].row], u64(at * LANES + lane)
-                screen.lane_codes[place] = screen.lane_codes[place + u64(size * LANES)] = code
-                is_plain &= code != gap
-        elif is_plain:
-            for at in range(size):
-                code = np.int64(codes[feature, items[u64(start + at)].row])
-                lefts[u64(code * LANES + lane)] += words[at]
-            is_plain = lefts[gap * LANES + lane] == 0
-        screen.promise[first + lane] = 0.0 if is_plain else np.inf
-    if not has_few:
-        for at in range(gap * LANES):
-            lefts[at + LANES] += lefts[at]
-        return cuts
-    # With few rows there is a cut at each, and every row is set against every other.
-    for at in range(size):
-        for lane in range(LANES):
-            screen.lane_words[u64(at * LANES + lane)] = words[at]
-            screen.lane_words[u64((at + size) * LANES + lane)] = words[at]
-    for shift in range(size):
-        for at in range(size * LANES):
-            other = u64(at + shift * LANES)
-            lefts[at] += screen.lane_words[other] * (
-                screen.lane_codes[other] <= screen.lane_codes[at]
-            )
-    return cuts
-
-
-@inlined
-def _screen(
-    bins: Any, work: Any, screen: Any, count: int, start: int, stop: int, weight: float, least: int
-) -> float:
-    """Fill `promise` for the first features, and return the least that may yet prove the best."""
-    if not _pack(work, screen, start, stop, weight):
-        return 0.0
-    gains, size, best = screen.gains, stop - start, 0.0
-    for first in range(0, count, LANES):
-        lanes = min(count - first, LANES)
-        cuts = _sum_lefts(bins, work, screen, first, lanes, start, stop)
-        for at in range(cuts * LANES):
-            word = screen.lefts[at]
-            score, left = f32(np.int32(word >> 32)), f32(np.int32(word >> 16 & 0xFFFF))
-            gain, rows = score * score / (left * (f32(weight) - left)), word & 0xFFFF
-            gains[at] = gain if (rows >= least) & (rows <= size - least) else f32(0)
-        while cuts > 1:
-            half, cuts = cuts >> 1, (cuts + 1) >> 1
-            for at in range(half * LANES):
-                own, other = gains[at], gains[u64(at + cuts * LANES)]
-                gains[at] = other if other > own else own
-        for lane in range(lanes):
-            if screen.promise[first + lane] == 0:
-                screen.promise[first + lane] = np.sqrt(gains[lane])
-                best = max(best, screen.promise[first + lane])
-    # Each word's score is out by less than 1, and the gains have single precision.
-    return best * (1 - 1e-5) - 2 * size / np.sqrt(weight - 1)
 
 
 @inlined
@@ -361,7 +238,6 @@ def _write_split(
         node.levels_at, node.threshold = used, n_levels
         for code in range(n_levels + 1):
             tree.levels[used + code] = to_left
-
     else:
         low, high = bins.high[feature, best[cut - 1]], bins.low[feature, best[cut]]
         # A hair past the middle, so that rounding does not decide where a value on it goes.
@@ -430,7 +306,6 @@ def grow_tree(
         may_split = False
         if size >= max(limits.min_samples_split, 2 * least) and depth < limits.max_depth:
             first = items[start]
-
             may_split = len(times) > 0 and _rescore(work, times, start, stop)
             for at in range(start + 1, 0 if len(times) else stop):
                 if items[at].slot != first.slot or target[items[at].row] != target[first.row]:
@@ -443,7 +318,9 @@ def grow_tree(
             state = _draw(features, tried, state)
             n_numbers += bins.n_levels[features[tried]] == 0
         if screen is not None and n_numbers >= FEWEST_SCREENED:
-            needed_promise = _screen(bins, work, screen, n_drawn, start, stop, weight, least)
+            needed_promise = screened(
+                bins, items[start:stop], features[:n_drawn], screen, work.totals[0], weight, least
+            )
         for tried in range(len(features) if may_split else 0):
             if tried >= n_drawn:
                 if varies:
