@@ -10,6 +10,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core.runtime import rtsys
 
 
 def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
@@ -29,6 +30,8 @@ def kernel(function: Callable[..., Any] | None = None, **flags: Any) -> Any:
     if cache := getattr(compiled, "_cache", None):
         # A full disk costs only the next run's compiling.
         cache.save_overload = partial(_if_there_is_room, cache.save_overload)
+        if hasattr(cache, "_load_overload"):
+            cache.load_overload = partial(_load_without_compiler, cache)
     return compiled
 
 
@@ -43,6 +46,13 @@ def aligned(*shape: int, fill: float = 0, dtype: Any = float) -> np.ndarray:
 def _if_there_is_room(save: Callable[..., None], *arguments: Any) -> None:
     with suppress(OSError):
         save(*arguments)
+
+
+def _load_without_compiler(cache: Any, signature: Any, context: Any) -> Any:
+    """numba would first set up its whole compiler, which a cached kernel does not need."""
+    rtsys.initialize(context)
+    with suppress(OSError):  # Another process may be writing it.
+        return cache._load_overload(signature, context)
 
 
 def _borrowed_code(function: Callable[..., Any]) -> int:

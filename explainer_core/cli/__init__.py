@@ -15,6 +15,8 @@ MISTAKE, FAULT, INTERRUPTED = 2, 3, 130
 
 def main() -> None:
     quicken_imports()
+    import click
+
     from explainer_core.cli.commands import app
 
     warnings.formatwarning = lambda message, *_where: f"Warning: {printable(str(message))}\n"
@@ -22,9 +24,16 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     try:
         try:
-            app(prog_name="explainer")
+            app.main(prog_name="explainer", standalone_mode=False)
         finally:
             sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        sys.exit(MISTAKE)
+    except click.Abort, KeyboardInterrupt:
+        # A plain exit would wait for the worker threads. Drafts are already cleared away.
+        print("Stopped.", file=sys.stderr, flush=True)
+        os._exit(INTERRUPTED)
     except ExplainerError as error:
         _fail(MISTAKE, str(error))
     except OSError as error:
@@ -35,12 +44,6 @@ def main() -> None:
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{os.path.basename(place.filename)}, line {place.lineno}"
         _fail(FAULT, f"Explainer or a plugin failed unexpectedly in {where}. {error!r:.300}")
-    except SystemExit as stop:
-        if stop.code == INTERRUPTED:
-            # A plain exit would wait for the worker threads. Drafts are already cleared away.
-            print("Stopped.", file=sys.stderr, flush=True)
-            os._exit(INTERRUPTED)
-        raise
 
 
 def _fail(status: int, message: str) -> None:

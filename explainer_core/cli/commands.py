@@ -4,10 +4,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import attrs
-import typer
+import click
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.base.runner import settings
@@ -16,6 +16,7 @@ from explainer_core.cli.assignments import assign
 from explainer_core.cli.flags import (
     FITTING,
     MODELS,
+    PATH,
     READING,
     fit_settings,
     given,
@@ -29,57 +30,39 @@ from explainer_core.reports.drafting import drawing_apart
 
 SECTION_FAILED = 1
 _TABLE = (
-    "A table: CSV, XLSX, Parquet, Feather, JSON Lines, Stata, SPSS or SAS, or - for standard input."
+    "FILE is CSV, XLSX, Parquet, Feather, JSON Lines, Stata, SPSS or SAS, or - for standard input."
 )
 #: Takes the `-o` keys for saved models, which have the common settings and no others.
 _FITTED = Backend(name="fitted", summary="", fit="")
 
-app = typer.Typer(
-    help="Find out what drives a column of a table.",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
+_public = click.option(
+    "--public", is_flag=True, help="Leave out whatever rests on fewer than five rows."
 )
 
 
-Public = Annotated[
-    bool, typer.Option("--public", help="Leave out whatever rests on fewer than five rows.")
-]
+@click.group()
+def app() -> None:
+    """Find out what drives a column of a table."""
 
 
-@app.command()
+@app.command(epilog=f"{_TABLE} It may also be a TOML spec.")
+@click.argument("file", type=PATH)
+@click.option("--out", type=PATH, help="An .html or .json file. By default report.html.")
+@click.option("--title", help="The report's title.")
+@click.option(
+    "--row", multiple=True, help="Write a page about one row: column=value, or a position from 0."
+)
+@_public
+@click.option("--row-tables", is_flag=True, help="Offer row-level tables as CSV too.")
 @with_shared_flags
-def report(
-    file: Annotated[Path, typer.Argument(help=f"{_TABLE} Or a TOML spec.")],
-    out: Annotated[
-        Path | None, typer.Option(help="An .html or .json file. By default report.html.")
-    ] = None,
-    title: Annotated[str | None, typer.Option(help="The report's title.")] = None,
-    row: Annotated[
-        list[str] | None,
-        typer.Option(help="Write a page about one row: column=value, or a position from 0."),
-    ] = None,
-    public: Public = False,
-    row_tables: Annotated[
-        bool, typer.Option("--row-tables", help="Offer row-level tables as CSV too.")
-    ] = False,
-    **flags: Any,
-) -> None:
+def report(file: Path, **flags: Any) -> None:
     """Fit one or more models and write one self-contained report."""
     with settings(threads=flags["threads"]), drawing_apart(file):
-        _report(file, out, title, row, public, row_tables, flags)
+        _report(file, flags)
 
 
-def _report(
-    file: Path,
-    out: Path | None,
-    title: str | None,
-    row: list[str] | None,
-    public: bool,
-    row_tables: bool,
-    flags: dict[str, Any],
-) -> None:
+def _report(file: Path, flags: dict[str, Any]) -> None:
+    out, public = flags["out"], flags["public"]
     registry = default_registry()
     if file.suffix.lower() == ".toml":
         from explainer_core.reports.toml_spec import read_spec
@@ -94,34 +77,32 @@ def _report(
         plan = _plan(file, flags, registry, list(registry.methods.values()))
     from explainer_core.reports.document import REPORT_ENDINGS
 
-    if row:
+    if flags["row"]:
         from explainer_core.cli.row_flag import chosen_row
 
-        plan = attrs.evolve(plan, row=chosen_row(row, public))
+        plan = attrs.evolve(plan, row=chosen_row(flags["row"], public))
     out = output_path(out or "report.html", REPORT_ENDINGS, [file, plan.path])
     with _working(flags["threads"], flags["scheduler"]):
         document = plan.report(registry)
-        document.title = title or document.title
-        document.save(out, public=public, row_tables=row_tables)
+        document.title = flags["title"] or document.title
+        document.save(out, public=public, row_tables=flags["row_tables"])
     models = [made for result in document.results for made in result.provenance.get("models", ())]
     _tell(*dict.fromkeys(note for made in models for note in made["notes"]))
     _tell(*(f"Failed: {failure.title}. {failure.reason}" for failure in document.failures))
     _tell(f"Wrote {out}")
     if document.failures:
-        raise typer.Exit(SECTION_FAILED)
+        sys.exit(SECTION_FAILED)
 
 
-@app.command()
+@app.command(epilog=f"{_TABLE} METHOD is one that `explainer plugins` lists.")
+@click.argument("file", type=PATH)
+@click.argument("method")
+@click.option("--out", type=PATH, help="A .csv, .json, .html, .svg or .png file.")
+@click.option("--refits", default=0, help="Add sampling intervals from this many refits.")
+@_public
 @with_shared_flags
 def explain(
-    file: Annotated[Path, typer.Argument(help=_TABLE)],
-    method: Annotated[str, typer.Argument(help="A method, as `explainer plugins` lists them.")],
-    out: Annotated[
-        Path | None, typer.Option(help="A .csv, .json, .html, .svg or .png file.")
-    ] = None,
-    refits: Annotated[int, typer.Option(help="Add sampling intervals from this many refits.")] = 0,
-    public: Public = False,
-    **flags: Any,
+    file: Path, method: str, out: Path | None, refits: int, public: bool, **flags: Any
 ) -> None:
     """Fit a model and run one method. Without --out, print its table."""
     registry = default_registry()
@@ -150,9 +131,8 @@ def explain(
 
 
 @app.command()
-def plugins(
-    name: Annotated[str | None, typer.Argument(help="A backend or a method to describe.")] = None,
-) -> None:
+@click.argument("name", required=False)
+def plugins(name: str | None) -> None:
     """List the backends and methods, or show one's options."""
     from explainer_core.cli import listing
 

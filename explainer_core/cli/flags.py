@@ -1,18 +1,19 @@
 """The flags that `report` and `explain` share, declared once."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import UnionType
-from typing import Annotated, Any, Union, get_args, get_origin, get_type_hints
+from typing import Any, Union, get_args, get_origin, get_type_hints
 
 import attrs
-import typer
+import click
 
 from explainer_core.base.errors import ExplainerError
 from explainer_core.plugin.fit_settings import FitSettings
 
 Flags = Mapping[str, tuple[Any, str]]
+#: Whether a file can be read is for its reader to say.
+PATH = click.Path(path_type=Path, readable=False)
 
 MODELS: Flags = {
     "model": (list[str], "A backend; repeat it to compare several. By default the forest."),
@@ -68,18 +69,25 @@ RUNNING: Flags = {
 
 
 def with_shared_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer the shared flags in place of the command's `**flags`, which receives them."""
-    signature = inspect.signature(command)
-    own = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-    shared = []
-    for name, (kind, help) in {**FITTING, **MODELS, **SAVED, **RUNNING, **READING}.items():
-        spellings = ["-o", "--option"] if name == "option" else [spelt(name)]
-        annotation = Annotated[kind | None, typer.Option(*spellings, help=help)]  # type: ignore[valid-type]
-        command.__annotations__[name] = annotation
-        keyword = inspect.Parameter.KEYWORD_ONLY
-        shared.append(inspect.Parameter(name, keyword, default=None, annotation=annotation))
-    command.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
+    """A flag that is not given reaches the command as None, and one that may repeat as a list."""
+    for name, (kind, help) in reversed(
+        {**FITTING, **MODELS, **SAVED, **RUNNING, **READING}.items()
+    ):
+        (one,) = get_args(kind) or (kind,)
+        command = click.option(
+            *(["-o", "--option"] if name == "option" else [spelt(name)]),
+            type=PATH if one is Path else one,
+            is_flag=kind is bool,
+            multiple=kind is not one,
+            default=None,
+            callback=_as_given,
+            help=help,
+        )(command)
     return command
+
+
+def _as_given(_context: click.Context, flag: click.Parameter, value: Any) -> Any:
+    return list(value or ()) or None if flag.multiple else value
 
 
 def given(flags: Mapping[str, Any], *groups: Flags) -> dict[str, Any]:

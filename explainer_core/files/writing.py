@@ -80,9 +80,11 @@ def write_atomically(path: Path, content: str | bytes) -> Path:
 def as_csv(table: pd.DataFrame) -> str:
     """CSV in which text that a spreadsheet would take for a formula starts with an apostrophe."""
     safe = table.copy()
-    for at, dtype in enumerate(table.dtypes):
-        if dtype.kind not in "biufmM":
-            safe.isetitem(at, table.iloc[:, at].astype(object).map(_inert, na_action="ignore"))
+    for at, (_, column) in enumerate(table.items()):
+        if column.dtype.kind not in "biufmM":
+            cells = column.tolist()
+            if any(_inert(cell) is not cell for cell in cells):
+                safe.isetitem(at, pd.Series(map(_inert, cells), table.index, object))
     # With this line end, a carriage return inside a cell is quoted as well.
     return safe.to_csv(index=False, header=[_inert(str(n)) for n in table], lineterminator="\r\n")
 

@@ -33,22 +33,27 @@ class QuickFit:
         link: Link,
         offset: Any = 0.0,
         ridge: float = _RIDGE,
+        start: np.ndarray | None = None,
     ) -> QuickFit:
+        """`start` is a good guess on the link scale, which saves steps."""
         is_linear, centre = link == IDENTITY, np.average(y, weights=weights)
         with np.errstate(divide="ignore"):
             eta = y if is_linear else link.apply((y + centre) / 2).clip(-_FAR, _FAR)
+        eta = eta if start is None else start
         penalty = ridge * (weights @ design**2 / len(y) + 1e-300)
         for _ in range(1 if is_linear else _MOST_STEPS):
-            slope = abs(link.slope(eta))
-            working = eta - offset + (y - link.inverse(eta)) / link.slope(eta)
-            weighted = design.T * (weights * slope)
-            information = weighted @ design + np.diag(penalty)
-            coefficients = np.linalg.solve(information, weighted @ working)
+            slope = link.slope(eta)
+            working = eta - offset + (y - link.inverse(eta)) / slope
+            held = weights * abs(slope)
+            # A matrix times its own transpose takes half the work.
+            scaled = design.T * np.sqrt(held)
+            information = scaled @ scaled.T + np.diag(penalty)
+            coefficients = np.linalg.solve(information, (held * working) @ design)
             before, eta = eta, design @ coefficients + offset
             eta = eta if is_linear else eta.clip(-_FAR, _FAR)
-            if (weights * slope) @ (eta - before) ** 2 < 1e-4 * weights.mean():
+            if held @ (eta - before) ** 2 < 1e-4 * weights.mean():
                 break
-        return cls(coefficients, link.inverse(eta), weights * slope, information)
+        return cls(coefficients, link.inverse(eta), held, information)
 
     def residuals_of(self, design: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """The part of further columns that the design cannot make up."""

@@ -106,14 +106,15 @@ def standard_report(studies: list[Study], title: str | None = None) -> Report:
 def _make(
     advance: Callable[[], None], studies: list[Study], methods: Iterable[Method]
 ) -> list[Made]:
-    begun, has_story = [], any(map(_has_story, studies))
+    methods, begun, has_story = list(methods), {}, any(map(_has_story, studies))
     return_freed_memory()
-    for method in methods:
-        begun.append((method, computed(studies, method)))
+    # The last chapters take longest to draw, which goes on while the others are computed.
+    for method in reversed(methods):
+        begun[method.name] = computed(studies, method)
         for _ in studies:
             advance()
     return_freed_memory()
-    return [Made.of(studies, method, finish, has_story) for method, finish in begun]
+    return [Made.of(studies, method, begun[method.name], has_story) for method in methods]
 
 
 def _has_story(study: Study) -> bool:

@@ -96,12 +96,13 @@ def still(result: Result, room: int = OUTPUT_SIZE) -> dict[str, Any]:
 def _rounded(table: pd.DataFrame) -> pd.DataFrame:
     """Computed figures to eight digits, which is far less to carry. Positions stay exact."""
     table = table.copy()
-    for at in range(table.shape[1]):
-        column = table.iloc[:, at]
-        if column.dtype != float or str(column.name).startswith("value"):
+    for at, (name, column) in enumerate(table.items()):
+        if column.dtype != float or str(name).startswith("value"):
             continue
+        values = column.to_numpy()
+        finite = values[np.isfinite(values)]
         # A column that varies only in its later digits needs them all.
-        finite = column[np.isfinite(column)]
-        if finite.max() - finite.min() > finite.abs().max() / 100:
-            table.isetitem(at, [v if v % 1 == 0 else float(f"{v:.8g}") for v in column.tolist()])
+        if len(finite) and np.ptp(finite) > abs(finite).max() / 100:
+            rounded = [v if v % 1 == 0 else float(f"{v:.8g}") for v in values.tolist()]
+            table.isetitem(at, np.array(rounded))
     return table

@@ -34,7 +34,7 @@ def test_help_and_listings_import_nothing_heavy(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "explainer_core", *arguments]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported
+    assert "click" in imported
     assert not imported & {"numpy", "pandas", "numba", "sklearn", "altair", "scipy", "xgboost"}
 
 

@@ -2,7 +2,7 @@ import attrs
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 import explainer_core as ex
 from explainer_core.base.row_choice import RowChoice

@@ -20,6 +20,8 @@ _PILOT_WORK, _PILOT_TREES = 1_500_000, (10, 250)
 _LEVEL = 0.01
 #: A longer table's pilots are grown on this many of its rows, and any forest is judged on as many.
 _PILOT_ROWS = 12_000
+#: Past about this many leaves a tree gains little, and every method takes longer on it.
+_MOST_LEAVES = 8_000
 #: Larger leaves or fewer features are taken unless they cost this share of the loss, as they give
 #: steadier curves and quicker trees.
 _PREFERENCE = 0.002
@@ -67,7 +69,9 @@ def tuned(
     if len(rows) > _PILOT_ROWS and set(free) - {"n_trees"}:
         chosen = _some_rows(rows)
         if grower.drawn > _PILOT_ROWS:
-            leaves = _LEAVES[1:]  # More rows favour larger leaves than the pilots' do.
+            # More rows favour larger leaves than the pilots' do.
+            least = max(grower.drawn // _MOST_LEAVES, _LEAVES[1])
+            leaves = (least, *(size for size in _LEAVES if size > 1.5 * least))
         grower, rows = grower.part(chosen, min(grower.drawn, _PILOT_ROWS)), rows.take(chosen)
     leaves = tuple(
         size for size in leaves if size >= min(grower.rule.least_leaf, grower.drawn // 25)

@@ -54,7 +54,7 @@ def banded_leaks(rows: Rows) -> list[int]:
     target = pd.Series(rows.target)
     steps = np.diff(np.unique(target))
     # Any era cuts a steady trend into bands.
-    if len(steps) < 2 or abs(target.corr(pd.Series(rows.positions), "spearman")) > RUNNING:
+    if len(steps) < 2 or abs(target.rank().corr(pd.Series(rows.positions).rank())) > RUNNING:
         return []
     found = []
     for at, column in enumerate(rows.X.T):

@@ -110,7 +110,8 @@ class Outcome:
     ) -> ScoreTest:
         """Among few events one surprise sways a score, and far less the likelihood."""
         y, weights = self.y, self.weights
-        wider = QuickFit.of(columns, y, weights, LOGIT, LOGIT.apply(fit.means), 1e-2)
+        additive = LOGIT.apply(fit.means)
+        wider = QuickFit.of(columns, y, weights, LOGIT, additive, 1e-2, start=additive)
         gain = 2 * weights @ np.log(abs(1 - y - wider.means) / abs(1 - y - fit.means))
         # Rao and Scott's allowance for uneven weights, and for rows that belong together.
         widening = np.mean(weights**2) / spare

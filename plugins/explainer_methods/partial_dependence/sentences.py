@@ -7,7 +7,7 @@ import pandas as pd
 
 from explainer_core import Claim
 from explainer_core.base import listing, numbers_apart
-from explainer_core.data import point_name, point_names, well_founded
+from explainer_core.data import point_name, point_names, variance, well_founded
 from explainer_core.models import class_axis
 
 _DESCRIBED = 3
@@ -40,13 +40,16 @@ def describe_surface(table: pd.DataFrame, axis: str) -> str:
 
 
 def _is_flat(curve: pd.DataFrame) -> bool:
-    return bool(np.ptp(curve["estimate"]) <= 1e-12 * curve["estimate"].abs().max())
+    values = curve["estimate"].to_numpy()
+    return bool(np.ptp(values) <= 1e-12 * abs(values).max())
 
 
 def movement(curve: pd.DataFrame) -> float:
-    weights = np.asarray(curve.get("share", np.ones(len(curve)))) + 1e-9
-    centre = np.average(curve["estimate"], weights=weights)
-    return float(np.average((curve["estimate"] - centre) ** 2, weights=weights))
+    return float(variance(curve["estimate"].to_numpy(), _shares(curve) + 1e-9))
+
+
+def _shares(curve: pd.DataFrame) -> np.ndarray:
+    return np.asarray(curve.get("share", np.ones(len(curve))))
 
 
 def _place(row: pd.Series, curve: pd.DataFrame, end: str = "") -> str:
@@ -73,7 +76,7 @@ def strongest_curves(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         [c for c in ("feature", "class") if c in table], sort=False
     ):
         if len(curve) > 1:
-            found[name] = max(found.get(name, curve), curve, key=movement)
+            found[name] = max(found[name], curve, key=movement) if name in found else curve
     return found
 
 
@@ -84,15 +87,8 @@ def describe(curve: pd.DataFrame, axis: str, write: Write) -> str:
     if _is_flat(curve):
         return f"The {axis} does not change with {feature}."
     numbers = curve[curve["value"].notna()]
-    if (
-        len(numbers) > 1
-        and movement(numbers) < _BESIDE_A_GAP * movement(curve)
-        and len(numbers) < len(curve)
-    ):
-        usual = np.average(
-            numbers["estimate"],
-            weights=np.asarray(numbers.get("share", 1 + 0 * numbers["estimate"])) + 1e-9,
-        )
+    if 1 < len(numbers) < len(curve) and movement(numbers) < _BESIDE_A_GAP * movement(curve):
+        usual = np.average(numbers["estimate"], weights=_shares(numbers) + 1e-9)
         without, known = write(curve["estimate"][curve["value"].isna()].iloc[0], usual)
         return f"The {axis} is {without} where {feature} is missing, and about {known} elsewhere."
     if len(numbers) > 1 and not _is_flat(numbers):
@@ -127,7 +123,6 @@ def _bulk(curve: pd.DataFrame) -> pd.DataFrame:
 def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
     """A rise or a fall, or one and then the other."""
     values, (first, last) = curve["estimate"].to_numpy(), (curve.iloc[at] for at in (0, -1))
-
     if abs(np.diff(values)).sum() > _JAGGED * np.ptp(values):
         return f"The {axis} is {_ends(curve, write)}"
     start, stop = point_names(first, last)
@@ -135,7 +130,7 @@ def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
     ends = values[[0, -1]]
     peak, dip = values.max() - ends.max(), ends.min() - values.min()
     at = values.argmax() if peak > dip else values.argmin()
-    share = np.asarray(curve.get("share", np.ones(len(curve))))
+    share = _shares(curve)
     beyond = (
         share[at + 1 :] if abs(ends[1] - values[at]) < abs(ends[0] - values[at]) else share[:at]
     )
@@ -155,7 +150,7 @@ def _course(curve: pd.DataFrame, axis: str, write: Write) -> str:
 def _at_gap(curve: pd.DataFrame, bulk: pd.DataFrame, write: Write) -> str:
     """What a gap gives, if gaps are common and lie beyond the numbers."""
     gap = curve[curve["value"].isna() & (curve.get("share", 0) >= 2 * _RARE)]["estimate"]
-    low, high = bulk["estimate"].agg(["min", "max"])
+    low, high = bulk["estimate"].min(), bulk["estimate"].max()
     room = _BESIDE_A_GAP * (high - low)
     if gap.empty or low - room <= gap.iloc[0] <= high + room:
         return ""

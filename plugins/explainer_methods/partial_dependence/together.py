@@ -36,17 +36,19 @@ def group_curve(
     # In a fixed random order, or a sorted table would pair each row with its own kind.
     turns = (np.random.default_rng(0).permutation(len(averaged)) + 0.5) / len(averaged)
     weights, uncertainty = part_of(rows.weights, averaged), model.get(UNCERTAINTY)
-    estimates, gradients = [], []
+    blocks = []
     for own in lenders:
         reach = rows.case_weights[own].cumsum()
         X = rows.X[averaged]
         X[:, members] = rows.X[np.ix_(own[np.searchsorted(reach, turns * reach[-1])], members)]
-        estimates.append(mean(model.evaluate(X), weights))
-        if uncertainty is not None:
-            slopes = model.link.slope(model.evaluate(X, "link"))
-            gradients.append(mean(uncertainty.design(X) * slopes, weights))
-    values = {"estimate": (estimate := np.array(estimates))}
-    if gradients:
+        blocks.append(X)
+    predictions = np.split(model.evaluate(np.vstack(blocks)), len(blocks))
+    values = {"estimate": (estimate := np.array([mean(own, weights) for own in predictions]))}
+    if uncertainty is not None:
+        gradients = [
+            mean(uncertainty.design(X) * model.link.slope(model.evaluate(X, "link")), weights)
+            for X in blocks
+        ]
         band = mean_band(model, estimate[:, 0], np.array(gradients), "response", 0.95)
         values["lower"], values["upper"] = band
     spread = support(feature, column, points, rows.weights, schema.n_outputs)
