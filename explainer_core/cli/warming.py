@@ -1,8 +1,7 @@
 """The first run compiles its kernels. This says so, and has a second process share the work.
 
 Compiling holds a lock on the whole interpreter, so a thread could not. The helper explains a tiny
-tree from the end of the report backwards, and leaves what it compiles in the cache on disk, and
-then the pages' script.
+tree, taking the report's sections from the other end, and leaves its kernels in the cache on disk.
 """
 
 import atexit
@@ -19,7 +18,6 @@ from explainer_core.data.preparation import Roles, prepare
 from explainer_core.engine.study import Study
 from explainer_core.models.capabilities import OUT_OF_BAG, TREES
 from explainer_core.models.model import FittedModel
-from explainer_core.pages.runtime import runtime_script
 from explainer_core.plugin.registry import default_registry
 from explainer_core.trees.ensemble import Tree, TreeEnsemble
 
@@ -59,18 +57,19 @@ def _explain_a_tiny_tree() -> None:
         cover=np.array([4.0, 2, 2, 1, 1]),
     )
     trees = TreeEnsemble.build([tree] * 10, source=range(3), averaged=True)
+    trees.predict(rows.X)
     capabilities: dict[Any, Any] = {TREES: trees, OUT_OF_BAG: np.ones((10, 40), dtype=bool)}
     model = FittedModel(rows=rows, predictor=trees.predict, capabilities=capabilities)
     study = Study(model, default_registry(), ranking=list(model.features))
+    # A report tests its drivers first, and then computes its sections from the last to the first.
     places = {
-        name: method.section.place
+        name: (method.ranks_features and bool(method.judges), method.section.place)
         for name, method in study.registry.methods.items()
         if method.section
     }
-    for name in sorted(places, key=places.__getitem__, reverse=True):
+    for name in sorted(places, key=places.__getitem__):
         study.section(name)
 
 
 if __name__ == "__main__":
     _explain_a_tiny_tree()
-    runtime_script()

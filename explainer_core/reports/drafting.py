@@ -115,6 +115,8 @@ def _serve() -> None:
     # Most of what charts import is loaded while the model is still being fitted.
     for module in ("charts.curves", "charts.scatter", "models.model", "results.explanation"):
         import_module(f"explainer_core.{module}")
+    # On a first run this takes seconds, and leaves the script in the cache for the first process.
+    import_module("explainer_core.pages.runtime").runtime_script()
     with suppress(EOFError):
         while True:
             _send(answers, _drawings(pickle.load(sys.stdin.buffer)))

@@ -18,6 +18,8 @@ from explainer_core.trees import NODE, TreeEnsemble
 
 #: Rows drawn × features tried, for the trees of one task: about 20 ms.
 _WORK_PER_TASK = 400_000
+#: A tree with less work takes no longer to grow than to ask for, which threads cannot share.
+_WORK_OF_A_CALL = 1_000
 #: Past this many rows, a tree is quicker on a copy of its own.
 _ROWS_IN_CACHE = 30_000
 #: Rows drawn × numeric features from which they are screened.
@@ -36,6 +38,8 @@ class Grower(SentOnce):
     validation: Validation
     #: The rows drawn for each tree.
     drawn: int
+    #: By seed, the bags that several forests share.
+    shared_bags: dict[int, np.ndarray] = attrs.field(factory=dict)
 
     @classmethod
     def of(cls, rows: Rows, drawn: int) -> Grower:
@@ -46,14 +50,20 @@ class Grower(SentOnce):
 
     def grow(self, limits: Limits, seeds: np.ndarray, label: str = "") -> list[Grove]:
         work = max(self.drawn * limits.max_features, len(self.weights))
-        size = min(_WORK_PER_TASK // work, -(-len(seeds) // 2))
+        size = min(_WORK_PER_TASK // work, -(-len(seeds) // (1 + (work > _WORK_OF_A_CALL))))
         batches = [seeds[part] for part in chunks(len(seeds), size)]
         return [_merged(run_tasks(partial(_batch, self, limits), batches, label), len(seeds))]
 
     def bag(self, seed: int, rng: np.random.RandomState) -> np.ndarray:
         """How often a tree draws each row."""
+        if seed in self.shared_bags:
+            return self.shared_bags[seed]
         rng.seed(seed)
         return self.validation.bag(self.drawn, rng)
+
+    def sharing(self, seeds: np.ndarray) -> Grower:
+        rng = np.random.RandomState(0)
+        return attrs.evolve(self, shared_bags={seed: self.bag(seed, rng) for seed in seeds})
 
     def joined(self, groves: list[Grove]) -> TreeEnsemble:
         count = sum(len(one.sizes) for one in groves)
@@ -141,7 +151,7 @@ def _shift(nodes: np.ndarray, first: Any, first_level: Any) -> None:
 
 def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
     n_rows, n_slots, rng = len(grower.weights), grower.rule.n_slots, np.random.RandomState(0)
-    draws = [grower.bag(seed, rng) for seed in seeds]
+    draws = _writable(grower.bag(seed, rng) for seed in seeds)
     most, (n_features, n_bins) = int(max(map(np.count_nonzero, draws))), grower.bins.low.shape
     work, room = _workspace(most, n_features, n_bins, n_slots), 2 * most * len(seeds)
     screen = _screen(grower, most)
@@ -154,21 +164,13 @@ def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
         np.empty(room // 2 * (grower.bins.n_levels.max() + 1), bool),
     )
     sizes, n_nodes, n_levels = np.empty((len(seeds), 2), np.int64), 0, 0
-    order = grower.rule.order
+    order, inputs = grower.rule.order, _inputs(grower)
     for at, (seed, drawn) in enumerate(zip(seeds, draws, strict=True)):
-        own = grower
         if n_rows > _ROWS_IN_CACHE or order is not None:
             in_bag = np.flatnonzero(drawn > 0) if order is None else order[drawn[order] > 0]
-            own, drawn = grower.part(in_bag, grower.drawn), drawn[in_bag]
+            inputs, drawn = _inputs(grower.part(in_bag, grower.drawn)), drawn[in_bag]
         free = Grown._make([*(part[n_nodes:] for part in trees[:-1]), trees.levels[n_levels:]])
-        # A cluster hands over read-only arrays, for which the kernel would be compiled again.
-        arrays = (*own.bins, own.rule.target, own.rule.slots, own.rule.times, own.weights)
-        *bins, target, slots, times, weights = (
-            np.require(part, requirements="W") for part in arrays
-        )
-        sizes[at] = grow_tree(
-            Bins(*bins), target, slots, times, weights, drawn, limits, int(seed), work, screen, free
-        )
+        sizes[at] = grow_tree(*inputs, drawn, limits, int(seed), work, screen, free)
         n_nodes, n_levels = n_nodes + sizes[at, 0], n_levels + sizes[at, 1]
     trees = Grown._make([*(part[:n_nodes] for part in trees[:-1]), trees.levels[:n_levels]])
     _shift(trees.nodes, *np.repeat(sizes.cumsum(axis=0) - sizes, sizes[:, 0], axis=0).T)
@@ -176,6 +178,17 @@ def _batch(grower: Grower, limits: Limits, seeds: np.ndarray) -> Grove:
     trees.gain[:] *= grower.rule.impurity
     out_of_bag = np.array([np.packbits(drawn == 0) for drawn in draws])
     return Grove(trees, sizes[:, 0], out_of_bag)
+
+
+def _inputs(grower: Grower) -> list[Any]:
+    rule = grower.rule
+    by_row = _writable([rule.target, rule.slots, rule.times, grower.weights])
+    return [Bins(*_writable(grower.bins)), *by_row]
+
+
+def _writable(arrays: Iterable[np.ndarray]) -> list[np.ndarray]:
+    """A cluster hands over read-only arrays, for which the kernel would be compiled again."""
+    return [array if array.flags.writeable else array.copy() for array in arrays]
 
 
 def _workspace(n_rows: int, n_features: int, n_bins: int, n_slots: int) -> Workspace:

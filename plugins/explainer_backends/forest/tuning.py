@@ -42,7 +42,6 @@ class OutOfBagLoss:
     @classmethod
     def of(cls, trees: TreeEnsemble, mask: np.ndarray, scored: Rows) -> OutOfBagLoss:
         """From products of two trees' errors, whose mean does not depend on how many there are."""
-
         centre = scored.truth.mean(axis=0)
         value = trees.value - centre
         value = np.column_stack([value, (value**2).sum(axis=1)])
@@ -79,6 +78,7 @@ def tuned(
     count = int(np.clip(_PILOT_WORK // (grower.drawn * usual.max_features), *_PILOT_TREES))
     # The pilots share their bags with each other, and not with the forest that is then scored.
     seeds = tree_seeds(seed ^ 0x5EED, count)
+    grower = grower.sharing(seeds) if set(free) - {"n_trees"} else grower
     counts = {math.ceil(share * n_features) for share in _SHARES_OF_FEATURES}
     ladders = {
         # Each runs from the costly end to the preferred one.
