@@ -12,6 +12,7 @@ from explainer_core.charts.bars import SERIES, ranking, series_title
 from explainer_core.charts.limits import features_shown
 from explainer_core.charts.panel import Panel
 from explainer_core.charts.style import (
+    GUIDE,
     MUTED,
     PALETTE,
     PRIMARY,
@@ -141,7 +142,7 @@ def curve_chart(
         area = points.mark_area(opacity=0.18, clip=True)
         layers.append(area.encode(x=x, y=y("lower"), y2=alt.Y2("upper:Q"), color=colour))
     if rule is not None:
-        line = plot(estimate=[float(rule)]).mark_rule(color=MUTED, strokeDash=[4, 3], clip=True)
+        line = plot(estimate=[float(rule)]).mark_rule(**GUIDE, clip=True)
         layers.append(line.encode(y=y("estimate")))
     if "share" in part:
         layers.append(_spread(numbers, x_field, x))

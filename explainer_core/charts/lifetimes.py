@@ -7,7 +7,15 @@ import pandas as pd
 
 from explainer_core.charts.curves import HEIGHT
 from explainer_core.charts.scatter import packed
-from explainer_core.charts.style import MUTED, PRIMARY, colour_by, heading, layered, plot, tooltips
+from explainer_core.charts.style import (
+    GUIDE,
+    PRIMARY,
+    colour_by,
+    heading,
+    layered,
+    plot,
+    tooltips,
+)
 from explainer_core.charts.text import clean
 from explainer_core.data.rounding import TICK_EVERY, round_times
 
@@ -49,7 +57,7 @@ def survival_chart(
     shown = list(curves.filter(["time", "estimate", "lower", "upper"]))
     tips = tooltips("series:N", *(f"{n}:Q" for n in shown), series=title, time=time, estimate=axis)
     shape: Any = "step-after" if are_steps else "linear"
-    rule = plot(time=[horizon]).mark_rule(color=MUTED, strokeDash=[4, 3], clip=True)
+    rule = plot(time=[horizon]).mark_rule(**GUIDE, clip=True)
     # As lists, which take under half the space, and to a hundredth of a point.
     lines = packed(
         curves.round(dict.fromkeys(shown[1:], 4)), series="series", **{n: n for n in shown}

@@ -44,6 +44,7 @@ def main() -> None:
         place = traceback.extract_tb(error.__traceback__)[-1]
         where = f"{os.path.basename(place.filename)}, line {place.lineno}"
         _fail(FAULT, f"Explainer or a plugin failed unexpectedly in {where}. {error!r:.300}")
+    sys.exit(0)
 
 
 def _fail(status: int, message: str) -> None:

@@ -29,7 +29,6 @@ class Offset:
 
 def has_exposure(offsets: Iterable[Offset]) -> bool:
     """Whether any of them is added as its log."""
-
     return any(offset.log for offset in offsets)
 
 

@@ -81,13 +81,15 @@ def as_csv(table: pd.DataFrame) -> str:
     """CSV in which text that a spreadsheet would take for a formula starts with an apostrophe."""
     safe = table.copy()
     for at, (_, column) in enumerate(table.items()):
-        if column.dtype.kind not in "biufmM":
-            cells = column.tolist()
-            if any(_inert(cell) is not cell for cell in cells):
-                safe.isetitem(at, pd.Series(map(_inert, cells), table.index, object))
+        if column.dtype.kind not in "biufmM" and any(map(_is_formula, column.tolist())):
+            safe.isetitem(at, column.astype(object).map(_inert, na_action="ignore"))
     # With this line end, a carriage return inside a cell is quoted as well.
     return safe.to_csv(index=False, header=[_inert(str(n)) for n in table], lineterminator="\r\n")
 
 
+def _is_formula(cell: Any) -> bool:
+    return isinstance(cell, str) and bool(_FORMULA.match(cell))
+
+
 def _inert(cell: Any) -> Any:
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+    return f"'{cell}" if _is_formula(cell) else cell

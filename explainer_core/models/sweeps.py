@@ -17,6 +17,7 @@ from explainer_core.models.capabilities import ADDITIVE, TREES
 from explainer_core.models.model import FittedModel, is_link_scale
 from explainer_core.trees import sweeping
 from explainer_core.trees.ensemble import TreeEnsemble
+from explainer_core.trees.sweep_kernels import POINTS_PER_PASS
 
 #: How many values a stack of perturbed rows may hold: 32 MB.
 CELLS_PER_BATCH = 4_000_000
@@ -121,7 +122,7 @@ def _passes(
     packed: list[tuple[set[int], list[tuple[int, slice]]]] = []
     for number, sweep in enumerate(sweeps):
         with_room = iter([p for p in packed if p[0].isdisjoint(sweep.features)])
-        for points in chunks(len(sweep.points), sweeping.POINTS_PER_PASS):
+        for points in chunks(len(sweep.points), POINTS_PER_PASS):
             free = next(with_room, None)
             if free is None:
                 packed.append(free := (set(), []))

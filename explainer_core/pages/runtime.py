@@ -40,7 +40,6 @@ def runtime_html(runtime: str | None = "inline", nonce: str | None = None) -> Ht
     `runtime` is "inline", "cdn", the address of a file written by `save_runtime`, or None for no
     tags. `nonce` is for a page whose Content-Security-Policy has one.
     """
-
     return Html(_tags(runtime, nonce))
 
 

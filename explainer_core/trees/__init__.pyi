@@ -4,6 +4,8 @@ from .ensemble import TreeEnsemble as TreeEnsemble
 from .ensemble import find_leaves as find_leaves
 from .routing import NODE as NODE
 from .routing import child as child
+from .routing import count_bits as count_bits
 from .routing import fetch as fetch
 from .routing import goes_left as goes_left
 from .routing import inlined as inlined
+from .routing import number_goes_left as number_goes_left

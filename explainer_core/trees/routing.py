@@ -36,13 +36,19 @@ NODE = np.dtype(
 )
 
 
+@inlined
+def number_goes_left(x: float, threshold: float, missing_left: bool) -> bool:
+    """`goes_left` at a split with no levels. It has no branch, so a loop can be vectorised."""
+    return (x <= threshold) | ((x != x) & missing_left)
+
+
 @numba.njit(**INLINED)
 def goes_left(node: Any, levels: np.ndarray, x: float) -> bool:
     """The one split rule, for numbers, levels and gaps."""
     if node.levels_at >= 0 and x == x:
         code = x if 0 <= x < node.threshold else node.threshold
         return levels[node.levels_at + int(code)]
-    return (x <= node.threshold) | ((x != x) & node.missing_left)
+    return number_goes_left(x, node.threshold, node.missing_left)
 
 
 @numba.njit(**INLINED)
@@ -50,6 +56,19 @@ def child(node: Any, left: bool) -> int:
     """The position of a node's left or right child."""
     # Arithmetic rather than a branch, which would be mispredicted half the time.
     return node.right + (node.left - node.right) * left
+
+
+def _population(_typing: Any, word: Any) -> Any:
+    return numba.int64(word), lambda _c, builder, _s, arguments: builder.ctpop(arguments[0])
+
+
+_ones: Any = intrinsic(_population)
+
+
+@inlined
+def count_bits(word: int) -> int:
+    """How many bits of a 64-bit word are set."""
+    return _ones(word)
 
 
 def _prefetch(_typing: Any, array: Any, position: Any) -> Any:

@@ -192,6 +192,15 @@ def test_a_second_process_draws_the_same_page(explainer, tmp_path):
     assert (tmp_path / "report.html").read_bytes() == (tmp_path / "alone.html").read_bytes()
 
 
+def test_a_forest_report_loads_no_library_that_it_can_do_without(tmp_path):
+    arguments = ["report", IRIS, "--target", "Sepal.Length", "-o", "n_trees=20"]
+    command = [sys.executable, "-X", "importtime", "-m", "explainer_core", *arguments]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "numba" in imported
+    assert not imported & {"sklearn", "shap", "xgboost", "scipy.stats", "scipy.optimize"}
+
+
 @pytest.mark.parametrize("program", ["exit 1", "echo hello; exec cat"])
 def test_a_result_comes_back_undrawn_from_a_faulty_second_process(program, monkeypatch, tmp_path):
     result = ex.Result(pd.DataFrame(), title="Any", draw="some.module:chart")

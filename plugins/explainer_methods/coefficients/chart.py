@@ -8,7 +8,16 @@ import pandas as pd
 
 from explainer_core import Result
 from explainer_core.base import number, numbers_apart
-from explainer_core.charts import MUTED, PRIMARY, Panel, clean, colour_by, heading, plot, tooltips
+from explainer_core.charts import (
+    GUIDE,
+    PRIMARY,
+    Panel,
+    clean,
+    colour_by,
+    heading,
+    plot,
+    tooltips,
+)
 from explainer_core.linear import INTERCEPT
 from explainer_methods.coefficients.ratios import names_of
 
@@ -80,7 +89,7 @@ def chart(result: Result) -> list[Panel]:
     rows = alt.Chart().encode(color=colour, tooltip=tooltips(*shown), **place)
     figures = alt.Chart().mark_text(align="left", x="width", dx=6, fontSize=11)
     drawn = alt.layer(
-        plot(at=[no_change]).mark_rule(color=MUTED, strokeDash=[4, 3]).encode(x=x("at")),
+        plot(at=[no_change]).mark_rule(**GUIDE).encode(x=x("at")),
         rows.mark_rule(strokeWidth=2).encode(x=x("start"), x2="end:Q"),
         rows.mark_circle(size=60, opacity=1).encode(x=x("at")),
         figures.encode(text="text:N", **place),

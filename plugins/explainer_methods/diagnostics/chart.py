@@ -5,6 +5,7 @@ import pandas as pd
 
 from explainer_core import Result
 from explainer_core.charts import (
+    GUIDE,
     HEIGHT,
     MUTED,
     PRIMARY,
@@ -42,7 +43,7 @@ def _quantiles(table: pd.DataFrame, name: str) -> alt.LayerChart | alt.FacetChar
     base = packed(table, **{column: column for column in table}).encode(x=x)
     return alt.layer(
         base.mark_area(color=MUTED, opacity=0.25).encode(y="lower:Q", y2="upper:Q"),
-        base.mark_line(color=MUTED, strokeDash=[4, 3], strokeWidth=1).encode(y="expected:Q"),
+        base.mark_line(**GUIDE, strokeWidth=1).encode(y="expected:Q"),
         base.mark_circle(color=PRIMARY, size=16, opacity=0.9).encode(
             y=alt.Y("estimate:Q", title=name), tooltip=tooltips("expected:Q", "estimate:Q")
         ),
@@ -64,7 +65,7 @@ def _against_prediction(
     }
     return alt.layer(
         packed(dots, **fields).mark_circle(size=14, opacity=0.45, color=MUTED).encode(**place),
-        plot(estimate=[0.0]).mark_rule(color=MUTED, strokeDash=[4, 3]).encode(y=place["y"]),
+        plot(estimate=[0.0]).mark_rule(**GUIDE).encode(y=place["y"]),
         plot(means, **fields).mark_line(color=PRIMARY, strokeWidth=2).encode(**place),
         title=heading("Residuals against the prediction", f"The line is their mean. {remark}"),
         height=HEIGHT,
@@ -77,7 +78,7 @@ def _lags(table: pd.DataFrame) -> alt.LayerChart | alt.FacetChart:
     bars = plot(table, lag="lag", estimate="estimate").mark_bar(color=PRIMARY, size=6)
     return alt.layer(
         bars.encode(x=x, y=y, tooltip=tooltips("lag:Q", "estimate:Q")),
-        plot(estimate=[-limit, limit]).mark_rule(color=MUTED, strokeDash=[4, 3]).encode(y=y),
+        plot(estimate=[-limit, limit]).mark_rule(**GUIDE).encode(y=y),
         title=heading("Autocorrelation", "Chance stays between the lines 95% of the time."),
         height=HEIGHT,
     )

@@ -7,6 +7,7 @@ import pandas as pd
 
 from explainer_core import Result
 from explainer_core.charts import (
+    GUIDE,
     HEIGHT,
     MUTED,
     PRIMARY,
@@ -64,7 +65,7 @@ def _course(
     constant = plot(constant=[curve["constant"].iloc[0]])
     layers = [
         line.mark_area(color=PRIMARY, opacity=0.16).encode(y=y("lower"), y2="upper:Q"),
-        constant.mark_rule(color=MUTED, strokeDash=[4, 3]).encode(y=y("constant")),
+        constant.mark_rule(**GUIDE).encode(y=y("constant")),
         line.mark_line(color=PRIMARY, strokeWidth=2).encode(
             y=y("estimate"), tooltip=tooltips("time:Q", "estimate:Q")
         ),

@@ -5,7 +5,7 @@ import numpy as np
 
 from explainer_core import Context, Findings, NotApplicable, Result
 from explainer_core.base import counted, number
-from explainer_core.charts import MUTED, Panel, colour_by, heading, plot, tooltips
+from explainer_core.charts import GUIDE, Panel, colour_by, heading, plot, tooltips
 from explainer_core.plugin import AVERAGING
 from explainer_methods.model_averaging import TuningCurve
 
@@ -94,7 +94,7 @@ def chart(result: Result) -> list[Panel]:
     low, high = table["lower"].min(), table["upper"].max()
     # A distant baseline would flatten the curves.
     if details["chance"] is not None and abs(details["chance"] - (low + high) / 2) < high - low:
-        rule = plot(estimate=[details["chance"]]).mark_rule(color=MUTED, strokeDash=[4, 3])
+        rule = plot(estimate=[details["chance"]]).mark_rule(**GUIDE)
         layers.append(rule.encode(y=y("estimate")))
         remark += " The dashed line is a model with no term."
     drawn = alt.layer(

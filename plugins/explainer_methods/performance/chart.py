@@ -7,7 +7,7 @@ import pandas as pd
 
 from explainer_core import Result
 from explainer_core.charts import (
-    MUTED,
+    GUIDE,
     PALETTE,
     PRIMARY,
     Panel,
@@ -56,7 +56,7 @@ def _over_time(errors: pd.DataFrame, target: str, remark: str) -> Panel:
     x = alt.X("time:Q", title=clean(target))
     y = alt.Y("error:Q", title="Brier score (lower is better)")
     first = errors[errors["series"] == errors["series"].iloc[0]]
-    guess = plot(first, time="time", error="baseline").mark_line(color=MUTED, strokeDash=[4, 3])
+    guess = plot(first, time="time", error="baseline").mark_line(**GUIDE)
     colour: Any = alt.ColorValue(PRIMARY)
     if "model" in errors:
         colour = colour_by("series", errors["series"])
@@ -82,7 +82,7 @@ def _roc(roc: pd.DataFrame, target: str, remark: str) -> Panel:
     unit, percent = alt.Scale(domain=[0, 1]), alt.Axis(format="%")
     x = alt.X("flagged:Q", scale=unit, axis=percent, title="other rows flagged by mistake")
     y = alt.Y("found:Q", scale=unit, axis=percent, title=clean(f"{subject} found"))
-    guess = plot(flagged=[0, 1], found=[0, 1]).mark_line(color=MUTED, strokeDash=[4, 3])
+    guess = plot(flagged=[0, 1], found=[0, 1]).mark_line(**GUIDE)
     curves = plot(roc, flagged="false_positive_rate", found="true_positive_rate", series="series")
     curves = curves.mark_line(strokeWidth=2).encode(
         color=colour,
@@ -115,9 +115,7 @@ def _cutoffs(result: Result) -> Panel:
         tooltip=tooltips("threshold:Q", "share:Q", "series:N"),
     )
     best = result.details.get("best_threshold")
-    mark = plot(threshold=[best or result.details["threshold"]]).mark_rule(
-        color=MUTED, strokeDash=[4, 3]
-    )
+    mark = plot(threshold=[best or result.details["threshold"]]).mark_rule(**GUIDE)
     remark = f"Dashed: {'the least costly' if best else 'the one in use'}."
     drawn = layered(mark.encode(x=x), lines, title=heading("Which cut-off?", remark), height=220)
     return Panel(drawn, "The positives found and the flags that are right, by cut-off.")

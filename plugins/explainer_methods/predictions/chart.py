@@ -7,7 +7,7 @@ import pandas as pd
 
 from explainer_core import Result
 from explainer_core.charts import (
-    MUTED,
+    GUIDE,
     PALETTE,
     PRIMARY,
     Panel,
@@ -48,7 +48,7 @@ def _diagonal(table: pd.DataFrame, across: str, up: str) -> tuple[alt.Chart, dic
         "x": alt.X("estimate:Q", scale=scale, title=clean(across), axis=estimate_axis(across)),
         "y": alt.Y("observed:Q", scale=scale, title=clean(up), axis=estimate_axis(up)),
     }
-    line = plot(estimate=ends, observed=ends).mark_line(color=MUTED, strokeDash=[4, 3])
+    line = plot(estimate=ends, observed=ends).mark_line(**GUIDE)
     return line.encode(**axes), axes
 
 

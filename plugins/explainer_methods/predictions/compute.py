@@ -88,7 +88,6 @@ def _confusion(
 
 def _calibration(predicted: np.ndarray, rows: Rows, output: int, bins: int) -> pd.DataFrame:
     """Mean predictions and outcomes in bins of about equal size. Equal predictions share a bin."""
-
     schema, counts = rows.schema, rows.case_weights > 0
     predicted, y, weights = (own[counts] for own in (predicted, rows.target, rows.case_weights))
     bins = max(1, min(bins, len(y) // _ROWS_PER_BIN))

@@ -16,7 +16,7 @@ from explainer_core.charts import (
     thinned,
 )
 from explainer_core.data import MISSING
-from explainer_methods.shap.chart import against_feature, low_to_high, shades
+from explainer_methods.shap.dots import against_feature, low_to_high, shades
 
 _PAIRS, _PAIRS_IN_DETAIL, _DOTS = 10, 3, 360
 _KEYS = ["feature", "feature_2"]

@@ -14,7 +14,7 @@ import numpy as np
 
 from explainer_core.base import chunks, kernel, run_tasks
 from explainer_core.data import Weights, mean, relative
-from explainer_core.trees import TreeEnsemble, goes_left, inlined
+from explainer_core.trees import TreeEnsemble, count_bits, goes_left, inlined, number_goes_left
 from explainer_methods.shap.players import Players
 
 #: A pattern is one whole number, with a bit for each player on the path.
@@ -84,15 +84,6 @@ class TreeBackgroundShares:
 
 
 @inlined
-def _count_bits(pattern: int) -> int:
-    count = 0
-    while pattern:
-        pattern &= pattern - 1
-        count += 1
-    return count
-
-
-@inlined
 def _slot(pattern: int) -> int:
     return np.uint64((pattern ^ pattern >> 10 ^ pattern >> 20) & (_REMEMBERED - 1))  # type: ignore[return-value]
 
@@ -144,9 +135,8 @@ def _add_leaves(
                         above[row] | (goes_left(parent, levels, column[row]) != is_left) << bit
                     )
             else:
-                # The same rule without its branch, so that the loop is vectorised.
                 for row in range(len(here)):
-                    left = (column[row] <= threshold) | ((column[row] != column[row]) & gap_left)
+                    left = number_goes_left(column[row], threshold, gap_left)
                     here[row] = above[row] | (left != is_left) << bit
             if nodes[at].column >= 0:
                 continue
@@ -156,11 +146,8 @@ def _add_leaves(
                 place = places[_slot(here[row])]
                 if place >= n_patterns or patterns[place] != here[row]:
                     place = places[_slot(here[row])] = n_patterns
-                    patterns[place], sizes[place], masses[place] = (
-                        here[row],
-                        _count_bits(here[row]),
-                        0,
-                    )
+                    patterns[place], sizes[place] = here[row], count_bits(here[row])
+                    masses[place] = 0
                     n_patterns += 1
                 masses[place] += weights[row]
 
@@ -169,7 +156,7 @@ def _add_leaves(
                 slot = _slot(own)
                 if leaf_of[slot] != at or known[slot] != own:
                     leaf_of[slot], known[slot], is_reached[slot] = at, own, 0
-                    n_own, loss = _count_bits(own), 0.0
+                    n_own, loss = count_bits(own), 0.0
                     for bit in range(count):
                         worked[slot, bit] = 0
                     for other in range(n_patterns):

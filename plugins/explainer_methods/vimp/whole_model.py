@@ -27,7 +27,6 @@ def tally_rows(
     model: FittedModel, request: Request, pool: np.ndarray, rows: Rows, number: int
 ) -> Tally | None:
     """Score the rows that have a target, with shuffled values taken from the pool."""
-
     if (unknown := np.isnan(rows.target)).any():
         rows = rows.take(~unknown)
     if not len(rows):
@@ -56,7 +55,6 @@ def _each_part(
     number: int,
 ) -> Iterator[Any]:
     rng = np.random.default_rng([request.seed, number])
-
     order = rng.permutation(len(pool))
     maps = shuffles(rng, np.full(request.repeats, len(pool)), pool.shape[1]).astype(np.int64)
     maps = maps[:, request.leaders]
@@ -157,7 +155,6 @@ def _stacked(
     scale: Scale = "response",
 ) -> np.ndarray:
     """Repeats × rows × (undisturbed, singles, pairs) × outputs, from the model's own predict."""
-
     if request.with_pairs and _adds_up(model, request):
         # A pair changes the link by the sum of its two singles, so it needs no prediction.
         links = _stacked(model, attrs.evolve(request, with_pairs=False), X, shuffled, "link")
@@ -209,9 +206,8 @@ def _has_own_rule(model: FittedModel, request: Request) -> bool:
 
 def _adds_up(model: FittedModel, request: Request) -> bool:
     additive = model.get(ADDITIVE) or frozenset()
-    return additive >= {*np.flatnonzero(request.members.any(axis=0))} and not _has_own_rule(
-        model, request
-    )
+    disturbed = {*np.flatnonzero(request.members.any(axis=0))}
+    return disturbed <= additive and not _has_own_rule(model, request)
 
 
 def tally_pooled(scoring: Scoring, request: Request) -> Tally:
@@ -229,7 +225,6 @@ def tally_pooled(scoring: Scoring, request: Request) -> Tally:
         return loss.of_rows(rows, values, scoring.classes)
 
     clean = losses(rows.X)
-
     check_direction(loss, scoring)
     folds = np.zeros(len(rows)) if scoring.folds is None else scoring.folds
     by_row = np.zeros((len(rows), len(request.features) + 2))
