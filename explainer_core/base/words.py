@@ -21,7 +21,11 @@ def numbers_apart(*values: float, digits: int = 3) -> list[str]:
         if high - low > 1e-12 * size:
             needed = math.floor(math.log10(size)) - math.floor(math.log10(high - low)) + 2
             digits = max(digits, needed)
-    return [number(value, digits) for value in values]
+    # Whole numbers may be codes or counts. Nobody reads the last digits of others so large.
+    return [
+        number(float(f"{value:.{digits}g}") if abs(value) >= 1e5 and value % 1 else value, digits)
+        for value in values
+    ]
 
 
 def listing(items: Iterable[object], most: int = 6, last: str = "and") -> str:

@@ -30,6 +30,7 @@ from .grids import well_founded as well_founded
 from .intervals import margin as margin
 from .intervals import standard_errors as standard_errors
 from .keys import dates_of as dates_of
+from .keys import is_named_as_identifier as is_named_as_identifier
 from .keys import is_named_as_time as is_named_as_time
 from .keys import times_of as times_of
 from .keys import words_of as words_of

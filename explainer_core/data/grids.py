@@ -168,12 +168,11 @@ def point_name(row: pd.Series, table: pd.DataFrame | None = None, end: str = "")
 def point_names(*points: pd.Series) -> list[str]:
     """Positions that stand in one sentence, rounded as a person would and all in one style."""
     rounded = numbers_apart(*(point["value"] for point in points))
-    # Smaller numbers may be years, which take no comma.
-    is_small = all(abs(point["value"]) < 1e4 for point in points)
+    are_years = all(1_500 <= point["value"] <= 2_200 for point in points)
     return [
         point_name(point)
-        if pd.notna(point.get("date")) or (is_small and point["value"] % 1 == 0)
-        else text.replace(",", "" if is_small else ",")
+        if pd.notna(point.get("date")) or (are_years and point["value"] % 1 == 0)
+        else text.replace(",", "" if are_years else ",")
         for point, text in zip(points, rounded, strict=True)
     ]
 

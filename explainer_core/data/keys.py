@@ -16,6 +16,13 @@ _IDENTIFIER_WORDS = {
 }
 _ROW_WORDS = {"case", "obs", "observation", "row", "record", "serial", "sample"}
 _TIME_WORDS = {"time", "date", "day", "week", "month", "year", "period", "quarter", "timestamp"}
+_PLACES = "region|state|county|district|province|country|village|site|station|store|clinic|hospital"
+_KINDS = "occupation|industry|race|ethnicity|brand|type"
+#: Matched against a name's words in lower case, joined by spaces.
+_CODE = re.compile(
+    rf"(.* )?(zip|fips|id)|(.* |\w{{0,4}})code|(\w+ )?({_KINDS})|{_PLACES}"
+    rf"|({_PLACES}|school|vill|prov|dist) ?(id|code|num|number|no|nr)"
+)
 _COLUMNS_AT_ONCE = 4
 
 
@@ -37,8 +44,14 @@ def is_named_as_key(name: str) -> bool:
 
 
 def is_named_as_identifier(name: str) -> bool:
-    """An `index` is no key: one that repeats is mostly a count within batches, or a score."""
+    """Such as `id`, `patient_id` or `index`."""
+    # An index is no key: one that repeats is mostly a count within batches, or a score.
     return is_named_as_key(name) or words_of(name) == ["index"]
+
+
+def is_named_as_code(name: str) -> bool:
+    """Such as `zip`, `region` or `store_no`, whose numbers only label places or kinds."""
+    return bool(_CODE.fullmatch(" ".join(words_of(name))))
 
 
 def group_numbers(labels: pd.Series) -> np.ndarray:

@@ -13,7 +13,12 @@ from explainer_core.base.words import counted, listing, plural
 from explainer_core.data.derived import Derived, with_derived
 from explainer_core.data.feature import Feature
 from explainer_core.data.frames import as_frame, find_column, with_text_labels
-from explainer_core.data.keys import dates_of, is_named_as_identifier, is_named_as_row
+from explainer_core.data.keys import (
+    dates_of,
+    is_named_as_code,
+    is_named_as_identifier,
+    is_named_as_row,
+)
 from explainer_core.data.kinship import numbers_rows, with_kin
 from explainer_core.data.rows import Rows, checked_weights
 from explainer_core.data.schema import Offset, Schema, has_exposure
@@ -37,6 +42,8 @@ class Roles:
     exclude: tuple[str, ...] = ()
     #: Columns to treat as categories whatever they hold.
     categories: tuple[str, ...] = ()
+    #: Whether the user has said of every number that it is one, as a formula does.
+    has_kinds: bool = False
     offsets: tuple[Offset, ...] = ()
     weights: str | None = None
     task: str | None = None
@@ -66,6 +73,8 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     keep = _with_every_role(source, roles, target, notes)
     # Before gaps are left out, so that every backend has the same horizon and names the same row.
     timed = timed_target(source, target, roles, keep)
+    if codes := _codes(source, names, roles):
+        roles = attrs.evolve(roles, categories=(*roles.categories, *codes))
     features = _informative(source.loc[keep, names], roles, accepts_gaps, notes)
     if not accepts_gaps:
         gaps = source[[feature.name for feature in features]].isna()
@@ -103,6 +112,11 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
         rows = _without_feature(rows, schema.index(rows.schema.group_by))
         subjects = rows.schema.group_by
         notes.append(left_out(f"{subjects} as a feature, since it identifies the groups"))
+    if codes := [name for name in codes if name in rows.schema.names]:
+        notes.append(
+            f"The numbers of {listing(codes, 20)} are read as codes, with no order. To keep them "
+            "as amounts, give features."
+        )
     return rows, notes
 
 
@@ -160,6 +174,22 @@ def _feature_names(source: pd.DataFrame, roles: Roles, target: str) -> list[str]
         if name in names:
             raise ExplainerError(f"The {role} {name!r} cannot be a feature too. Leave it out.")
     return [name for name in names if name not in excluded]
+
+
+def _codes(source: pd.DataFrame, names: list[str], roles: Roles) -> list[str]:
+    """Columns whose whole numbers, by their names, only label places or kinds."""
+    if roles.features is not None or roles.has_kinds:
+        return []
+    taken = {roles.order_by, *roles.categories}
+    named = (source[name] for name in names if name not in taken and is_named_as_code(name))
+    return [
+        str(values.name)
+        for values in named
+        if (feature := Feature.of(values)).kind == "integer"
+        and values.min() >= 0
+        and 2 < values.nunique() <= len(values) / 2
+        and not _is_identifier(feature, values)
+    ]
 
 
 def _with_every_role(
@@ -252,7 +282,8 @@ def _is_identifier(feature: Feature, values: pd.Series) -> bool:
         # A few rows may share a label, as when some patients came twice.
         is_many = values.nunique() > max(_FEWEST_LABELS, 2 / 3 * values.count())
         return is_many or numbers_rows(feature, feature.encode(values))
-    if feature.kind == "integer" and is_named_as_row(feature.name):
+    may_number_rows = is_named_as_row(feature.name) or feature.name.lower().endswith("id")
+    if feature.kind == "integer" and may_number_rows:
         return numbers_rows(feature, feature.encode(values))
     filled = values.count()
     if filled < max(_FEWEST_ROWS_FOR_IDENTIFIER, len(values) / 2):

@@ -8,6 +8,7 @@ import pandas as pd
 
 from explainer_core.data.keys import (
     dates_of,
+    is_named_as_code,
     is_named_as_identifier,
     is_named_as_key,
     is_named_as_time,
@@ -34,7 +35,9 @@ def subject_column(rows: Rows, barred: Collection[str]) -> str | None:
             continue
         if candidate := _Candidate.of(rows.source[name].iloc[rows.positions]):
             candidates.append(candidate)
-    candidates.sort(key=lambda one: (not one.is_named, -len(one.sizes)))
+    candidates.sort(
+        key=lambda one: (not one.is_named, not is_named_as_code(one.name), -len(one.sizes))
+    )
     return next((one.name for one in candidates[:_CANDIDATES] if one.is_borne_out(rows)), None)
 
 
@@ -72,12 +75,13 @@ class _Candidate:
         is_named = _is_named_as_subject(name, is_regular=bool(is_balanced or is_panel)) or (
             is_named_as_key(name) and len(sizes) >= max(root, _FEWEST_NAMED * 2)
         )
-        is_code = not is_number or is_orderly or labels[-1] - labels[0] < 2 * len(sizes)
+        is_label = not is_number or is_named_as_code(name)
+        is_code = is_label or is_orderly or labels[-1] - labels[0] < 2 * len(sizes)
         is_many = len(sizes) >= max(_FEWEST_SUBJECTS, root / 2 if is_orderly else 2 * root)
         is_many = is_many and len(sizes) <= len(values) / 1.5
         if not (is_named or (is_code and is_many)) or dates_of(values) is not None:
             return None
-        may_be_amount = is_number and not is_panel
+        may_be_amount = not (is_label or is_panel)
         return cls(name, codes, sizes, bool(is_named), may_be_amount, bool(is_balanced))
 
     def is_borne_out(self, rows: Rows) -> bool:

@@ -134,6 +134,7 @@ def _with_formula(text: str, given: Roles, frame: pd.DataFrame) -> Roles:
         features=features,
         exclude=tuple(sorted(excluded)),
         categories=(*given.categories, *sorted(factors)),
+        has_kinds=True,
         offsets=offsets,
     )
 

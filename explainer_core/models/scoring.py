@@ -13,6 +13,7 @@ from explainer_core.base.statements import left_out
 from explainer_core.base.words import counted
 from explainer_core.data.rows import Rows
 from explainer_core.data.validation import Split
+from explainer_core.models.alike import evened_out
 from explainer_core.models.capabilities import ESTIMAND, NEW_LEVELS, OUT_OF_BAG, SURVIVAL, TREES
 from explainer_core.models.gaps import predicts
 from explainer_core.models.marks import MarkedRows
@@ -105,13 +106,9 @@ class Scoring:
         """Rows × outputs on the response scale."""
         if not self._predicted:
             values = self.evaluate(self._rows.X)
-            is_own_forest = self.out_of_bag is not None and self.model.recipe.is_ours
-            # Alike rows differ only by their own outcome's absence from the bags, which ranks
-            # them backwards. Where most rows are alike, that would outweigh any real effect.
-            if is_own_forest and (alike := _majority(np.asarray(self._rows.X))).any():
-                values[alike] = values[alike].mean(axis=0)
+            if self.out_of_bag is not None and self.model.recipe.is_ours:
+                values = evened_out(self._rows, values)
             self._predicted.append(values)
-
         return self._predicted[0].copy()
 
     def curves(self, X: np.ndarray, times: np.ndarray) -> np.ndarray:
@@ -162,17 +159,6 @@ class Scoring:
     def tied(self) -> Scoring:
         """With its stretches of time as groups, which then hold in any part of the rows."""
         return attrs.evolve(self, rows=attrs.evolve(self._rows, groups=self._rows.validation.units))
-
-
-def _majority(X: np.ndarray) -> np.ndarray:
-    """A mask of the rows that are the same in every column, if they are over half of all."""
-    alike = np.ones(len(X), dtype=bool)
-    for column in X.T:
-        column = np.nan_to_num(column, nan=np.inf)
-        alike &= column == np.partition(column, len(X) // 2)[len(X) // 2]
-        if 2 * alike.sum() <= len(X):
-            return np.zeros(len(X), dtype=bool)
-    return alike
 
 
 def check_scorable(model: FittedModel) -> None:

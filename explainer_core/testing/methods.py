@@ -111,9 +111,9 @@ def repeats_itself(result: Result, again: Explain) -> None:
 
 
 def draws_plain_panels(result: Result, _again: Explain) -> None:
-    for panel in result.panels():
-        assert panel.description, "a panel has no description"
-    if result.panels():
+    panels = result.panels()
+    assert all(panel.description for panel in panels), "a panel has no description"
+    if panels:
         json.dumps(result.chart().to_dict(validate=True), allow_nan=False, default=str)
 
 

@@ -11,6 +11,8 @@ from explainer_core.data import mean_auc
 from explainer_core.models import IDENTITY, LOGIT, Link, QuickFit
 
 _FEWEST_ROWS, _RAREST_CLASS = 30, 8
+#: In fewer rows, a mere trait of some classes often has no exception.
+_ROWS_TO_REGROUP = 200
 #: The most that may be left unexplained, of a number's variance and of classes' Brier score. The
 #: best ordinary predictors, such as an iris's petals or a diamond's weight, leave over twice that.
 _LEFT_OF_A_NUMBER, _LEFT_OF_CLASSES = 0.02, 0.045
@@ -70,6 +72,19 @@ def banded_leaks(rows: Rows) -> list[int]:
     return found
 
 
+def regrouped_leaks(rows: Rows) -> list[int]:
+    """Columns that only join classes, as "any reply" does "yes" and "perhaps" against "no"."""
+    if not rows.schema.task.is_by_class or len(rows) < _ROWS_TO_REGROUP:
+        return []
+    found, classes = [], pd.factorize(rows.target)[0]
+    for at, column in enumerate(rows.X.T):
+        codes = pd.factorize(column, use_na_sentinel=False)[0]
+        is_full = np.count_nonzero(np.bincount(codes) >= _FEWEST_ROWS) > 1
+        if is_full and len(np.unique(classes * len(rows) + codes)) == classes.max() + 1:
+            found.append(at)
+    return found
+
+
 def joint_leak(rows: Rows, leading: Callable[[], list[int]], is_near_perfect: bool) -> list[int]:
     """A sum, a product or a rule. Classes are searched only if a model all but knows them."""
     truth, task = _truth(rows), rows.schema.task
@@ -95,8 +110,10 @@ def _sum_or_product(rows: Rows, numbers: np.ndarray) -> list[int]:
     X, y, has_classes = rows.X[:, numbers], rows.target, rows.schema.task.has_classes
     if kept := _fewest(X, y, LOGIT if has_classes else IDENTITY):
         return numbers[kept].tolist()
-    if has_classes or not (y > 0).all():
+    # A rate is zero wherever its count is, which leaves the other rows to tell by.
+    if has_classes or (y < 0).any() or np.count_nonzero(y) < max(_FEWEST_ROWS, len(y) / 5):
         return []
+    X, y = X[y > 0], y[y > 0]
     positive = (X > 0).all(axis=0)
     return numbers[positive][_fewest(np.log(X[:, positive]), np.log(y), IDENTITY)].tolist()
 

@@ -12,7 +12,13 @@ from explainer_core.base import listing
 from explainer_core.data import is_named_as_time
 from explainer_core.models import metrics_of, scored
 from explainer_core.plugin import JUDGED_ROWS, REFIT
-from explainer_methods.checks.determining import RUNNING, banded_leaks, joint_leak, single_leaks
+from explainer_methods.checks.determining import (
+    RUNNING,
+    banded_leaks,
+    joint_leak,
+    regrouped_leaks,
+    single_leaks,
+)
 
 _ROWS, _RAREST_CLASS_ROWS = 3_000, 100
 #: A model that leaves under this share of a plain guess's loss all but knows the target.
@@ -41,6 +47,10 @@ def _leak(context: Context, rows: Rows) -> Iterator[tuple[str, Claim]]:
     if not found:
         found = banded_leaks(rows)
         verb = "each mark exact ranges of" if len(found) > 1 else "marks exact ranges of"
+    if not found:
+        found = regrouped_leaks(rows)
+        verb = "each only regroup" if len(found) > 1 else "only regroups"
+        verb += " the classes of"
     if not found or _drift(rows, found):
         return
     names = [schema.names[at] for at in found]

@@ -5,9 +5,16 @@ from itertools import islice
 
 import attrs
 import numpy as np
+import pandas as pd
 
 from explainer_core import Claim, Context, FittedModel, NotApplicable, Rows
-from explainer_core.data import dates_of, times_of
+from explainer_core.data import (
+    dates_of,
+    is_named_as_identifier,
+    is_named_as_time,
+    spread_evenly,
+    times_of,
+)
 from explainer_core.models import (
     PlainGuess,
     Recipe,
@@ -23,13 +30,16 @@ from explainer_core.plugin import JUDGED_ROWS, REFIT
 _DATES_TRIED, _ROWS, _FEWEST_ROWS = 2, 5_000, 100
 #: Much worse is this share of a plain guess's loss, and also 30% more loss or half the skill.
 _OF_A_GUESS, _OF_ITS_OWN = 0.05, 0.3
+#: From this rank correlation with the rows' places, an unsorted table is a series with a trend.
+_TREND = 0.8
+_PLACE = "their place in the table"
 
 
 def time_order(context: Context) -> Iterator[tuple[str, Claim]]:
     model, rows = context.model, context.rows
     if rows.times is not None or len(rows) < _FEWEST_ROWS:
         return
-    for name, times in islice(_dates(rows), _DATES_TRIED):
+    for name, times in list(islice(_dates(rows), _DATES_TRIED)) or _own_order(rows):
         if not context.has_skill() or (recipe := model.get(REFIT)) is None:
             return
         timed = attrs.evolve(rows, schema=attrs.evolve(rows.schema, order_by=name), times=times)
@@ -49,7 +59,10 @@ def time_order(context: Context) -> Iterator[tuple[str, Claim]]:
             f"scored on later ones it has {later}. To forecast, expect the second, and set "
             "order_by."
         )
-        yield "time_order", Claim(text, "caution", [name], "on later rows")
+        yield (
+            "time_order",
+            Claim(text, "caution", [] if name == _PLACE else [name], "on later rows"),
+        )
         return
 
 
@@ -64,6 +77,30 @@ def _dates(rows: Rows) -> Iterator[tuple[str, np.ndarray]]:
         times = times_of(column) if is_number else dates_of(column)
         if times is not None and len(np.unique(times[~np.isnan(times)])) > 2:
             yield name, times
+
+
+def _own_order(rows: Rows) -> Iterator[tuple[str, np.ndarray]]:
+    """A series often comes with no date, or with a mere count of its periods."""
+    rows, places = rows.take(spread_evenly(len(rows), _ROWS)), rows.positions.astype(float)
+    if rows.groups is not None or rows.schema.task.has_classes or rows.schema.task.is_timed:
+        return
+    if not abs(pd.Series(rows.target).rank().corr(pd.Series(range(len(rows))))) > _TREND:
+        return
+    # In a table that is sorted by anything else, that is why the target runs with the order.
+    keys = [str(name) for name, values in rows.frame.items() if _is_sorted(values)]
+    if all(is_named_as_time(name) or is_named_as_identifier(name) for name in keys):
+        yield _PLACE, places
+
+
+def _is_sorted(values: pd.Series) -> bool:
+    """Numbers that only rise or only fall, or labels that each come in one run."""
+    values = values.dropna()
+    if values.dtype.kind not in "iuf":
+        values = pd.Series(values.astype(str).factorize()[0])
+        if values.is_unique:
+            return False
+    is_monotonic = values.is_monotonic_increasing or values.is_monotonic_decreasing
+    return is_monotonic and values.nunique() > 1
 
 
 def _is_much_worse(model: FittedModel, recipe: Recipe, rows: Rows) -> bool:

@@ -27,7 +27,8 @@ def group_curve(
     if feature.is_category:
         lenders = [np.flatnonzero(column == point) for point in grid]
     else:
-        lenders = _stretches(column)
+        # The middle of each stretch, as a long tail would otherwise speak for the last point.
+        lenders = [own[len(own) // 4 : len(own) - len(own) // 4] for own in _stretches(column)]
     lenders = [own for own in (*lenders, np.flatnonzero(np.isnan(column))) if len(own)]
     points = np.array([column[own[len(own) // 2]] for own in lenders])
 
