@@ -21,9 +21,10 @@ def numbers_apart(*values: float, digits: int = 3) -> list[str]:
         if high - low > 1e-12 * size:
             needed = math.floor(math.log10(size)) - math.floor(math.log10(high - low)) + 2
             digits = max(digits, needed)
-    # Whole numbers may be codes or counts. Nobody reads the last digits of others so large.
+    # Nobody reads the last digits of large amounts, but whole numbers may be codes or counts.
+    is_large = max(map(abs, finite), default=0) >= 1e5
     return [
-        number(float(f"{value:.{digits}g}") if abs(value) >= 1e5 and value % 1 else value, digits)
+        number(float(f"{value:.{digits}g}") if is_large and value % 1 else value, digits)
         for value in values
     ]
 

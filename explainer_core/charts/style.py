@@ -99,6 +99,9 @@ def position_axis(values: pd.Series, is_date: bool = False) -> alt.Axis:
         return alt.Axis()
     is_amount = values.abs().max() >= 1e4 and values.max() - values.min() > values.abs().max() / 2
     whole: dict[str, Any] = {"tickMinStep": 1} if (values.dropna() % 1 == 0).all() else {}
+    if whole and values.max() - values.min() <= 3:
+        # Over so short a range Vega would put in halves all the same.
+        whole = {"values": list(range(int(values.min()), int(values.max()) + 1)), "format": "d"}
     return alt.Axis(labelExpr=alt.Undefined if is_amount else _WITHOUT_COMMAS, **whole)
 
 

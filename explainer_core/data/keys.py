@@ -16,7 +16,7 @@ _IDENTIFIER_WORDS = {
 }
 _ROW_WORDS = {"case", "obs", "observation", "row", "record", "serial", "sample"}
 _TIME_WORDS = {"time", "date", "day", "week", "month", "year", "period", "quarter", "timestamp"}
-_PLACES = "region|state|county|district|province|country|village|site|station|store|clinic|hospital"
+_PLACES = "region|state|county|district|province|country|village|cluster|site|station|store|clinic|hospital"
 _KINDS = "occupation|industry|race|ethnicity|brand|type"
 #: Matched against a name's words in lower case, joined by spaces.
 _CODE = re.compile(
@@ -32,9 +32,10 @@ def words_of(name: str) -> list[str]:
 
 
 def is_named_as_row(name: str) -> bool:
-    """Such as `case` or `obs_no`, which may also name an amount."""
-    words = set(words_of(name))
-    return bool(words) and words <= _ROW_WORDS | {"no", "nr", "num", "number"}
+    """Such as `case`, `patnr` or `county`: a serial number's name, which may be another's too."""
+    words = words_of(name)
+    has_ending = bool(re.search(r"(id|nr|no|num|number|key|seqn?)$", "".join(words)))
+    return has_ending or is_named_as_code(name) or (bool(words) and set(words) <= _ROW_WORDS)
 
 
 def is_named_as_key(name: str) -> bool:

@@ -21,6 +21,9 @@ _FEWEST_COPIES, _LEAST_SHARE_COPIED = 5, 0.01
 _EXPECTED_TWINS = 0.05
 #: Copies share their target too, by this much of what chance leaves.
 _AGREEMENT = 0.8
+_COLUMNS_TRIED = 12
+#: In how many groups a level may stand on average, and still belong to one.
+_NEARLY_ONCE = 1.05
 
 #: Fewer rows than this show neither copies nor a serial number.
 _FEWEST_ROWS = 20
@@ -81,10 +84,45 @@ def first_copies(rows: Rows) -> np.ndarray | None:
     if rows.y is not None:
         # Columns that go together give twins by chance too, but not the same target each time.
         by_chance = (pd.Series(rows.y).value_counts(normalize=True) ** 2).sum()
-        agree = np.mean(rows.y[is_copy] == rows.y[originals[is_copy]])
-        if agree < by_chance + _AGREEMENT * (1 - by_chance):
+        bar = by_chance + _AGREEMENT * (1 - by_chance)
+        if np.mean(rows.y[is_copy] == rows.y[originals[is_copy]]) < bar:
+            return None
+        # Unless the features all but fix the target, as they then do for rows that nearly match.
+        distinct, least = rows.take(is_original), max(enough, is_copy.sum() / 10)
+        if _near_twins_agree(distinct, columns, bar, least):
             return None
     return np.where(is_copy, originals, np.arange(len(rows)))
+
+
+def _near_twins_agree(rows: Rows, columns: list[int], bar: float, least: float) -> bool:
+    """Whether many rows that differ in one column share their target, for two such columns.
+
+    For one alone they could be copies with a stamp of their own.
+    """
+    count = 0
+    for at in columns[:_COLUMNS_TRIED]:
+        found, sets = twins(rows.X, [other for other in columns if other != at])
+        first = found[np.unique(sets, return_index=True)[1]][sets]
+        agree = (rows.target[found] == rows.target[first])[found != first]
+        count += len(agree) >= least and agree.mean() >= bar
+    return count > 1
+
+
+def within_groups(rows: Rows) -> list[int]:
+    """The categories whose levels no two groups share, as a country's code under its name.
+
+    A new group brings new levels, so they only keep a fit from learning from the other features.
+    """
+    if rows.schema.group_by is None or (units := rows.validation.units) is None:
+        return []
+    found = []
+    for at, feature in enumerate(rows.schema.features):
+        if len(feature.levels) >= _FEWEST_ROWS:
+            known = ~np.isnan(rows.X[:, at])
+            pairs = pd.unique(units[known] * len(feature.levels) + rows.X[known, at])
+            if len(pairs) <= _NEARLY_ONCE * len(feature.levels):
+                found.append(at)
+    return found if len(found) < len(rows.schema.features) else []
 
 
 def numbers_rows(feature: Feature, values: np.ndarray) -> bool:

@@ -19,7 +19,7 @@ from explainer_core.data.keys import (
     is_named_as_identifier,
     is_named_as_row,
 )
-from explainer_core.data.kinship import numbers_rows, with_kin
+from explainer_core.data.kinship import numbers_rows, with_kin, within_groups
 from explainer_core.data.rows import Rows, checked_weights
 from explainer_core.data.schema import Offset, Schema, has_exposure
 from explainer_core.data.settings import display_names_of
@@ -109,9 +109,13 @@ def prepare(data: Any, roles: Roles, accepts_gaps: bool = True) -> tuple[Rows, l
     is_free = roles.features is None and len(features) > 1
     rows = with_ties(rows, roles, notes, barred=() if is_free else schema.names)
     if is_free and rows.schema.group_by in schema.names:
-        rows = _without_feature(rows, schema.index(rows.schema.group_by))
+        rows = _without_features(rows, [schema.index(rows.schema.group_by)])
         subjects = rows.schema.group_by
         notes.append(left_out(f"{subjects} as a feature, since it identifies the groups"))
+    if is_free and not roles.has_kinds and (nested := within_groups(rows)):
+        names = [rows.schema.names[at] for at in nested]
+        rows = _without_features(rows, nested)
+        notes.append(left_out(f"{listing(names, 20)}, whose levels each belong to a single group"))
     if codes := [name for name in codes if name in rows.schema.names]:
         notes.append(
             f"The numbers of {listing(codes, 20)} are read as codes, with no order. To keep them "
@@ -157,10 +161,10 @@ def with_ties(rows: Rows, roles: Roles, notes: list[str], barred: Collection[str
     return rows
 
 
-def _without_feature(rows: Rows, at: int) -> Rows:
-    features = rows.schema.features
-    schema = attrs.evolve(rows.schema, features=features[:at] + features[at + 1 :])
-    return attrs.evolve(rows, schema=schema, X=np.delete(rows.X, at, axis=1))
+def _without_features(rows: Rows, places: list[int]) -> Rows:
+    features = tuple(own for at, own in enumerate(rows.schema.features) if at not in places)
+    schema = attrs.evolve(rows.schema, features=features)
+    return attrs.evolve(rows, schema=schema, X=np.delete(rows.X, places, axis=1))
 
 
 def _feature_names(source: pd.DataFrame, roles: Roles, target: str) -> list[str]:
@@ -282,8 +286,7 @@ def _is_identifier(feature: Feature, values: pd.Series) -> bool:
         # A few rows may share a label, as when some patients came twice.
         is_many = values.nunique() > max(_FEWEST_LABELS, 2 / 3 * values.count())
         return is_many or numbers_rows(feature, feature.encode(values))
-    may_number_rows = is_named_as_row(feature.name) or feature.name.lower().endswith("id")
-    if feature.kind == "integer" and may_number_rows:
+    if feature.kind == "integer" and is_named_as_row(feature.name):
         return numbers_rows(feature, feature.encode(values))
     filled = values.count()
     if filled < max(_FEWEST_ROWS_FOR_IDENTIFIER, len(values) / 2):

@@ -20,6 +20,7 @@ from explainer_core.files.numbers import is_number, like_number, number_pattern,
 PLAIN_GAPS = ("", "NA", "NaN", "nan")
 #: From this many digits on, a float cannot tell every whole number from the next.
 LONG_DIGITS = 16
+_STEPS_OF_A_SCALE = 20
 _GAPS = re.compile(
     r"|NA|na|NaN|nan|NAN|NULL|null|(?i:n/a|n\.a\.|<na>)|NaT|\\N|[.?–—]|\.\.|--?"
     r"|#(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)"
@@ -128,6 +129,9 @@ def typed(column: Column, decimal: str | None, dialect: Dialect, notes: list[str
         example = quoted(words[codes].iloc[0])
         notes.append(f"Kept {column.name} as text, since it holds codes such as {example}.")
         values = words
+    elif top := _open_top(words):
+        notes.append(f"Kept {column.name} as text, since its scale ends in {quoted(top)}.")
+        values = words
     else:
         values = _numbers(filled, decimal, dialect, notes)
     usual = ("",) if values is words else PLAIN_GAPS
@@ -136,6 +140,15 @@ def typed(column: Column, decimal: str | None, dialect: Dialect, notes: list[str
     positions = np.full(len(column.codes), -1)
     positions[~gaps[column.codes]] = filled.codes
     return pd.Series(values.array.take(positions, allow_fill=True))
+
+
+def _open_top(words: pd.Series) -> str:
+    """The last step of a short scale such as 0, 1, 2 and 3+, if that is what the cells are."""
+    if len(words) > _STEPS_OF_A_SCALE:
+        return ""
+    is_step = words.str.fullmatch("[0-9]{1,3}")
+    top = re.fullmatch(r"([0-9]{1,3}) ?(\+|or more)", ",".join(words[~is_step]))
+    return top[0] if top and (words[is_step].astype(int) < int(top[1])).all() else ""
 
 
 def _note_near_twins(name: str, levels: pd.Series, notes: list[str]) -> None:

@@ -60,6 +60,20 @@ def test_what_is_left_out_is_said():
     )
 
 
+@pytest.mark.parametrize("name", ["region", "zipcode", "store_no", "provnum", "HomeType"])
+def test_whole_numbers_under_a_code_s_name_are_levels_unless_asked_for(name):
+    frame = mixed_table()
+    frame[name] = frame["rooms"] = np.arange(len(frame)) % 7
+    model = forest(frame)
+    kinds = {own.name: own.kind for own in model.schema.features}
+    assert (kinds[name], kinds["rooms"]) == ("category", "integer")
+    assert any(f"{name} are read as codes" in note for note in model.notes)
+    assert np.isfinite(model.predict(frame)).all()
+    for asked in ({"features": [name, "x"]}, {"formula": "y ~ ."}):
+        schema = forest(frame, **asked).schema
+        assert schema.features[schema.index(name)].kind == "integer"
+
+
 def test_the_task_is_inferred_and_can_be_overridden():
     frame = mixed_table()
     assert forest(frame).task == forest(frame, "count").task == "regression"

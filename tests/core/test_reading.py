@@ -128,6 +128,14 @@ def test_a_lone_mark_before_three_digits_is_not_guessed(read, mark, other):
     assert read(content + f"6;0{other}5\n")["a"][0] == 1234
 
 
+def test_a_scale_with_an_open_top_is_text_and_a_stray_plus_is_not(read):
+    frame = read("kids,y\n0,1\n1,2\n2,3\n3+,4\n1,5\n0,6\n")
+    assert frame["kids"].tolist() == ["0", "1", "2", "3+", "1", "0"]
+    assert "3+" in frame.attrs["notes"][0]
+    with pytest.raises(ex.ExplainerError, match="does not fit"):
+        read("kids,y\n0,1\n1,2\n7,3\n3+,4\n1,5\n0,6\n")
+
+
 def test_an_unlabelled_sum_is_flagged(read):
     content = "a,b\n1,10\n2,20\n4,40\n7,70\n"
     with pytest.raises(ex.ExplainerError, match=r"Row 5 .*sum of the rows above"):

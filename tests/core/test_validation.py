@@ -58,6 +58,22 @@ def test_subjects_are_kept_together(backend, settings):
     assert scores(model).loc["r2", "estimate"] < 0.1
 
 
+def test_another_name_for_the_groups_is_no_feature():
+    frame = panel()
+    frame["alias"] = "no. " + frame["who"].astype(str)
+    model = ex.fit("forest", frame, "y", n_trees=5, group_by="who")
+    assert "alias" not in model.features and any("alias" in note for note in model.notes)
+    named = ex.fit("forest", frame, "y", n_trees=5, group_by="who", features=["alias"])
+    assert "alias" in named.features
+
+
+def test_twins_are_no_copies_where_the_features_fix_the_target():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(12, size=(1500, 3)), columns=list("abc"))
+    frame = frame.assign(d=frame.a * 2, e=frame.a + 1, y=frame.a > 5)
+    assert ex.fit("forest", frame, "y", n_trees=5).rows.groups is None
+
+
 def test_the_search_can_be_turned_off_and_says_what_that_costs():
     model = ex.fit("forest", panel(), "y", group_by=False, **QUICK)
     assert scores(model).loc["r2", "estimate"] > 0.7

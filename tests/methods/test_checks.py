@@ -26,6 +26,14 @@ LEAKS = {
     "level": (lambda d: d.assign(y=d.y > 0, leak=np.where(d.y > 0, "shut", "open")), ["leak"]),
     "difference": (lambda d: d.assign(b=10 * d.b, c=10 * d.b + d.y), ["b", "c"]),
     "ratio": (lambda d: d.assign(y=np.exp(d.y), b=np.exp(d.b), c=np.exp(d.b + d.y)), ["b", "c"]),
+    "rate": (
+        lambda d: d.assign(y=(y := np.exp(d.y / 2) * (d.y > -1)), b=np.exp(d.b), c=y * np.exp(d.b)),
+        ["b", "c"],
+    ),
+    "classes joined": (
+        lambda d: d.assign(y=pd.cut(d.y, [-9, -1, 0, 1, 9]).astype(str), leak=d.y > 0),
+        ["leak"],
+    ),
     "comparison": (lambda d: d.assign(y=d.b > d.c), ["b", "c"]),
 }
 
@@ -62,6 +70,20 @@ def test_identifiers_are_named_and_amounts_are_not():
     assert sorted(found["feature"]) == ["customer_id", "ticket"] and set(found["check"]) == {
         "identifier"
     }
+
+
+def test_rankings_are_no_identifiers():
+    frame = plain()
+    ranked = frame.assign(**frame[["a", "b", "c"]].rank().astype(int), line=range(400))
+    assert list(checks(ranked)["feature"]) == ["line"]
+
+
+def test_a_series_with_no_date_is_known_by_its_order_and_a_sorted_table_is_none():
+    frame, trend = plain(500), np.linspace(0, 20, 500)
+    series = frame.assign(b=frame.b + trend, y=frame.y + trend)
+    assert list(checks(series)["check"]) == ["time_order"]
+    for key in ("b", "y"):
+        assert checks(series.sort_values(key)).empty
 
 
 def test_drift_gives_both_scores_and_a_steady_table_none():

@@ -160,3 +160,12 @@ def test_a_few_heavy_rows_make_no_driver_and_no_interaction():
         false_drivers += bool(set(found["feature"][found["clear"]]) - {"x0", "x1"})
         false_pairs += ex.explain(model, "interactions").table["p_value"].min() < 0.01
     assert false_drivers <= 1 and false_pairs == 0
+
+
+def test_columns_that_tell_by_the_same_gaps_are_one_driver():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(800, 3)), columns=["a", "b", "other"])
+    asked = rng.random(800) < 0.25
+    frame = frame.assign(a=frame.a.where(asked), b=frame.b.where(asked), y=asked + frame.other / 9)
+    table = ex.explain(ex.fit("forest", frame, "y", n_trees=40), "drivers").table
+    assert table["group"][0] == "a + b" and table["clear"][0]

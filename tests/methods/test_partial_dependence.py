@@ -95,3 +95,12 @@ def test_sampling_is_stated_and_threads_change_nothing(forest):
 def test_a_sentence_skips_neither_the_crowd_nor_a_turn(x, predict, words):
     model = ex.wrap(predict, pd.DataFrame({"x": x}))
     assert words in ex.explain(model, "partial_dependence").summary()
+
+
+def test_a_long_tail_does_not_lift_the_last_point_of_a_group_s_curve():
+    rng = np.random.default_rng(0)
+    size = rng.lognormal(0, 2, 400)
+    frame = pd.DataFrame({"size": size, "twin": size * rng.uniform(0.9, 1.1, 400)})
+    frame["y"] = size + rng.normal(size=400)
+    curve = ex.explain(ex.fit("glm", frame, "y"), "effects").table.query("method == 'group'")
+    assert curve["estimate"].iloc[-1] == pytest.approx(curve["value"].iloc[-1], rel=0.3)

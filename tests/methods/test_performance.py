@@ -191,3 +191,23 @@ def test_a_rare_flag_shows_though_all_the_other_rows_are_alike():
     by_flag = (1 + flag[frame["y"]].mean() - flag[~frame["y"]].mean()) / 2
     assert result.details["has_skill"]
     assert result.table.set_index("metric")["estimate"]["auc"] == pytest.approx(by_flag, abs=0.002)
+
+
+def test_a_table_of_a_few_cells_is_scored_as_new_rows_would_be():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(2, size=(8000, 2)), columns=["a", "b"])
+    chance = 0.65 + 0.15 * frame.a + 0.04 * frame.b
+    frame["y"] = rng.random(8000) < chance
+    table = ex.explain(ex.fit("forest", frame, "y", n_trees=300), "performance").table
+    found = table.set_index("metric")["estimate"]["auc"]
+    assert found == pytest.approx(metrics.roc_auc_score(frame.y, chance), abs=0.015)
+
+
+def test_cells_of_noise_give_no_skill():
+    found = []
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        frame = pd.DataFrame(rng.integers(2, size=(1500, 5)), columns=list("abcdy"))
+        model = ex.fit("forest", frame, "y", n_trees=60, max_features=4, min_samples_leaf=1)
+        found.append(ex.explain(model, "performance").details["has_skill"])
+    assert sum(found) <= 1

@@ -13,6 +13,7 @@ from explainer_methods.checks.follow_up import same_clock, unnamed_event
 from explainer_methods.checks.leaks import leaks
 from explainer_methods.checks.time_order import time_order
 
+_RANKINGS = 3
 _PASSED = "No leak, identifier, copied or grouped rows, or trouble with time was found."
 
 
@@ -46,12 +47,15 @@ def _noted(model: FittedModel) -> Iterator[tuple[str, Claim]]:
 
 
 def _identifiers(rows: Rows) -> Iterator[tuple[str, Claim]]:
+    in_order, shuffled = [], []
     for feature, values in zip(rows.schema.features, rows.X.T, strict=False):
-        if feature.name == rows.schema.order_by or is_named_as_time(feature.name):
-            continue
-        if numbers_rows(feature, values):
-            text = (
-                f"{feature.name} has its own whole number in every row, as an identifier does. "
-                "Whatever it tells comes from how the rows were numbered, so leave it out."
-            )
-            yield "identifier", Claim(text, "caution", [feature.name])
+        is_time = feature.name == rows.schema.order_by or is_named_as_time(feature.name)
+        if not is_time and numbers_rows(feature, values):
+            (in_order if (values[1:] > values[:-1]).all() else shuffled).append(feature.name)
+    # Several orders of the same rows are rankings, which do tell something.
+    for name in in_order + (shuffled if len(shuffled) < _RANKINGS else []):
+        text = (
+            f"{name} has its own whole number in every row, as an identifier does. "
+            "Whatever it tells comes from how the rows were numbered, so leave it out."
+        )
+        yield "identifier", Claim(text, "caution", [name])

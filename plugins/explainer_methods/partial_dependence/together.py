@@ -27,8 +27,7 @@ def group_curve(
     if feature.is_category:
         lenders = [np.flatnonzero(column == point) for point in grid]
     else:
-        # The middle of each stretch, as a long tail would otherwise speak for the last point.
-        lenders = [own[len(own) // 4 : len(own) - len(own) // 4] for own in _stretches(column)]
+        lenders = _stretches(column)
     lenders = [own for own in (*lenders, np.flatnonzero(np.isnan(column))) if len(own)]
     points = np.array([column[own[len(own) // 2]] for own in lenders])
 
@@ -68,4 +67,10 @@ def _stretches(column: np.ndarray) -> list[np.ndarray]:
     if len(starts) >= count:
         wanted = np.arange(1, count) * len(order) / count
         starts = np.unique(starts[np.searchsorted((starts[1:] + starts[:-1]) / 2, wanted)])
-    return np.split(order, starts)
+    parts = np.split(order, starts)
+    # Only the middle of each end, or a long tail would speak for its point.
+    for end in {0, len(parts) - 1}:
+        if np.ptp(column[parts[end]]):
+            quarter = len(parts[end]) // 4
+            parts[end] = parts[end][quarter : len(parts[end]) - quarter]
+    return parts
