@@ -14,9 +14,17 @@ _IDENTIFIER_WORDS = {
     *("id", "uid", "uuid", "guid", "pid", "patid", "ptid", "subjid", "seqno", "recno"),
     *("rownames", "rowname", "rowid", "unnamed", "isbn"),
 }
-_ROW_WORDS = {"case", "obs", "observation", "row", "record", "serial", "sample"}
+SUBJECT_WORDS = {"subject", "subj", "patient", "participant", "person", "individual", "respondent"}
+OWNER_WORDS = {"customer", "client", "user", "household", "family", "firm", "student", "animal"}
+_ROW_WORDS = {
+    *("case", "obs", "observation", "row", "record", "serial", "sample"),
+    *("woman", "man", "child", "kid", *SUBJECT_WORDS, *OWNER_WORDS),
+}
 _TIME_WORDS = {"time", "date", "day", "week", "month", "year", "period", "quarter", "timestamp"}
-_PLACES = "region|state|county|district|province|country|village|cluster|site|station|store|clinic|hospital"
+_PLACES = (
+    "region|state|county|district|province|country|village|"
+    "cluster|site|station|store|clinic|hospital"
+)
 _KINDS = "occupation|industry|race|ethnicity|brand|type"
 #: Matched against a name's words in lower case, joined by spaces.
 _CODE = re.compile(

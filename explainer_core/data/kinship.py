@@ -21,7 +21,7 @@ _FEWEST_COPIES, _LEAST_SHARE_COPIED = 5, 0.01
 _EXPECTED_TWINS = 0.05
 #: Copies share their target too, by this much of what chance leaves.
 _AGREEMENT = 0.8
-_COLUMNS_TRIED = 12
+_COLUMNS_TRIED = 40
 #: In how many groups a level may stand on average, and still belong to one.
 _NEARLY_ONCE = 1.05
 
@@ -105,7 +105,9 @@ def _near_twins_agree(rows: Rows, columns: list[int], bar: float, least: float) 
         first = found[np.unique(sets, return_index=True)[1]][sets]
         agree = (rows.target[found] == rows.target[first])[found != first]
         count += len(agree) >= least and agree.mean() >= bar
-    return count > 1
+        if count > 1:
+            return True
+    return False
 
 
 def within_groups(rows: Rows) -> list[int]:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from explainer_core.data.keys import (
+    OWNER_WORDS,
+    SUBJECT_WORDS,
     dates_of,
     is_named_as_code,
     is_named_as_identifier,
@@ -16,8 +18,6 @@ from explainer_core.data.keys import (
 )
 from explainer_core.data.rows import Rows
 
-_SUBJECT_WORDS = {"subject", "subj", "patient", "participant", "person", "individual", "respondent"}
-_OWNER_WORDS = {"customer", "client", "user", "household", "family", "firm", "student", "animal"}
 _NUMBER_WORDS = {"no", "nr", "number", "code"}
 _FEWEST_NAMED, _FEWEST_SUBJECTS = 5, 20
 _CANDIDATES, _WITNESSES, _ROWS = 20, 60, 5_000
@@ -114,10 +114,10 @@ class _Candidate:
 def _is_named_as_subject(name: str, is_regular: bool) -> bool:
     """A word such as "customer" counts only where the labels come as regularly as in a panel."""
     words = set(words_of(name))
-    if words and words <= _OWNER_WORDS:
+    if words and words <= OWNER_WORDS:
         return is_regular
     telling = words - _NUMBER_WORDS
-    return bool(telling) and telling <= _SUBJECT_WORDS | {"id"}
+    return bool(telling) and telling <= SUBJECT_WORDS | {"id"}
 
 
 def _is_whole(values: pd.Series) -> bool:

@@ -72,6 +72,16 @@ def test_identifiers_are_named_and_amounts_are_not():
     }
 
 
+def test_a_rate_gives_its_count_away():
+    rng = np.random.default_rng(0)
+    frame = plain().assign(area=rng.lognormal(3, 1, 400))
+    frame["y"] = rng.poisson(frame.area * np.exp(frame.a / 3))
+    model = ex.fit("glm", frame.assign(density=frame.y / frame.area), "y", exposure="area")
+    assert list(ex.explain(model, "checks").table.query("check == 'leak'")["feature"]) == [
+        "density"
+    ]
+
+
 def test_rankings_are_no_identifiers():
     frame = plain()
     ranked = frame.assign(**frame[["a", "b", "c"]].rank().astype(int), line=range(400))

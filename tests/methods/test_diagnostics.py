@@ -1,5 +1,7 @@
 """Each check fails where its fault was planted, and seldom elsewhere. Also ratios and surfaces."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,3 +102,14 @@ def test_surfaces_and_differences_are_those_of_predictions():
     apart[:, :3] = 0
     assert_allclose(gap["se"], bands.se(apart))
     assert len(result.panels()) == 3
+
+
+def test_a_ratio_is_told_for_a_step_that_suits_its_feature():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"depth": rng.normal(0, 1000, 500), "dose": rng.normal(0, 0.001, 500)})
+    frame["y"] = frame.depth / 1000 + frame.dose * 1000 + rng.logistic(size=500) > 0
+    result = ex.explain(ex.fit("glm", frame, "y"), "coefficients")
+    slopes = result.table.set_index("term")["estimate"]
+    for name, step in (("depth", 1000), ("dose", 0.001)):
+        (said,) = re.findall(rf"([\d.]+) \([^)]*\) for {name} per {step}", result.summary())
+        assert float(said) == pytest.approx(np.exp(slopes[name] * step), abs=0.01)

@@ -29,11 +29,19 @@ _OF_THE_STEPS = 0.8
 
 def leaks(context: Context) -> Iterator[tuple[str, Claim]]:
     told: set[tuple[str, ...]] = set()
-    for rows in _independent(context).views():
+    some = _independent(context)
+    for rows in (*some.views(), *_as_rates(some)):
         for check, claim in _leak(context, rows):
             if (names := tuple(claim.features)) not in told:
                 told.add(names)
                 yield check, claim
+
+
+def _as_rates(rows: Rows) -> list[Rows]:
+    """A column may hold the target over its exposure."""
+    if rows.schema.task.predicts_chances or not any(own.log for own in rows.schema.offsets):
+        return []
+    return [attrs.evolve(rows, y=rows.target / np.exp(rows.offset))]
 
 
 def _leak(context: Context, rows: Rows) -> Iterator[tuple[str, Claim]]:

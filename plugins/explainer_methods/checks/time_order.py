@@ -27,7 +27,7 @@ from explainer_core.models import (
 )
 from explainer_core.plugin import JUDGED_ROWS, REFIT
 
-_DATES_TRIED, _ROWS, _FEWEST_ROWS = 2, 5_000, 100
+_DATES_TRIED, _ROWS, _FEWEST_ROWS = 2, 5_000, 60
 #: Much worse is this share of a plain guess's loss, and also 30% more loss or half the skill.
 _OF_A_GUESS, _OF_ITS_OWN = 0.05, 0.3
 #: From this rank correlation with the rows' places, an unsorted table is a series with a trend.

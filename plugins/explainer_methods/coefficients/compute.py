@@ -1,6 +1,6 @@
 """Asks the model for its coefficients, and says which are clear of zero."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ from explainer_core.linear import INTERCEPT
 from explainer_core.models import prediction_name
 from explainer_core.plugin import COEFFICIENTS
 from explainer_methods.coefficients import Coefficients
-from explainer_methods.coefficients.ratios import names_of, steps_of, with_ratios
+from explainer_methods.coefficients.ratios import names_of, steps_of, telling_steps, with_ratios
 
 _FIGURES = (
     "n",
@@ -62,7 +62,8 @@ def compute(context: Context, options: Coefficients) -> Findings:
     by_default = steps or model.task.is_timed
     draws_ratios = bool(ratio and (by_default if options.ratios is None else options.ratios))
     usual = f"{100 * options.level:g}% interval"
-    describe = partial(_sentences, outcome, ratio, options.level, found.sentences)
+    told = telling_steps(model) if ratio and options.per is None else {}
+    describe = partial(_sentences, outcome, ratio, options.level, found.sentences, told)
     return attrs.evolve(
         found,
         table=table,
@@ -102,11 +103,12 @@ def _describe(table: pd.DataFrame, outcome: str, level: float) -> str:
     return f"{among}, {len(clear):,} {verb} {interval}: {listing(named, 4)}."
 
 
-def _as_ratios(table: pd.DataFrame, ratio: str) -> list[str]:
+def _as_ratios(table: pd.DataFrame, ratio: str, steps: Mapping[str, float]) -> list[str]:
     """The terms that were given a step, and then the clearest."""
     slopes = table[table["term"] != INTERCEPT]
     is_asked = slopes["per"] != 1 if "per" in slopes else np.zeros(len(slopes), dtype=bool)
     is_clear = (slopes["lower"] > 0) | (slopes["upper"] < 0)
+    slopes = with_ratios(slopes, steps, True)
     order = np.lexsort((-(slopes["estimate"] / slopes["se"]).abs(), ~is_asked))
     slopes = slopes.assign(name=names_of(slopes), shown=is_asked | is_clear).iloc[order]
     named = []
@@ -117,6 +119,12 @@ def _as_ratios(table: pd.DataFrame, ratio: str) -> list[str]:
 
 
 def _sentences(
-    outcome: str, ratio: str, level: float, more: Sequence[str], table: pd.DataFrame
+    outcome: str,
+    ratio: str,
+    level: float,
+    more: Sequence[str],
+    steps: Mapping[str, float],
+    table: pd.DataFrame,
 ) -> list[str]:
-    return [_describe(table, outcome, level), *(_as_ratios(table, ratio) if ratio else ()), *more]
+    ratios = _as_ratios(table, ratio, steps) if ratio else []
+    return [_describe(table, outcome, level), *ratios, *more]

@@ -10,6 +10,7 @@ from explainer_core.base import unknown
 from explainer_core.linear import INTERCEPT
 
 _IN_UNITS = ("estimate", "se", "adjusted_se", "lower", "upper", "median")
+_USUAL_SPREADS = (0.02, 300)
 
 
 def steps_of(
@@ -25,6 +26,19 @@ def steps_of(
             raise unknown("term in per", name, slopes)
         if not 0 < step < np.inf:
             raise ExplainerError(f"per must be above zero, not {step:g}. Give the size of a step.")
+    return steps
+
+
+def telling_steps(model: FittedModel) -> dict[str, float]:
+    """For a number whose unit is far from its spread, the power of ten that is near it.
+
+    Its ratio for one unit would be 0.9994, or have forty digits.
+    """
+    steps = {}
+    for feature, column in zip(model.schema.features, model.rows.X.T, strict=False):
+        spread = 0 if feature.is_category or np.ptp(column) == 1 else np.nanstd(column)
+        if spread > 0 and not _USUAL_SPREADS[0] < spread < _USUAL_SPREADS[1]:
+            steps[feature.name] = 10.0 ** round(np.log10(spread))
     return steps
 
 
