@@ -192,6 +192,8 @@ def _codes(source: pd.DataFrame, names: list[str], roles: Roles) -> list[str]:
         if (feature := Feature.of(values)).kind == "integer"
         and values.min() >= 0
         and 2 < values.nunique() <= len(values) / 2
+        # Zero is the commonest value of a count, as of stays in a column named hospital.
+        and values.mode().iloc[0] > 0
         and not _is_identifier(feature, values)
     ]
 

@@ -107,7 +107,7 @@ class _Candidate:
         if self.may_be_amount:
             # A quantity fixes whatever is derived from it, but then neighbours are alike.
             steps = (means.diff() ** 2).mean() / (2 * means.var())
-            is_trait &= steps.between(0.6, 1.4)
+            is_trait &= steps.between(0.35, 1.4)
         return len(means) >= _FEWEST_SUBJECTS and bool(is_trait.any())
 
 

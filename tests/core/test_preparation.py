@@ -63,10 +63,11 @@ def test_what_is_left_out_is_said():
 @pytest.mark.parametrize("name", ["region", "zipcode", "store_no", "provnum", "HomeType"])
 def test_whole_numbers_under_a_code_s_name_are_levels_unless_asked_for(name):
     frame = mixed_table()
-    frame[name] = frame["rooms"] = np.arange(len(frame)) % 7
+    frame[name] = frame["rooms"] = 1 + np.arange(len(frame)) % 7
+    frame["hospital"] = np.random.default_rng(0).poisson(0.6, len(frame))
     model = forest(frame)
     kinds = {own.name: own.kind for own in model.schema.features}
-    assert (kinds[name], kinds["rooms"]) == ("category", "integer")
+    assert (kinds[name], kinds["rooms"], kinds["hospital"]) == ("category", "integer", "integer")
     assert any(f"{name} are read as codes" in note for note in model.notes)
     assert np.isfinite(model.predict(frame)).all()
     for asked in ({"features": [name, "x"]}, {"formula": "y ~ ."}):

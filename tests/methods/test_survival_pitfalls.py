@@ -48,6 +48,15 @@ def test_a_time_from_within_the_follow_up_is_named(kind):
     assert failing(model, "same_clock") == ["other"] * is_named
 
 
+def test_a_later_visit_s_gaps_give_the_time_away_and_others_do_not():
+    frame, rng = followed(), np.random.default_rng(1)
+    visit, survey = pd.Series(rng.normal(size=300)), pd.Series(rng.normal(size=300))
+    frame["visit"] = visit.where(frame["time"] > frame["time"].quantile(0.2))
+    frame["survey"] = survey.where(rng.random(300) < 0.8)
+    model = ex.fit("forest", frame, "time", event="status", n_trees=20)
+    assert failing(model, "leak") == ["visit"]
+
+
 @pytest.mark.parametrize("name", ["pbc", "veteran"])
 def test_what_is_known_at_the_start_is_on_no_clock(name):
     assert not failing(cox(table(name)), "same_clock")

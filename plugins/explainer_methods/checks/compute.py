@@ -9,7 +9,7 @@ from explainer_core.base import LEFT_OUT
 from explainer_core.data import COPIES, GROUPED_ROWS, as_text, is_named_as_time, numbers_rows
 from explainer_core.models import ESTIMAND, no_skill
 from explainer_core.plugin import JUDGED_ROWS, NoOptions
-from explainer_methods.checks.follow_up import same_clock, unnamed_event
+from explainer_methods.checks.follow_up import ended_records, same_clock, unnamed_event
 from explainer_methods.checks.leaks import leaks
 from explainer_methods.checks.time_order import time_order
 
@@ -22,7 +22,7 @@ def compute(context: Context, _options: NoOptions) -> Findings:
     own = context if context.has_own_rows else context.of_model(context.model)
     found = [*_no_skill(context), *_noted(context.model), *_identifiers(own.rows)]
     if own.rows.y is not None and context.model.get(ESTIMAND) is None:
-        timed = [*unnamed_event(own.rows), *same_clock(own.rows)]
+        timed = [*unnamed_event(own.rows), *same_clock(own.rows), *ended_records(own.rows)]
         found = [*timed, *leaks(own), *found, *time_order(own)]
     table = pd.DataFrame(
         [(check, name, str(claim)) for check, claim in found for name in claim.features or [None]],

@@ -100,6 +100,26 @@ def same_clock(rows: Rows) -> Iterator[tuple[str, Claim]]:
             yield "same_clock", Claim(text, "caution", names)
 
 
+def ended_records(rows: Rows) -> Iterator[tuple[str, Claim]]:
+    """Features such as a visit's, which are missing just where the follow-up had ended by then."""
+    if not rows.schema.task.is_timed:
+        return
+    times, names = FollowUp.of(rows.target).times, []
+    for name, values in zip(rows.schema.names, rows.X.T, strict=False):
+        gaps = np.isnan(values)
+        is_mixed = min(gaps.sum(), (~gaps).sum()) >= _EXPECTED_BEYOND
+        if is_mixed and np.quantile(times[gaps], 1 - _SLIPS) < np.quantile(times[~gaps], _SLIPS):
+            names.append(name)
+    if names:
+        are, them = ("are", "them") if names[1:] else ("is", "it")
+        text = (
+            f"{listing(names)} {are} missing just where {rows.schema.target.name} is short, as "
+            "what is recorded during the follow-up would be. That gives the outcome away, so "
+            f"leave {them} out."
+        )
+        yield "leak", Claim(text, "caution", names)
+
+
 def _never_exceeds(values: np.ndarray, bounds: np.ndarray) -> bool:
     """Whether values keep within their own rows' bounds, though not within other rows'."""
     expected = np.searchsorted(np.sort(bounds), values).mean()
