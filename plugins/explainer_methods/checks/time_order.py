@@ -33,7 +33,7 @@ _OF_A_GUESS, _OF_ITS_OWN = 0.05, 0.3
 #: From this rank correlation with the rows' places, an unsorted table is a series with a trend.
 _TREND = 0.8
 #: With a smaller share of its steps against the trend, it may be sorted by its target, in parts.
-_AGAINST = 0.1
+_AGAINST = 0.2
 _PLACE = "their place in the table"
 
 
@@ -89,7 +89,7 @@ def _own_order(rows: Rows) -> Iterator[tuple[str, np.ndarray]]:
     if not abs(pd.Series(rows.target).rank().corr(pd.Series(range(len(rows))))) > _TREND:
         return
     steps = np.diff(rows.target)
-    if min((steps > 0).sum(), (steps < 0).sum()) < _AGAINST * np.count_nonzero(steps):
+    if min((steps > 0).sum(), (steps < 0).sum()) < _AGAINST * len(steps):
         return
     # In a table that is sorted by anything else, that is why the target runs with the order.
     keys = [str(name) for name, values in rows.frame.items() if _is_sorted(values)]
