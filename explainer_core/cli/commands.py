@@ -170,12 +170,12 @@ def _saved(flags: dict[str, Any]) -> list[Any]:
 
 @contextmanager
 def _working(threads: int | None, scheduler: str | None) -> Iterator[None]:
-    from explainer_core.cli.warming import watch_compiling
+    from explainer_core.cli.warming import watching_compiles
 
     with ExitStack() as stack:
         client = None if scheduler is None else stack.enter_context(_connected(scheduler))
         stack.enter_context(settings(threads=threads, client=client, progress=True))
-        watch_compiling()
+        stack.enter_context(watching_compiles())
         yield
 
 

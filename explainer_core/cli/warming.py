@@ -7,6 +7,7 @@ tree, taking the report's sections from the other end, and leaves its kernels in
 import atexit
 import subprocess
 import sys
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -41,8 +42,8 @@ class _FirstCompile(event.Listener):
         pass
 
 
-def watch_compiling() -> None:
-    event.register("numba:compile", _FirstCompile(thread_count() > 1))
+def watching_compiles() -> AbstractContextManager[Any]:
+    return event.install_listener("numba:compile", _FirstCompile(thread_count() > 1))
 
 
 def _explain_a_tiny_tree() -> None:

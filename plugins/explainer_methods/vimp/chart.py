@@ -69,7 +69,9 @@ def drivers_chart(result: Result) -> list[Panel]:
     axis, remark = result.axis, f"Thin lines give the likely range. {remark}".strip()
     if (plain := result.details["plain_axis"]) and (shown["guess"] > 0).all():
         unit = 100 / shown["guess"]
-        ends = {name: shown[name] * unit for name in ("estimate", "lower", "upper")}
+        # No group explains more than all, though shuffling can cost more than a guess does.
+        most = 100 if result.details["unique"] else None
+        ends = {end: (shown[end] * unit).clip(upper=most) for end in ("estimate", "lower", "upper")}
         shown, axis = shown.assign(**ends), plain
     drawn = ranking(shown, name="group", title="Drivers", axis=axis, remark=remark, top=12)
     return [Panel(drawn, f"Groups of features ranked by the {axis}.", wide=True)]
