@@ -31,7 +31,8 @@ def tidy(cell: Any) -> Any:
     """Text without its padding and in one Unicode form. A workbook's numbers pass through."""
     if not isinstance(cell, str):
         return cell
-    cell = cell.strip()
+    # Old programs end a file with Ctrl-Z.
+    cell = cell.strip().removesuffix("\x1a")
     return cell if cell.isascii() else unicodedata.normalize("NFC", cell.strip("\ufeff\u200b"))
 
 

@@ -136,6 +136,10 @@ def test_a_scale_with_an_open_top_is_text_and_a_stray_plus_is_not(read):
         read("kids,y\n0,1\n1,2\n7,3\n3+,4\n1,5\n0,6\n")
 
 
+def test_an_old_end_of_file_mark_is_no_part_of_a_cell(read):
+    assert read("a,b\n1,2.5\n3,4.5\x1a")["b"].tolist() == [2.5, 4.5]
+
+
 def test_an_unlabelled_sum_is_flagged(read):
     content = "a,b\n1,10\n2,20\n4,40\n7,70\n"
     with pytest.raises(ex.ExplainerError, match=r"Row 5 .*sum of the rows above"):
