@@ -209,6 +209,14 @@ def test_the_screen_changes_no_tree(n_rows, leaf, monkeypatch):
         np.testing.assert_array_equal(*(trees.nodes[field] for trees in forests))
 
 
+def test_a_tuned_leaf_grows_with_the_bag_and_a_given_one_stays(monkeypatch):
+    monkeypatch.setattr("explainer_backends.forest.tuning._MOST_LEAVES", 10)
+    frame = mixed_table(n_rows=400)
+    for given, leaf in ((None, 40), (2, 2)):
+        model = ex.fit("forest", frame, "y", n_trees=5, min_samples_leaf=given)
+        assert model.provenance["options"]["min_samples_leaf"] == leaf
+
+
 def test_a_tree_is_the_same_on_a_copy_of_its_own_rows(monkeypatch):
     whole = ex.fit("forest", mixed_table("multiclass"), "y", n_trees=5)
     monkeypatch.setattr("explainer_backends.forest.growing._ROWS_IN_CACHE", 10)

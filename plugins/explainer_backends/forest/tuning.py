@@ -65,12 +65,11 @@ def tuned(
 ) -> Limits:
     """The limits with those named in `free` moved, a step at a time, while the loss falls."""
     n_features, leaves = len(rows.schema.features), _LEAVES
+    least = grower.drawn // _MOST_LEAVES if "min_samples_leaf" in free else 1
     if len(rows) > _PILOT_ROWS and set(free) - {"n_trees"}:
         chosen = _some_rows(rows)
         if grower.drawn > _PILOT_ROWS:
-            # More rows favour larger leaves than the pilots' do.
-            least = max(grower.drawn // _MOST_LEAVES, _LEAVES[1])
-            leaves = (least, *(size for size in _LEAVES if size > 1.5 * least))
+            leaves = _LEAVES[1:]  # More rows favour larger leaves than the pilots' do.
         grower, rows = grower.part(chosen, min(grower.drawn, _PILOT_ROWS)), rows.take(chosen)
     leaves = tuple(
         size for size in leaves if size >= min(grower.rule.least_leaf, grower.drawn // 25)
@@ -128,7 +127,7 @@ def tuned(
                         break
                 if best != start:
                     break
-    return best
+    return best._replace(min_samples_leaf=max(best.min_samples_leaf, least))
 
 
 def trees_needed(trees: TreeEnsemble, mask: np.ndarray, rows: Rows) -> float:
