@@ -47,7 +47,8 @@ def _noted(model: FittedModel) -> Iterator[tuple[str, Claim]]:
 
 
 def _identifiers(rows: Rows) -> Iterator[tuple[str, Claim]]:
-    in_order, shuffled = [], []
+    in_order: list[str] = []
+    shuffled: list[str] = []
     for feature, values in zip(rows.schema.features, rows.X.T, strict=False):
         is_time = feature.name == rows.schema.order_by or is_named_as_time(feature.name)
         if not is_time and numbers_rows(feature, values):
