@@ -64,9 +64,11 @@ def tuned(
     grower: Grower, rows: Rows, usual: Limits, free: Collection[str], n_trees: int, seed: int
 ) -> Limits:
     """The limits with those named in `free` moved, a step at a time, while the loss falls."""
+    if not set(free) - {"n_trees"}:
+        return usual
     n_features, leaves = len(rows.schema.features), _LEAVES
     least = grower.drawn // _MOST_LEAVES if "min_samples_leaf" in free else 1
-    if len(rows) > _PILOT_ROWS and set(free) - {"n_trees"}:
+    if len(rows) > _PILOT_ROWS:
         chosen = _some_rows(rows)
         if grower.drawn > _PILOT_ROWS:
             leaves = _LEAVES[1:]  # More rows favour larger leaves than the pilots' do.
@@ -77,7 +79,7 @@ def tuned(
     count = int(np.clip(_PILOT_WORK // (grower.drawn * usual.max_features), *_PILOT_TREES))
     # The pilots share their bags with each other, and not with the forest that is then scored.
     seeds = tree_seeds(seed ^ 0x5EED, count)
-    grower = grower.sharing(seeds) if set(free) - {"n_trees"} else grower
+    grower = grower.sharing(seeds)
     counts = {math.ceil(share * n_features) for share in _SHARES_OF_FEATURES}
     ladders = {
         # Each runs from the costly end to the preferred one.

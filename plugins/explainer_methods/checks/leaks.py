@@ -9,7 +9,7 @@ import pandas as pd
 
 from explainer_core import Claim, Context, ExplainerError, Rows
 from explainer_core.base import listing
-from explainer_core.data import is_named_as_time
+from explainer_core.data import has_exposure, is_named_as_time
 from explainer_core.models import metrics_of, scored
 from explainer_core.plugin import JUDGED_ROWS, REFIT
 from explainer_methods.checks.determining import (
@@ -39,7 +39,7 @@ def leaks(context: Context) -> Iterator[tuple[str, Claim]]:
 
 def _as_rates(rows: Rows) -> list[Rows]:
     """A column may hold the target over its exposure."""
-    if rows.schema.task.predicts_chances or not any(own.log for own in rows.schema.offsets):
+    if rows.schema.task.predicts_chances or not has_exposure(rows.schema.offsets):
         return []
     return [attrs.evolve(rows, y=rows.target / np.exp(rows.offset))]
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from explainer_core import Claim, Context, Findings, FittedModel, Retelling, Rows
 from explainer_core.base import Units, listing
-from explainer_core.data import mean, relative, spread_evenly
+from explainer_core.data import has_exposure, mean, relative, spread_evenly
 from explainer_core.models import LOG, band_wording, extrapolated, prediction_name
 from explainer_methods.partial_dependence import LEADING, Effects
 from explainer_methods.partial_dependence.sentences import (
@@ -136,7 +136,7 @@ def _with_observed(curve: pd.DataFrame, at: int, rows: Rows) -> pd.DataFrame:
     points = curve.iloc[:: schema.n_outputs]
     points = feature.encode(points["level"]) if feature.is_category else points["value"].to_numpy()
     column, weights, truth = np.ascontiguousarray(known.X[:, at]), known.case_weights, known.truth
-    if any(offset.log for offset in schema.offsets):
+    if has_exposure(schema.offsets):
         # At the mean exposure, as the curve is.
         exposure = relative(np.exp(known.offset), len(known))
         weights, truth = weights * exposure, truth / exposure[:, None]
